@@ -1,0 +1,1 @@
+//! Checks an AMD GPU program from inside.
