@@ -1,1 +1,29 @@
-//! Checks an AMD GPU program from inside.
+//! Watches an AMD GPU program from inside, and says whether its GPU work was complete, valid and within the
+//! rules that its authors wrote.
+//!
+//! The items shown here are the API for embedding the guard in a Rust program. The hidden modules serve the
+//! `rocprof-guard` command and the tests, and can change in any release.
+
+#[doc(hidden)]
+#[forbid(unsafe_code)]
+pub mod check;
+#[doc(hidden)]
+#[forbid(unsafe_code)]
+pub mod config;
+mod embed;
+#[doc(hidden)]
+#[forbid(unsafe_code)]
+pub mod event;
+#[doc(hidden)]
+#[forbid(unsafe_code)]
+pub mod formats;
+#[doc(hidden)]
+pub mod job;
+#[doc(hidden)]
+pub mod live;
+mod python;
+#[doc(hidden)]
+#[forbid(unsafe_code)]
+pub mod report;
+#[doc(hidden)]
+pub mod sdk;

@@ -1,0 +1,113 @@
+//! What a program promises, and which findings its authors accept.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+use std::time::Duration;
+
+use super::Pattern;
+use crate::event::{Effect, Effects, Window};
+use crate::report::Rule;
+
+/// One `[[contract]]`.
+#[derive(Clone, Debug, Default)]
+pub struct Contract {
+    /// Where it was written, such as `guard.toml:12`.
+    pub location: String,
+    /// Without one, the contract covers the whole process.
+    pub region: Option<Pattern>,
+    pub when: Option<Window>,
+    /// Entries of each region name that are not judged.
+    pub warmup: u64,
+    pub threads: Threads,
+    pub launches: Vec<(Pattern, Bounds<u64>)>,
+    /// `min_launches` and `max_launches`: all kernels but HIP's helpers.
+    pub total_launches: Bounds<u64>,
+    pub only_kernels: Option<Vec<Pattern>>,
+    pub never_kernels: Vec<Pattern>,
+    pub max_scratch_bytes: Option<u64>,
+    pub max_kernel_time: Option<Duration>,
+    pub counters: Vec<CounterBound>,
+    /// `at_most`, and `forbid` as a budget of 0.
+    pub budgets: BTreeMap<Effect, u64>,
+    /// Exempt from the contracts of enclosing regions.
+    pub allow: Effects,
+    pub calls: Vec<CallBound>,
+    /// Whether the baseline covers this region. If no contract says so, it covers every region.
+    pub baseline: bool,
+}
+
+/// The threads whose work counts against a region.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Threads {
+    /// The thread that opened it.
+    Own,
+    /// That one and PyTorch's autograd threads, which run the backward pass for it.
+    #[default]
+    Autograd,
+    All,
+}
+
+/// Both ends are inclusive.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Bounds<T> {
+    pub min: Option<T>,
+    pub max: Option<T>,
+}
+
+impl<T: Copy + PartialOrd> Bounds<T> {
+    pub fn exactly(value: T) -> Self {
+        Self { min: Some(value), max: Some(value) }
+    }
+
+    pub fn contains(&self, value: T) -> bool {
+        self.min.is_none_or(|min| value >= min) && self.max.is_none_or(|max| value <= max)
+    }
+
+    pub fn is_unbounded(&self) -> bool {
+        self.min.is_none() && self.max.is_none()
+    }
+}
+
+impl<T: Display + PartialEq> Display for Bounds<T> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.min, &self.max) {
+            (Some(min), Some(max)) if min == max => write!(out, "{min}"),
+            (Some(min), Some(max)) => write!(out, "{min} to {max}"),
+            (Some(min), None) => write!(out, "at least {min}"),
+            (None, Some(max)) => write!(out, "at most {max}"),
+            (None, None) => write!(out, "any number"),
+        }
+    }
+}
+
+/// Holds for each dispatch: `counters = { SQ_WAVES = { min = 1, max = 64, kernel = "gemm" } }`.
+#[derive(Clone, Debug)]
+pub struct CounterBound {
+    pub counter: String,
+    pub kernel: Option<Pattern>,
+    pub bounds: Bounds<f64>,
+}
+
+/// On Python calls: `calls = { run = 5, fib = { count = 885, depth = { max = 10 }, at_depth = { 1 = 5 } } }`.
+#[derive(Clone, Debug)]
+pub struct CallBound {
+    pub function: Pattern,
+    pub count: Bounds<u64>,
+    /// Holds for each call. Depth counts from 0, as in the call tree.
+    pub depth: Bounds<u64>,
+    pub at_depth: Vec<(u64, Bounds<u64>)>,
+}
+
+/// One `[[suppress]]`. A finding must match all that it gives.
+#[derive(Clone, Debug)]
+pub struct Suppression {
+    pub location: String,
+    pub rule: Rule,
+    pub reason: String,
+    pub arch: Option<Pattern>,
+    pub kernel: Option<Pattern>,
+    pub region: Option<Pattern>,
+    pub counter: Option<Pattern>,
+    /// The HIP call.
+    pub call: Option<Pattern>,
+}

@@ -1,0 +1,31 @@
+//! The rules file and the environment, validated once.
+
+mod contract;
+mod pattern;
+mod settings;
+
+use std::collections::BTreeMap;
+
+pub use contract::{Bounds, CallBound, Contract, CounterBound, Suppression, Threads};
+pub use pattern::Pattern;
+pub use settings::{Export, Gate, Settings};
+
+use crate::report::{Baseline, Rule, Severity};
+
+/// All that the user asked for. The default is the built-in rules.
+#[derive(Clone, Debug, Default)]
+pub struct Rules {
+    pub settings: Settings,
+    pub contracts: Vec<Contract>,
+    pub suppressions: Vec<Suppression>,
+    /// Only those that the user set.
+    pub severities: BTreeMap<Rule, Severity>,
+    /// The content of `settings.baseline`, unless it is being recorded.
+    pub baseline: Option<Baseline>,
+}
+
+impl Rules {
+    pub fn is_on(&self, rule: Rule) -> bool {
+        self.severities.get(&rule) != Some(&Severity::Off)
+    }
+}

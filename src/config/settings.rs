@@ -1,0 +1,84 @@
+//! The top-level keys of a rules file. Each is also a `ROCPROF_GUARD_<KEY>` variable.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Settings {
+    pub counters: Vec<String>,
+    /// Counters that must be above 0 in every dispatch, as `SQ_WAVES` must.
+    pub positive_counters: Vec<String>,
+    pub start_paused: bool,
+    pub gate: Gate,
+    /// Each resume needs its own pause, as with rocprofv3's `--selected-regions-ref-count`.
+    pub nested_pauses: bool,
+    /// If set, a hang also ends the process.
+    pub hang_timeout: Option<Duration>,
+    /// Raised a moment before a hung process is ended.
+    pub hang_signal: Option<i32>,
+    /// Without it nothing is written but stderr.
+    pub output: Option<PathBuf>,
+    pub export: Vec<Export>,
+    pub require_gpu_work: bool,
+    pub halt_on_error: bool,
+    /// Off, the guard judges calls alone and leaves the queues untouched.
+    pub trace_dispatches: bool,
+    /// Follow DMA copies, for `copy-unfinished` and exports. It can stall the SDK for 30 s at exit.
+    pub trace_copies: bool,
+    /// Export every HIP call, not only those that rules need.
+    pub trace_hip: bool,
+    /// Export HSA calls.
+    pub trace_hsa: bool,
+    /// Another tool replays kernels, so one dispatch id may be seen several times.
+    pub kernel_replay: bool,
+    pub baseline: Option<PathBuf>,
+    /// Write `baseline` instead of checking against it.
+    pub record_baseline: bool,
+    /// Set by `run` and `attach`: the command judges the job, so the process keeps its exit status, prints no
+    /// summary, and keeps its report in `output` up to date.
+    pub supervised: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            counters: Vec::new(),
+            positive_counters: Vec::new(),
+            start_paused: false,
+            gate: Gate::Flag,
+            nested_pauses: false,
+            hang_timeout: None,
+            hang_signal: None,
+            output: None,
+            export: Vec::new(),
+            require_gpu_work: false,
+            halt_on_error: false,
+            trace_dispatches: true,
+            trace_copies: false,
+            trace_hip: false,
+            trace_hsa: false,
+            kernel_replay: false,
+            baseline: None,
+            record_baseline: false,
+            supervised: false,
+        }
+    }
+}
+
+/// How counting stops while paused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Gate {
+    /// Decline each dispatch in the callback.
+    Flag,
+    /// Stop the SDK's context as rocprofv3 does, which can hang it.
+    Context,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Export {
+    Csv,
+    Json,
+    Rocpd,
+    Perfetto,
+    Timemory,
+}

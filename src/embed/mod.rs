@@ -1,0 +1,1 @@
+//! The C and Rust APIs for embedding.

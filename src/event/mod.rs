@@ -1,0 +1,117 @@
+//! The vocabulary that everything shares.
+//!
+//! Live callbacks, Python calls and files on disk all become [`Event`]s. A source sends them with cause
+//! before effect: an agent, kernel, counter or function before its first use, an enqueue before its completion.
+//! Events that occur per dispatch or per call own no heap memory, so sending one never allocates.
+
+mod call;
+mod dispatch;
+mod kernel;
+mod name;
+mod source;
+
+pub use call::{ApiCall, CallSite, Domain, Effect, Effects, Function, GraphStep, SourceLine};
+pub use dispatch::{Agent, Copy, Counter, Counting, Direction, Dispatch, Origin, Span, Window};
+pub use kernel::{CodeObject, KernelSymbol, demangle, is_helper};
+pub use name::Name;
+pub use source::{Coverage, Source};
+
+macro_rules! ids {
+    ($($(#[$doc:meta])* $name:ident($raw:ty);)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(pub $raw);
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                self.0.fmt(out)
+            }
+        }
+    )*};
+}
+
+ids! {
+    /// Counts from 1 across all queues and GPUs of a process.
+    DispatchId(u64);
+    /// One loaded copy of a kernel. The SDK gives 0 for a kernel that it does not know.
+    KernelId(u64);
+    /// The SDK's opaque handle of a CPU or GPU.
+    AgentId(u64);
+    /// An HSA queue. Several HIP streams can share one.
+    QueueId(u64);
+    /// The operating system's id of a thread.
+    ThreadId(u32);
+    /// A hardware counter. Its handle can differ between GPUs.
+    CounterId(u64);
+    /// An instantiated graph: its `hipGraphExec_t`.
+    GraphId(u64);
+    /// What `roctxRangeStart` returned.
+    RangeId(u64);
+    /// Pairs a copy's beginning with its end. The source makes it up.
+    CopyId(u64);
+    /// A Python function or user region. The source numbers them densely from 0.
+    FunctionId(u32);
+}
+
+/// Nanoseconds on `CLOCK_BOOTTIME`, the SDK's clock. It is 0 where nothing needed the clock to be read.
+pub type Nanos = u64;
+
+/// One thing that the watched program did.
+#[derive(Clone, Debug)]
+pub enum Event {
+    Agent(Box<Agent>),
+    Kernel(Box<KernelSymbol>),
+    /// The counters that each counted dispatch on this GPU must report.
+    CounterSet { agent: AgentId, counters: Vec<Counter> },
+    /// Counters were asked for and cannot be had, on one GPU or on all.
+    CountersUnavailable { agent: Option<AgentId>, reason: String },
+
+    Enqueued { dispatch: Dispatch, origin: Origin, window: Window, counting: Counting, at: Nanos },
+    Completed { dispatch: Dispatch, span: Span },
+    /// Part of a counter record. Values of one counter add up, so a source may send each instance or
+    /// their sum, as long as it hides no NaN or negative instance in a sum.
+    CounterValue { dispatch: DispatchId, counter: CounterId, value: f64 },
+    /// Ends the counter record whose values came before it.
+    Counted { dispatch: Dispatch, span: Span },
+    /// Profiling was paused or resumed.
+    Gate(Window),
+
+    /// A kernel launch call returned without a dispatch on its thread; `status` is its `hipError_t`.
+    /// A launch that did dispatch shows as [`Origin::Launch`] alone, which saves an event on the hot path.
+    LaunchReturned { thread: ThreadId, call: &'static str, status: i32 },
+    Graph { thread: ThreadId, step: GraphStep },
+    /// A HIP call is about to do something that a contract can forbid.
+    Effects { thread: ThreadId, call: &'static str, effects: Effects, at: Nanos },
+    /// A code object was loaded, which is the effect [`Effect::CodeLoad`].
+    CodeLoaded { thread: ThreadId, object: Box<CodeObject> },
+    CopyBegan { thread: ThreadId, copy: Copy },
+    CopyEnded { thread: ThreadId, copy: Copy, span: Span },
+    /// Where the thread's next event comes from. Sent only when that event may break a contract.
+    CallSite { thread: ThreadId, site: Box<CallSite> },
+
+    RangePushed { thread: ThreadId, name: Name, at: Nanos },
+    RangePopped { thread: ThreadId, at: Nanos },
+    RangeStarted { thread: ThreadId, range: RangeId, name: Name, at: Nanos },
+    RangeStopped { thread: ThreadId, range: RangeId, at: Nanos },
+
+    Function { id: FunctionId, function: Box<Function> },
+    /// `offset` is the frame's bytecode offset and `line` its line, where annotations ask for them.
+    FunctionEntered { thread: ThreadId, function: FunctionId, line: u32, offset: i32, at: Nanos },
+    FunctionLeft { thread: ThreadId, at: Nanos },
+
+    /// Sent when a thread first makes a traced call, and again if its name changes.
+    ThreadNamed { thread: ThreadId, name: Name },
+    ThreadEnded { thread: ThreadId },
+
+    /// A finished call or a mark. Only exports use it.
+    Api(ApiCall),
+    /// A memory fault or queue error.
+    Fault { agent: Option<AgentId>, address: Option<u64>, reason: String },
+    /// The program began to exit. Work that other threads launch from here on need not finish.
+    ExitBegan,
+    /// This many events were lost on the way. A source sends it before any event that follows the loss.
+    Dropped(u64),
+}
+
+// The queue holds events by value, and each further cache line is paid on every launch.
+const _: () = assert!(size_of::<Event>() <= 96);

@@ -1,0 +1,1 @@
+//! Writes events in the formats of rocprofv3, Perfetto and timemory.

@@ -1,0 +1,1 @@
+//! Turns rocprofv3's files into events.

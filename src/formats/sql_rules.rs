@@ -1,0 +1,1 @@
+//! Runs rocprofiler-systems' JSON rule files against a rocpd database.
