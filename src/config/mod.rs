@@ -1,12 +1,25 @@
 //! The rules file and the environment, validated once.
 
+mod baseline;
 mod contract;
+mod duration;
+mod environment;
+mod error;
+mod file;
+mod load;
 mod pattern;
+mod read_contract;
+mod read_settings;
 mod settings;
+mod value;
 
 use std::collections::BTreeMap;
 
+pub use baseline::save_baseline;
 pub use contract::{Bounds, CallBound, Contract, CounterBound, Suppression, Threads};
+pub use duration::parse_duration;
+pub use environment::variable_name;
+pub use error::{ConfigError, nearest};
 pub use pattern::Pattern;
 pub use settings::{Export, Gate, Settings};
 

@@ -62,51 +62,135 @@ pub enum Event {
     Agent(Box<Agent>),
     Kernel(Box<KernelSymbol>),
     /// The counters that each counted dispatch on this GPU must report.
-    CounterSet { agent: AgentId, counters: Vec<Counter> },
+    CounterSet {
+        agent: AgentId,
+        counters: Vec<Counter>,
+    },
     /// Counters were asked for and cannot be had, on one GPU or on all.
-    CountersUnavailable { agent: Option<AgentId>, reason: String },
+    CountersUnavailable {
+        agent: Option<AgentId>,
+        reason: String,
+    },
 
-    Enqueued { dispatch: Dispatch, origin: Origin, window: Window, counting: Counting, at: Nanos },
-    Completed { dispatch: Dispatch, span: Span },
+    Enqueued {
+        dispatch: Dispatch,
+        origin: Origin,
+        window: Window,
+        counting: Counting,
+        at: Nanos,
+    },
+    Completed {
+        dispatch: Dispatch,
+        span: Span,
+    },
     /// Part of a counter record. Values of one counter add up, so a source may send each instance or
     /// their sum, as long as it hides no NaN or negative instance in a sum.
-    CounterValue { dispatch: DispatchId, counter: CounterId, value: f64 },
+    CounterValue {
+        dispatch: DispatchId,
+        counter: CounterId,
+        value: f64,
+    },
     /// Ends the counter record whose values came before it.
-    Counted { dispatch: Dispatch, span: Span },
+    Counted {
+        dispatch: Dispatch,
+        span: Span,
+    },
     /// Profiling was paused or resumed.
     Gate(Window),
 
     /// A kernel launch call returned without a dispatch on its thread; `status` is its `hipError_t`.
     /// A launch that did dispatch shows as [`Origin::Launch`] alone, which saves an event on the hot path.
-    LaunchReturned { thread: ThreadId, call: &'static str, status: i32 },
-    Graph { thread: ThreadId, step: GraphStep },
+    LaunchReturned {
+        thread: ThreadId,
+        call: &'static str,
+        status: i32,
+    },
+    Graph {
+        thread: ThreadId,
+        step: GraphStep,
+    },
     /// A HIP call is about to do something that a contract can forbid.
-    Effects { thread: ThreadId, call: &'static str, effects: Effects, at: Nanos },
+    Effects {
+        thread: ThreadId,
+        call: &'static str,
+        effects: Effects,
+        at: Nanos,
+    },
     /// A code object was loaded, which is the effect [`Effect::CodeLoad`].
-    CodeLoaded { thread: ThreadId, object: Box<CodeObject> },
-    CopyBegan { thread: ThreadId, copy: Copy },
-    CopyEnded { thread: ThreadId, copy: Copy, span: Span },
+    CodeLoaded {
+        thread: ThreadId,
+        object: Box<CodeObject>,
+    },
+    CopyBegan {
+        thread: ThreadId,
+        copy: Copy,
+    },
+    CopyEnded {
+        thread: ThreadId,
+        copy: Copy,
+        span: Span,
+    },
     /// Where the thread's next event comes from. Sent only when that event may break a contract.
-    CallSite { thread: ThreadId, site: Box<CallSite> },
+    CallSite {
+        thread: ThreadId,
+        site: Box<CallSite>,
+    },
 
-    RangePushed { thread: ThreadId, name: Name, at: Nanos },
-    RangePopped { thread: ThreadId, at: Nanos },
-    RangeStarted { thread: ThreadId, range: RangeId, name: Name, at: Nanos },
-    RangeStopped { thread: ThreadId, range: RangeId, at: Nanos },
+    RangePushed {
+        thread: ThreadId,
+        name: Name,
+        at: Nanos,
+    },
+    RangePopped {
+        thread: ThreadId,
+        at: Nanos,
+    },
+    RangeStarted {
+        thread: ThreadId,
+        range: RangeId,
+        name: Name,
+        at: Nanos,
+    },
+    RangeStopped {
+        thread: ThreadId,
+        range: RangeId,
+        at: Nanos,
+    },
 
-    Function { id: FunctionId, function: Box<Function> },
+    Function {
+        id: FunctionId,
+        function: Box<Function>,
+    },
     /// `offset` is the frame's bytecode offset and `line` its line, where annotations ask for them.
-    FunctionEntered { thread: ThreadId, function: FunctionId, line: u32, offset: i32, at: Nanos },
-    FunctionLeft { thread: ThreadId, at: Nanos },
+    FunctionEntered {
+        thread: ThreadId,
+        function: FunctionId,
+        line: u32,
+        offset: i32,
+        at: Nanos,
+    },
+    FunctionLeft {
+        thread: ThreadId,
+        at: Nanos,
+    },
 
     /// Sent when a thread first makes a traced call, and again if its name changes.
-    ThreadNamed { thread: ThreadId, name: Name },
-    ThreadEnded { thread: ThreadId },
+    ThreadNamed {
+        thread: ThreadId,
+        name: Name,
+    },
+    ThreadEnded {
+        thread: ThreadId,
+    },
 
     /// A finished call or a mark. Only exports use it.
     Api(ApiCall),
     /// A memory fault or queue error.
-    Fault { agent: Option<AgentId>, address: Option<u64>, reason: String },
+    Fault {
+        agent: Option<AgentId>,
+        address: Option<u64>,
+        reason: String,
+    },
     /// The program began to exit. Work that other threads launch from here on need not finish.
     ExitBegan,
     /// This many events were lost on the way. A source sends it before any event that follows the loss.

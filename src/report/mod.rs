@@ -1,10 +1,14 @@
 //! Findings and verdicts, and their forms as text, JSON, JUnit and HTML.
 
+mod explain;
 mod finding;
 pub mod html;
 mod model;
 mod rule;
+pub mod store;
+pub mod text;
 
+pub use explain::explain;
 pub use finding::{Finding, Outcome, Place, Verdict};
 pub use model::*;
 pub use rule::{Rule, Severity};

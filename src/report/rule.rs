@@ -102,7 +102,14 @@ impl Rule {
         use Rule::*;
         !matches!(
             self,
-            Timeout | CommandFailed | NoGpuWork | NotLoaded | Incomplete | EventsDropped | BadInput | GuardFailed
+            Timeout
+                | CommandFailed
+                | NoGpuWork
+                | NotLoaded
+                | Incomplete
+                | EventsDropped
+                | BadInput
+                | GuardFailed
         )
     }
 }

@@ -1,0 +1,138 @@
+//! Reads the top-level keys, which a file, a variable and a flag can each give.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use super::value::{Parsed, Value};
+use super::{Export, Gate, Settings};
+use crate::report::{Rule, Severity};
+
+type Setter = fn(&mut Settings, &Value) -> Parsed<()>;
+
+/// Pairs each field's name with a function that reads it, or resets it if the value is blank.
+macro_rules! setters {
+    ($($key:ident: $read:expr,)*) => {
+        const SETTERS: &[(&str, Setter)] = &[$((stringify!($key), |settings, value| {
+            let read: fn(&Value) -> Parsed<_> = $read;
+            settings.$key = if value.is_blank() { Settings::default().$key } else { read(value)? };
+            Ok(())
+        }),)*];
+    };
+}
+
+setters! {
+    counters: counter_names,
+    positive_counters: counter_names,
+    start_paused: boolean,
+    gate: |value| value.choice("gate", &[("flag", Gate::Flag), ("context", Gate::Context)]),
+    nested_pauses: boolean,
+    hang_timeout: |value| value.duration().map(Some),
+    hang_signal: |value| signal(value).map(Some),
+    output: path,
+    export: exports,
+    require_gpu_work: boolean,
+    halt_on_error: boolean,
+    trace_dispatches: boolean,
+    trace_copies: boolean,
+    trace_hip: boolean,
+    trace_hsa: boolean,
+    kernel_replay: boolean,
+    baseline: path,
+    record_baseline: boolean,
+    supervised: boolean,
+}
+
+pub(super) fn keys() -> impl Iterator<Item = &'static str> {
+    SETTERS.iter().map(|&(key, _)| key)
+}
+
+pub(super) fn setter(key: &str) -> Option<Setter> {
+    SETTERS.iter().find(|(name, _)| *name == key).map(|&(_, setter)| setter)
+}
+
+fn boolean(value: &Value) -> Parsed<bool> {
+    value.boolean()
+}
+
+fn path(value: &Value) -> Parsed<Option<PathBuf>> {
+    Ok(Some(value.text()?.into()))
+}
+
+fn counter_names(value: &Value) -> Parsed<Vec<String>> {
+    let names = value.list(|item| match item.text()?.trim() {
+        name if name.contains([',', ' ']) => {
+            Err(item.error(format!("`{name}` is not one counter name; give each as an item of the list")))
+        }
+        name => Ok(name.to_owned()),
+    });
+    names.map(without_repeats)
+}
+
+fn exports(value: &Value) -> Parsed<Vec<Export>> {
+    use Export::*;
+    let formats =
+        [("csv", Csv), ("json", Json), ("rocpd", Rocpd), ("perfetto", Perfetto), ("timemory", Timemory)];
+    value.list(|item| item.choice("format", &formats)).map(without_repeats)
+}
+
+fn without_repeats<T: PartialEq>(items: Vec<T>) -> Vec<T> {
+    let mut distinct = Vec::new();
+    for item in items {
+        if !distinct.contains(&item) {
+            distinct.push(item);
+        }
+    }
+    distinct
+}
+
+fn signal(value: &Value) -> Parsed<i32> {
+    const SIGNALS: &[(&str, i32)] = &[
+        ("QUIT", libc::SIGQUIT),
+        ("ABRT", libc::SIGABRT),
+        ("TRAP", libc::SIGTRAP),
+        ("USR1", libc::SIGUSR1),
+        ("USR2", libc::SIGUSR2),
+        ("INT", libc::SIGINT),
+        ("TERM", libc::SIGTERM),
+        ("HUP", libc::SIGHUP),
+        ("ALRM", libc::SIGALRM),
+        ("STOP", libc::SIGSTOP),
+    ];
+    match value.count() {
+        Ok(number @ 1..=64) => Ok(number as i32),
+        Ok(_) => Err(value.error("signal numbers run from 1 to 64")),
+        Err(_) => {
+            let name = value.text()?.trim().to_uppercase();
+            value.choice_of(name.strip_prefix("SIG").unwrap_or(&name), "signal", SIGNALS)
+        }
+    }
+}
+
+/// Adds the entries of a `[severity]` table.
+pub(super) fn severities(table: &Value, severities: &mut BTreeMap<Rule, Severity>) -> Parsed<()> {
+    let levels = [Severity::Error, Severity::Inconclusive, Severity::Warning, Severity::Off];
+    for (id, value) in table.entries()? {
+        refuse_misplaced_setting(id, &value)?;
+        let severity = || value.choice("severity", &levels.map(|level| (level.name(), level)));
+        severities.insert(adjustable_rule(id, &value)?, severity()?);
+    }
+    Ok(())
+}
+
+pub(super) fn adjustable_rule(id: &str, value: &Value) -> Parsed<Rule> {
+    let rules: Vec<_> = Rule::ALL.iter().map(|&rule| (rule.id(), rule)).collect();
+    match value.choice_of(id, "rule", &rules)? {
+        rule if rule.is_adjustable() => Ok(rule),
+        rule => Err(value.error(format!(
+            "`{rule}` cannot be changed or suppressed: it says that the run went wrong or left no evidence"
+        ))),
+    }
+}
+
+/// In TOML a key added at the end of a file joins the last table, which is rarely what was meant.
+pub(super) fn refuse_misplaced_setting(key: &str, value: &Value) -> Parsed<()> {
+    match setter(key) {
+        Some(_) => Err(value.error(format!("`{key}` is a top-level key; move it above the first table"))),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,86 @@
+//! Reports on disk. A reader sees a whole file or none, whenever the writer is killed.
+
+use std::fs::{self, Permissions};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::text::printable;
+use super::{FORMAT, Process, Report};
+
+/// How the name of each process's report ends.
+pub const SUFFIX: &str = ".guard.json";
+
+/// `<host>-<pid>.guard.json`.
+pub fn file_name(process: &Process) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+    let host = process.host.trim_start_matches('.').replace(|c| !is_plain(c), "_");
+    format!("{}-{}{SUFFIX}", if host.is_empty() { "unknown" } else { &host }, process.pid)
+}
+
+/// Writes the report into `folder`, over any earlier one of the same process, and returns its path.
+pub fn write_report(folder: &Path, report: &Report) -> io::Result<PathBuf> {
+    let path = folder.join(file_name(&report.process));
+    let mut json = serde_json::to_vec_pretty(report)?;
+    json.push(b'\n');
+    write_atomically(&path, &json)?;
+    Ok(path)
+}
+
+/// Creates the file's folder if need be. On an error, which names the file, its old content stays.
+pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
+    replace(path, content).map_err(|error| about(path, error.kind(), format!("cannot write: {error}")))
+}
+
+fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    fs::create_dir_all(folder)?;
+    let mut draft = tempfile::Builder::new()
+        .prefix(".rocprof-guard-")
+        // Less the umask, as for any new file: CI often collects reports as another user.
+        .permissions(Permissions::from_mode(0o666))
+        .tempfile_in(folder)?;
+    // No fsync: the rename is enough against a killed process, and a sync can take longer than the program.
+    draft.as_file_mut().write_all(content)?;
+    draft.persist(path)?;
+    Ok(())
+}
+
+/// An error names the file and the cause.
+pub fn read_report(path: &Path) -> io::Result<Report> {
+    read_versioned(path)
+}
+
+/// Reads a report or a summary, if its `format` is one that this release knows.
+pub fn read_versioned<T: DeserializeOwned>(path: &Path) -> io::Result<T> {
+    let bytes = fs::read(path).map_err(|error| about(path, error.kind(), format!("cannot read: {error}")))?;
+    let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+    parse(json).map_err(|cause| about(path, ErrorKind::InvalidData, cause))
+}
+
+fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, String> {
+    #[derive(Deserialize)]
+    struct Version {
+        format: u64,
+    }
+    let describe = |error: serde_json::Error| match error.is_eof() {
+        true if json.trim_ascii().is_empty() => "the file is empty".to_owned(),
+        true => format!("the file is cut short at line {}", error.line()),
+        false => format!("not a rocprof-guard report: {error}"),
+    };
+    // The format comes first, since a newer one explains any other fault.
+    match serde_json::from_slice::<Version>(json).map_err(describe)?.format {
+        0 => Err("not a rocprof-guard report: formats start at 1".to_owned()),
+        format if format > u64::from(FORMAT) => Err(format!(
+            "this is format {format}, and this rocprof-guard reads up to format {FORMAT}; upgrade it"
+        )),
+        _ => serde_json::from_slice(json).map_err(describe),
+    }
+}
+
+fn about(path: &Path, kind: ErrorKind, cause: String) -> io::Error {
+    io::Error::new(kind, printable(&format!("{}: {cause}", path.display())))
+}
