@@ -1,1 +1,60 @@
-fn main() {}
+//! The `rocprof-guard` command. Each subcommand is a module with its `Args` and a `run` that gives the exit
+//! status.
+
+mod completions;
+mod console;
+mod explain;
+mod failure;
+mod library;
+mod merge;
+mod outcome;
+
+use std::os::unix::ffi::OsStrExt;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use failure::Failure;
+
+const EXIT_STATUS: &str = "Exit status: 0 pass, 86 fail, 87 inconclusive, 2 bad usage or rules file.
+`run` passes on the command's own status if that is not 0.";
+
+/// Checks that an AMD GPU program's work was complete, valid and within the rules that you wrote
+#[derive(Parser)]
+#[command(name = "rocprof-guard", version, after_help = EXIT_STATUS)]
+#[command(arg_required_else_help = true, args_conflicts_with_subcommands = true)]
+struct Cli {
+    /// Print the path of librocprof_guard.so, for ROCP_TOOL_LIBRARIES
+    #[arg(long)]
+    print_library: bool,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Give one verdict on the reports that a job's processes left in a folder
+    Merge(merge::Args),
+    /// Say when a rule fires and what to do about it, or list the rules
+    Explain(explain::Args),
+    /// Print a shell's completion script
+    Completions(completions::Args),
+}
+
+fn main() {
+    let status = dispatch(Cli::parse()).unwrap_or_else(|failure| {
+        console::note(format_args!("error: {failure}"));
+        failure.status
+    });
+    std::process::exit(status);
+}
+
+fn dispatch(cli: Cli) -> Result<i32, Failure> {
+    match cli.command {
+        Some(Command::Merge(args)) => merge::run(args),
+        Some(Command::Explain(args)) => explain::run(args),
+        Some(Command::Completions(args)) => completions::run(args, Cli::command()),
+        None if cli.print_library => {
+            console::print_line(library::locate()?.as_os_str().as_bytes()).map(|()| 0)
+        }
+        None => Err(Failure::new("no subcommand was given").help("`rocprof-guard --help` lists them")),
+    }
+}

@@ -1,0 +1,157 @@
+//! Finds `librocprof_guard.so`.
+
+use std::fs::{self, DirBuilder};
+use std::hash::{DefaultHasher, Hasher};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::{env, io};
+
+use rocprof_guard::report::store::write_atomically;
+
+use crate::failure::{Context, Failure};
+
+pub const FILE_NAME: &str = "librocprof_guard.so";
+
+/// `cargo install` copies only executables, so a release build carries the library. Empty in other builds.
+static CARRIED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/carried-library"));
+
+/// The absolute path of the library that belongs to this executable.
+pub fn locate() -> Result<PathBuf, Failure> {
+    let executable = env::current_exe().context("cannot find this executable")?;
+    let folder = executable.parent().unwrap_or(Path::new("/"));
+    if let Some(found) = installed(folder) {
+        return found.canonicalize().context(format!("cannot open {}", found.display()));
+    }
+    if CARRIED.is_empty() {
+        let message = format!("{FILE_NAME} is neither in {} nor in ../lib from there", folder.display());
+        return Err(Failure::new(message).help("`cargo build` makes both the library and the command"));
+    }
+    unpack(FILE_NAME, CARRIED)
+}
+
+fn installed(folder: &Path) -> Option<PathBuf> {
+    // `cargo test` rebuilds the library in deps/ and leaves an older one beside the executable.
+    let built = [folder.join("deps").join(FILE_NAME), folder.join(FILE_NAME)];
+    let dated = built.into_iter().filter_map(|path| Some((path.metadata().ok()?.modified().ok()?, path)));
+    dated.max_by_key(|(time, _)| *time).map(|(_, path)| path).or_else(|| {
+        let prefix = folder.parent()?;
+        let in_prefix = ["lib", "lib64"].map(|lib| prefix.join(lib));
+        let in_wheel = site_packages(prefix).into_iter().map(|site| site.join("rocprof_guard"));
+        in_prefix.into_iter().chain(in_wheel).map(|lib| lib.join(FILE_NAME)).find(|path| path.is_file())
+    })
+}
+
+/// The folders that pip installs into under a prefix, such as a virtual environment.
+pub fn site_packages(prefix: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(prefix.join("lib")).into_iter().flatten().flatten();
+    let pythons = entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"python3"));
+    let mut sites: Vec<PathBuf> = pythons
+        .flat_map(|python| ["site-packages", "dist-packages"].map(|site| python.path().join(site)))
+        .filter(|site| site.is_dir())
+        .collect();
+    sites.sort();
+    sites
+}
+
+/// Puts a file that this executable carries in the user's cache, in a folder named by its content.
+pub fn unpack(name: &str, content: &[u8]) -> Result<PathBuf, Failure> {
+    let mut failure = Failure::new(format!("cannot unpack {name}"));
+    for cache in caches() {
+        match unpack_into(&cache, name, content) {
+            Ok(path) => return Ok(path),
+            Err(error) => failure = failure.detail(format!("{}: {error}", cache.display())),
+        }
+    }
+    Err(failure.help("set XDG_CACHE_HOME to a folder that you can write to"))
+}
+
+/// The home folder comes first, as the machines of a cluster share it. Containers often have none.
+fn caches() -> impl Iterator<Item = PathBuf> {
+    let folder = |variable| env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+    let of_user = folder("XDG_CACHE_HOME").or_else(|| Some(folder("HOME")?.join(".cache")));
+    let temporary = std::path::absolute(env::temp_dir().join(format!("rocprof-guard-{}", user())));
+    of_user.map(|cache| cache.join("rocprof-guard")).into_iter().chain(temporary)
+}
+
+fn unpack_into(cache: &Path, name: &str, content: &[u8]) -> io::Result<PathBuf> {
+    let mut hasher = DefaultHasher::new();
+    hasher.write(content);
+    let folder = cache.join(format!("{}-{:016x}", env!("CARGO_PKG_VERSION"), hasher.finish()));
+    make_private(cache)?;
+    make_private(&folder)?;
+    let path = folder.join(name);
+    if !fs::read(&path).is_ok_and(|found| found == content) {
+        write_atomically(&path, content)?;
+    }
+    Ok(path)
+}
+
+/// Code is loaded from here, so a folder that someone else made or can write to is refused.
+fn make_private(folder: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    let found = fs::symlink_metadata(folder)?;
+    if !found.is_dir() || found.uid() != user() || found.mode() & 0o022 != 0 {
+        return Err(io::Error::other("it is not a folder that only you can write to"));
+    }
+    Ok(())
+}
+
+pub fn user() -> u32 {
+    // SAFETY: `geteuid` takes nothing and cannot fail.
+    unsafe { libc::geteuid() }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs::{File, Permissions};
+    use std::os::unix::fs::PermissionsExt;
+    use std::time::{Duration, SystemTime};
+
+    use super::*;
+
+    fn put_library(folder: &Path, seconds: u64) -> PathBuf {
+        fs::create_dir_all(folder).unwrap();
+        let path = folder.join(FILE_NAME);
+        File::create(&path)
+            .unwrap()
+            .set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(seconds))
+            .unwrap();
+        path
+    }
+
+    #[test]
+    fn the_nearest_library_wins_and_of_cargos_two_the_newer() {
+        let prefix = tempfile::tempdir().unwrap();
+        let bin = prefix.path().join("bin");
+        assert_eq!(installed(&bin), None);
+        for (folder, time) in [
+            ("lib/python3.13/site-packages/rocprof_guard", 9),
+            ("lib", 8),
+            ("bin", 1),
+            ("bin/deps", 2),
+            ("bin", 3),
+        ] {
+            let library = put_library(&prefix.path().join(folder), time);
+            assert_eq!(installed(&bin), Some(library));
+        }
+    }
+
+    #[test]
+    fn an_unpacked_file_is_private_named_by_content_and_mended() {
+        let home = tempfile::tempdir().unwrap();
+        let cache = home.path().join("cache");
+        let first = unpack_into(&cache, FILE_NAME, b"one").unwrap();
+        assert_ne!(first, unpack_into(&cache, FILE_NAME, b"two").unwrap());
+        assert_eq!(cache.metadata().unwrap().mode() & 0o777, 0o700);
+        fs::write(&first, "o").unwrap();
+        assert_eq!(unpack_into(&cache, FILE_NAME, b"one").unwrap(), first);
+        assert_eq!(fs::read(&first).unwrap(), b"one");
+    }
+
+    #[test]
+    fn a_cache_that_others_can_write_to_is_refused() {
+        let cache = tempfile::tempdir().unwrap();
+        fs::set_permissions(cache.path(), Permissions::from_mode(0o777)).unwrap();
+        assert!(unpack_into(cache.path(), FILE_NAME, b"one").is_err());
+    }
+}

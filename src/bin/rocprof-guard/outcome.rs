@@ -1,0 +1,46 @@
+//! Gives a job's verdict to the user: on stderr, as `summary.json` and as JUnit.
+
+use std::fs;
+use std::path::Path;
+
+use rocprof_guard::job::{self, Summary};
+use rocprof_guard::report::store::write_atomically;
+use rocprof_guard::report::text::Style;
+
+use crate::console;
+use crate::failure::{Context, Failure};
+
+/// Where a summary is written.
+#[derive(Clone, Copy)]
+pub struct Files<'a> {
+    /// The folder for `summary.json`.
+    pub output: Option<&'a Path>,
+    pub junit: Option<&'a Path>,
+    /// The name of the JUnit suite.
+    pub suite: &'a str,
+}
+
+/// Writes and prints the summary, and returns the exit status of its verdict.
+pub fn deliver(summary: &Summary, files: Files) -> i32 {
+    store(summary, files);
+    console::say(summary.text(Style::for_stderr()));
+    summary.verdict.exit_status()
+}
+
+/// A file that cannot be written costs a line on stderr, not the verdict.
+pub fn store(summary: &Summary, files: Files) {
+    if let Some(dir) = files.output {
+        summary.write(dir).map(drop).unwrap_or_else(console::note);
+    }
+    if let Some(path) = files.junit {
+        write_file(path, job::junit(summary, files.suite).as_bytes()).unwrap_or_else(console::note);
+    }
+}
+
+fn write_file(path: &Path, content: &[u8]) -> Result<(), Failure> {
+    // A rename would replace a link, a pipe or a device such as /dev/stdout.
+    if fs::symlink_metadata(path).is_ok_and(|found| !found.is_file()) {
+        return fs::write(path, content).context(format_args!("{}: cannot write", path.display()));
+    }
+    Ok(write_atomically(path, content)?)
+}

@@ -1,0 +1,109 @@
+//! A summary as JUnit XML, for CI systems: one test case for the job and one for each rule.
+
+use std::collections::BTreeSet;
+
+use super::Summary;
+use crate::report::text::{self, Style};
+use crate::report::{Finding, Rule, Severity, Verdict};
+
+struct Case {
+    name: &'static str,
+    /// A `fail` is a failure; `inconclusive` is an error, which no CI system takes for a pass.
+    verdict: Verdict,
+    is_skipped: bool,
+    seconds: f64,
+    /// The elements inside it.
+    body: String,
+}
+
+/// `suite` names the job, as the program's name does.
+pub fn junit(summary: &Summary, suite: &str) -> String {
+    let found = summary.findings.iter().map(|finding| finding.rule);
+    let rules: BTreeSet<Rule> = summary.examined.keys().copied().chain(found).collect();
+    let mut cases = vec![job_case(summary)];
+    cases.extend(rules.into_iter().map(|rule| rule_case(summary, rule)));
+
+    let with = |verdict| cases.iter().filter(|case| case.verdict == verdict).count();
+    let counts = format!(
+        r#"tests="{}" failures="{}" errors="{}" skipped="{}" time="{:.3}""#,
+        cases.len(),
+        with(Verdict::Fail),
+        with(Verdict::Inconclusive),
+        cases.iter().filter(|case| case.is_skipped).count(),
+        cases[0].seconds,
+    );
+    let suite = attribute(&if summary.simulated { format!("{suite} (simulated)") } else { suite.to_owned() });
+    let mut xml = String::from("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n");
+    xml +=
+        &format!("<testsuites name=\"rocprof-guard\" {counts}>\n  <testsuite name=\"{suite}\" {counts}>\n");
+    for Case { name, seconds, body, .. } in &cases {
+        xml += &format!("    <testcase classname=\"{suite}\" name=\"{name}\" time=\"{seconds:.3}\">\n");
+        xml += body;
+        xml += "    </testcase>\n";
+    }
+    xml + "  </testsuite>\n</testsuites>\n"
+}
+
+fn job_case(summary: &Summary) -> Case {
+    let mut body = problem(summary.verdict, "verdict", &summary.verdict_line(Style::PLAIN), "");
+    // Surefire's element for a test that passed on a later attempt, which Jenkins and others read.
+    for attempt in summary.attempts.iter().filter(|it| summary.flaky && it.verdict != Verdict::Pass) {
+        body += &element("flakyFailure", attempt.verdict.name(), &attempt.line(), "");
+    }
+    body += &output(&summary.text(Style::PLAIN));
+    let seconds = summary.attempts.iter().fold(0.0, |sum, attempt| sum + attempt.seconds);
+    Case { name: "verdict", verdict: summary.verdict, is_skipped: false, seconds, body }
+}
+
+fn rule_case(summary: &Summary, rule: Rule) -> Case {
+    let findings: Vec<Finding> = summary.findings.iter().filter(|it| it.rule == rule).cloned().collect();
+    let verdict = Verdict::of(&findings);
+    let examined = summary.examined.get(&rule).copied().flatten().unwrap_or(0);
+    let lines: Vec<String> = findings.iter().map(|it| text::finding(it, Style::PLAIN)).collect();
+    let body = match findings.first() {
+        Some(first) if first.severity > Severity::Warning => {
+            problem(verdict, rule.id(), &first.message, &lines.join("\n"))
+        }
+        Some(_) => output(&lines.join("\n")),
+        None if examined == 0 => "      <skipped message=\"nothing to examine\"/>\n".to_owned(),
+        None => output(&format!("examined: {examined}")),
+    };
+    Case { name: rule.id(), verdict, is_skipped: findings.is_empty() && examined == 0, seconds: 0.0, body }
+}
+
+fn problem(verdict: Verdict, kind: &str, message: &str, content: &str) -> String {
+    match verdict {
+        Verdict::Pass => String::new(),
+        Verdict::Inconclusive => element("error", kind, message, content),
+        Verdict::Fail => element("failure", kind, message, content),
+    }
+}
+
+fn element(tag: &str, kind: &str, message: &str, content: &str) -> String {
+    format!("      <{tag} type=\"{kind}\" message=\"{}\">{}</{tag}>\n", attribute(message), escape(content))
+}
+
+fn output(content: &str) -> String {
+    format!("      <system-out>{}</system-out>\n", escape(content))
+}
+
+fn attribute(value: &str) -> String {
+    escape(&text::printable(value))
+}
+
+fn escape(content: &str) -> String {
+    let mut xml = String::with_capacity(content.len());
+    for character in content.chars() {
+        match character {
+            '&' => xml += "&amp;",
+            '<' => xml += "&lt;",
+            '>' => xml += "&gt;",
+            '"' => xml += "&quot;",
+            '\n' | '\t' => xml.push(character),
+            // XML 1.0 has no way to write these, not even as references.
+            '\0'..='\x1f' | '\u{fffe}' | '\u{ffff}' => xml.push(char::REPLACEMENT_CHARACTER),
+            _ => xml.push(character),
+        }
+    }
+    xml
+}

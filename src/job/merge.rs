@@ -1,0 +1,238 @@
+//! Adds the reports of a job's processes up to one summary.
+
+use std::cmp::Reverse;
+use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet};
+use std::hash::Hash;
+use std::mem;
+
+use super::{ProcessRow, Summary, label, ranks};
+use crate::report::text::quantity;
+use crate::report::{Baseline, Ending, FORMAT, Finding, Report, Rule, Verdict};
+
+/// How many other sources of a folded finding are named.
+const SOURCES_NAMED: usize = 3;
+
+/// The verdict on a job. `extra` holds findings made outside its processes.
+pub fn merge(mut reports: Vec<Report>, extra: Vec<Finding>) -> Summary {
+    reports.sort_by_cached_key(|it| (it.process.rank, it.process.host.clone(), it.process.pid));
+    // The same folder given twice, or a report copied into two, is still one process.
+    reports.dedup_by(|a, b| a.process.files.is_empty() && a.process == b.process && a == b);
+    let mut summary = Summary { format: FORMAT, ..Summary::default() };
+    summary.simulated = reports.iter().any(|report| report.simulated);
+    let of_ranks = ranks::check(&reports, &mut summary.examined);
+    let judged = judged_contracts(&reports);
+    let is_explained = extra.iter().any(|finding| matches!(finding.rule, Rule::NotLoaded | Rule::BadInput));
+    let no_work = (!is_explained && !reports.iter().any(|report| report.did_work)).then(|| no_work(&reports));
+
+    let has_many = reports.len() > 1;
+    let mut findings = Vec::new();
+    for mut report in reports {
+        let mut own = findings_that_count(&mut report, &judged);
+        if !report.did_work && own.is_empty() {
+            summary.idle_processes += 1;
+            continue;
+        }
+        for finding in own.iter_mut().filter(|_| has_many) {
+            finding.place.source.get_or_insert_with(|| label(&report.process));
+        }
+        summary.absorb(report, Verdict::of(&own));
+        findings.append(&mut own);
+    }
+    summary.fold_tables();
+    summary.findings = fold_findings(findings);
+    summary.findings.extend(of_ranks.into_iter().chain(no_work).chain(extra));
+    summary.judge();
+    summary
+}
+
+fn judged_contracts(reports: &[Report]) -> HashSet<String> {
+    let uses = reports.iter().filter(|report| report.did_work).flat_map(|report| &report.contracts);
+    uses.filter(|used| used.judged > 0).map(|used| used.contract.clone()).collect()
+}
+
+/// Takes the findings of one process that hold for the whole job.
+fn findings_that_count(report: &mut Report, judged: &HashSet<String>) -> Vec<Finding> {
+    let mut findings = mem::take(&mut report.findings);
+    findings.retain(|finding| match finding.rule {
+        Rule::NoGpuWork => false,
+        // These do not depend on GPU work, or they put it in doubt that there was none.
+        Rule::BadInput | Rule::GuardFailed | Rule::EventsDropped | Rule::GpuFault | Rule::Hang => true,
+        Rule::Incomplete => report.did_work || report.ending == Ending::Running,
+        Rule::ContractUnused => {
+            report.did_work && finding.place.contract.as_ref().is_none_or(|it| !judged.contains(it))
+        }
+        _ => report.did_work,
+    });
+    // A snapshot lags its process, so one that shows no work proves nothing either.
+    if report.ending == Ending::Running && !findings.iter().any(|finding| finding.rule == Rule::Incomplete) {
+        findings.push(
+            Finding::new(Rule::Incomplete, "the process left no final report")
+                .help("it was killed, crashed or is still running"),
+        );
+    }
+    findings
+}
+
+fn no_work(reports: &[Report]) -> Finding {
+    match reports {
+        [] => Finding::new(Rule::NotLoaded, "no process left a report").help(
+            "a process writes its report only if `output` is set; `rocprof-guard doctor` checks the rest",
+        ),
+        [only] => {
+            let own = only.findings.iter().find(|finding| finding.rule == Rule::NoGpuWork).cloned();
+            own.unwrap_or_else(|| {
+                Finding::new(Rule::NoGpuWork, format!("{} did no GPU work", label(&only.process)))
+            })
+        }
+        _ => Finding::new(Rule::NoGpuWork, format!("none of {} processes did any GPU work", reports.len()))
+            .help("check that the job found a GPU, and did not skip its tests or fall back to the CPU"),
+    }
+}
+
+/// Folds findings that say the same thing in different sources into the first of them.
+pub fn fold_findings(findings: Vec<Finding>) -> Vec<Finding> {
+    let rows = findings.into_iter().map(|finding| (finding, Vec::new())).collect();
+    let folded = fold(
+        rows,
+        |(it, _): &(Finding, Vec<String>)| {
+            let place = [&it.place.kernel, &it.place.region, &it.place.contract].map(Clone::clone);
+            (it.rule, it.severity, it.message.clone(), it.details.clone(), it.place.dispatch_id, place)
+        },
+        |(first, others), (next, _)| {
+            first.count = first.count.saturating_add(next.count);
+            others.extend(next.place.source.filter(|source| Some(source) != first.place.source.as_ref()));
+        },
+    );
+    folded.into_iter().map(|(finding, others)| name_other_sources(finding, others)).collect()
+}
+
+fn name_other_sources(finding: Finding, mut others: Vec<String>) -> Finding {
+    others.dedup();
+    if others.is_empty() {
+        return finding;
+    }
+    let mut line = format!("also in {}", others[..others.len().min(SOURCES_NAMED)].join(", "));
+    if others.len() > SOURCES_NAMED {
+        line += &format!(" and {}", quantity((others.len() - SOURCES_NAMED) as u64, "other"));
+    }
+    finding.detail(line)
+}
+
+/// Every shape that any of the baselines holds, in an order that does not depend on theirs.
+pub fn merge_baselines(baselines: impl IntoIterator<Item = Baseline>) -> Baseline {
+    let mut merged = Baseline::new();
+    for (arch, regions) in baselines.into_iter().flatten() {
+        let known = merged.entry(arch).or_default();
+        for (region, shapes) in regions {
+            let known = known.entry(region).or_default();
+            known.extend(shapes);
+            known.sort();
+            known.dedup();
+        }
+    }
+    merged
+}
+
+impl Summary {
+    fn absorb(&mut self, report: Report, verdict: Verdict) {
+        let Report { process, ending, totals, in_flight, .. } = report;
+        self.totals += totals;
+        for (rule, count) in report.examined {
+            self.add_examined(rule, count);
+        }
+        self.contracts.extend(report.contracts);
+        self.suppressions.extend(report.suppressions);
+        self.kernels.extend(report.kernels);
+        self.regions.extend(report.regions);
+        self.counters.extend(report.counters);
+        self.processes.push(ProcessRow { process, verdict, ending, totals, in_flight });
+    }
+
+    /// Adds the totals of another run of the same job. Its findings and processes are not taken.
+    pub fn add_totals(&mut self, other: &Self) {
+        self.simulated |= other.simulated;
+        self.totals += other.totals;
+        for (&rule, &count) in &other.examined {
+            self.add_examined(rule, count);
+        }
+        self.contracts.extend_from_slice(&other.contracts);
+        self.suppressions.extend_from_slice(&other.suppressions);
+        self.kernels.extend_from_slice(&other.kernels);
+        self.regions.extend_from_slice(&other.regions);
+        self.counters.extend_from_slice(&other.counters);
+        self.fold_tables();
+    }
+
+    fn add_examined(&mut self, rule: Rule, count: Option<u64>) {
+        let sum = self.examined.entry(rule).or_default();
+        if let Some(count) = count {
+            add(sum.get_or_insert(0), count);
+        }
+    }
+
+    /// Leaves one row for each contract, suppression, kernel, region and counter.
+    fn fold_tables(&mut self) {
+        self.contracts = fold(
+            mem::take(&mut self.contracts),
+            |row| row.contract.clone(),
+            |sum, row| {
+                add(&mut sum.entries, row.entries);
+                add(&mut sum.judged, row.judged);
+            },
+        );
+        self.suppressions = fold(
+            mem::take(&mut self.suppressions),
+            |row| row.suppression.clone(),
+            |sum, row| add(&mut sum.hits, row.hits),
+        );
+        self.kernels = fold(
+            mem::take(&mut self.kernels),
+            |row| row.name.clone(),
+            |sum, row| {
+                add(&mut sum.launches, row.launches);
+                add(&mut sum.time_ns, row.time_ns);
+            },
+        );
+        self.regions = fold(
+            mem::take(&mut self.regions),
+            |row| row.name.clone(),
+            |sum, row| {
+                add(&mut sum.entries, row.entries);
+                add(&mut sum.launches, row.launches);
+                add(&mut sum.other_thread_launches, row.other_thread_launches);
+            },
+        );
+        self.counters = fold(
+            mem::take(&mut self.counters),
+            |row| (row.name.clone(), row.gpu),
+            |sum, row| {
+                add(&mut sum.dispatches, row.dispatches);
+                // JSON has no infinity.
+                sum.sum = (sum.sum + row.sum).min(f64::MAX);
+            },
+        );
+        self.kernels.sort_by_key(|row| Reverse(row.launches));
+        self.regions.sort_by_key(|row| Reverse(row.entries));
+    }
+}
+
+fn add(sum: &mut u64, more: u64) {
+    *sum = sum.saturating_add(more);
+}
+
+/// Joins the rows that share a key, in the order of their first appearance.
+fn fold<T, K: Hash + Eq>(rows: Vec<T>, key: impl Fn(&T) -> K, join: impl Fn(&mut T, T)) -> Vec<T> {
+    let mut places = HashMap::new();
+    let mut folded: Vec<T> = Vec::new();
+    for row in rows {
+        match places.entry(key(&row)) {
+            Entry::Occupied(place) => join(&mut folded[*place.get()], row),
+            Entry::Vacant(place) => {
+                place.insert(folded.len());
+                folded.push(row);
+            }
+        }
+    }
+    folded
+}

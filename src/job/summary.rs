@@ -1,0 +1,175 @@
+//! The verdict on a job, as it is stored in `summary.json`.
+//!
+//! Stored summaries must open in every later release: add fields with defaults, and never rename one.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::config::Rules;
+use crate::report::store::{read_versioned, write_atomically};
+use crate::report::{
+    ContractUse, CounterTotals, Ending, Finding, InFlight, KernelTotals, Process, RegionTotals, Rule,
+    Severity, SuppressionUse, Totals, Verdict,
+};
+
+pub const SUMMARY_FILE: &str = "summary.json";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Summary {
+    pub format: u32,
+    pub verdict: Verdict,
+    pub totals: Totals,
+    /// Heaviest first.
+    pub findings: Vec<Finding>,
+    pub simulated: bool,
+    /// Those that count towards the verdict, by rank, host and pid.
+    pub processes: Vec<ProcessRow>,
+    /// Processes that ended in good order without any GPU work.
+    pub idle_processes: u64,
+    /// How many things each rule looked at; null if no process applied it.
+    pub examined: BTreeMap<Rule, Option<u64>>,
+    pub contracts: Vec<ContractUse>,
+    pub suppressions: Vec<SuppressionUse>,
+    /// Most launched first.
+    pub kernels: Vec<KernelTotals>,
+    /// Most entered first.
+    pub regions: Vec<RegionTotals>,
+    pub counters: Vec<CounterTotals>,
+    /// From `run`: a pass that followed a failed attempt.
+    pub flaky: bool,
+    /// From `run`: each time that the command was run.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub attempts: Vec<Attempt>,
+    /// From `run --repeat` and `run --for`, most frequent first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub failure_rates: Vec<FailureRate>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ProcessRow {
+    #[serde(flatten)]
+    pub process: Process,
+    /// Of the findings that count for the job.
+    pub verdict: Verdict,
+    pub ending: Ending,
+    pub totals: Totals,
+    /// The oldest dispatches that were in flight at its last report.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub in_flight: Vec<InFlight>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Attempt {
+    /// From 1.
+    pub number: u64,
+    pub verdict: Verdict,
+    /// The command's own, as a shell gives it: 128 + N after signal N.
+    pub exit_status: i32,
+    pub seconds: f64,
+    /// The rules that kept it from passing.
+    pub rules: Vec<Rule>,
+    /// Where its reports were kept, relative to the summary.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub folder: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FailureRate {
+    pub rule: Rule,
+    /// How many attempts it kept from passing.
+    pub attempts: u64,
+    /// The same, as a share of all attempts.
+    pub rate: f64,
+    pub first_attempt: u64,
+}
+
+impl Summary {
+    /// Adds a finding about the job as a whole.
+    pub fn add(&mut self, finding: Finding) {
+        self.findings.push(finding);
+        self.judge();
+    }
+
+    /// Applies the user's severities and suppressions to the findings that only a job can have. Each process
+    /// has already applied them to its own.
+    pub fn adjust(&mut self, rules: &Rules) {
+        for rule in [Rule::RankMissing, Rule::RankDiffers, Rule::Flaky] {
+            let (mut own, others): (Vec<_>, _) =
+                self.findings.drain(..).partition(|found| found.rule == rule);
+            self.findings = others;
+            if let Some(&severity) = rules.severities.get(&rule) {
+                own.iter_mut().for_each(|finding| finding.severity = severity);
+            }
+            own.retain(|finding| finding.severity != Severity::Off && !self.suppress(rules, finding));
+            self.findings.append(&mut own);
+        }
+        self.judge();
+    }
+
+    /// Counts a hit if one of the user's suppressions covers a finding of the job, whose only place is a kernel.
+    fn suppress(&mut self, rules: &Rules, finding: &Finding) -> bool {
+        let Some(found) = rules.suppressions.iter().find(|it| {
+            let kernel = finding.place.kernel.as_deref();
+            it.rule == finding.rule
+                && [&it.arch, &it.region, &it.counter, &it.call].iter().all(|pattern| pattern.is_none())
+                && it.kernel.as_ref().is_none_or(|pattern| kernel.is_some_and(|name| pattern.matches(name)))
+        }) else {
+            return false;
+        };
+        match self.suppressions.iter_mut().find(|used| used.suppression == found.location) {
+            Some(used) => used.hits += finding.count,
+            None => self.suppressions.push(SuppressionUse {
+                suppression: found.location.clone(),
+                rule: found.rule,
+                reason: found.reason.clone(),
+                hits: finding.count,
+            }),
+        }
+        true
+    }
+
+    /// Brings the order of the findings and the verdict up to date.
+    pub fn judge(&mut self) {
+        self.findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
+        self.verdict = Verdict::of(&self.findings);
+    }
+
+    /// The rules that keep the job from passing.
+    pub fn broken_rules(&self) -> Vec<Rule> {
+        let heavy = self.findings.iter().filter(|finding| finding.severity > Severity::Warning);
+        let mut rules: Vec<Rule> = heavy.map(|finding| finding.rule).collect();
+        rules.sort();
+        rules.dedup();
+        rules
+    }
+
+    /// Writes `summary.json` atomically, making the folder if need be.
+    pub fn write(&self, dir: &Path) -> io::Result<PathBuf> {
+        let mut json = serde_json::to_vec_pretty(self)?;
+        json.push(b'\n');
+        let path = dir.join(SUMMARY_FILE);
+        write_atomically(&path, &json)?;
+        Ok(path)
+    }
+
+    /// Reads `summary.json` from a folder.
+    pub fn read(dir: &Path) -> io::Result<Self> {
+        read_versioned(&dir.join(SUMMARY_FILE))
+    }
+}
+
+/// How findings name the process, or the files, that they came from.
+pub fn label(process: &Process) -> String {
+    let Process { host, pid, program, .. } = process;
+    match (process.files.first(), process.rank) {
+        (Some(file), _) => file.clone(),
+        (None, Some(rank)) => format!("rank {rank} (pid {pid} on {host})"),
+        (None, None) => format!("{program} (pid {pid} on {host})"),
+    }
+}
