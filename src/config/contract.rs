@@ -19,6 +19,8 @@ pub struct Contract {
     /// Entries of each region name that are not judged.
     pub warmup: u64,
     pub threads: Threads,
+    /// Count and judge HIP's `__amd_rocclr_*` kernels like any other.
+    pub helpers: bool,
     pub launches: Vec<(Pattern, Bounds<u64>)>,
     /// `min_launches` and `max_launches`: all kernels but HIP's helpers.
     pub total_launches: Bounds<u64>,

@@ -12,6 +12,7 @@ const CONTRACT_KEYS: &[&str] = &[
     "when",
     "warmup",
     "threads",
+    "helpers",
     "launches",
     "min_launches",
     "max_launches",
@@ -69,6 +70,7 @@ fn read_clause(contract: &mut Contract, key: &str, value: &Value) -> Parsed<()> 
             let choices = [("own", Threads::Own), ("autograd", Threads::Autograd), ("all", Threads::All)];
             contract.threads = value.choice("value", &choices)?;
         }
+        "helpers" => contract.helpers = value.boolean()?,
         "launches" if value.is_table() => {
             for (kernel, value) in value.entries()? {
                 contract.launches.push((value.pattern_of(kernel, Pattern::kernel)?, count_bounds(&value)?));

@@ -71,6 +71,7 @@ fn every_clause_is_read() {
     assert!(log.region.as_ref().unwrap().matches("log-12"));
     assert_eq!(log.allow.iter().collect::<Vec<_>>(), [Effect::HostSync]);
     assert_eq!(log.total_launches, Bounds::exactly(3));
+    assert!(log.helpers && !step.helpers);
 
     let [run, fib] = &python.calls[..] else { panic!("two functions") };
     assert_eq!((run.function.as_str(), run.count), ("run", Bounds::exactly(5)));
