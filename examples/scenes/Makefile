@@ -1,0 +1,41 @@
+# Builds the scenes into OUT. Needs hipcc, a C++ compiler, and rocprofiler-sdk's ROCTx under ROCM_PATH.
+ROCM_PATH ?= /opt/rocm
+HIPCC ?= $(firstword $(wildcard $(ROCM_PATH)/bin/hipcc) hipcc)
+GPU_ARCH ?= native
+OUT ?= build
+
+FLAGS = -std=c++17 -O1 -g -Wall -fPIC -I$(ROCM_PATH)/include
+LIBS = -pthread -L$(ROCM_PATH)/lib -Wl,-rpath,$(ROCM_PATH)/lib -lrocprofiler-sdk-roctx -lamdhip64
+PER_THREAD = -DHIP_API_PER_THREAD_DEFAULT_STREAM
+HOST = $(addprefix $(OUT)/,main.o launches.o regions.o endings.o)
+
+all: $(OUT)/scenes $(OUT)/scenes-linked $(OUT)/scenes-per-thread
+
+$(OUT)/scenes: $(HOST) $(OUT)/calls.o $(OUT)/kernels.o
+	$(CXX) $^ -o $@ $(LIBS)
+
+# With the kernels in a library, HIP shuts down before the SDK finalises its tools.
+$(OUT)/scenes-linked: $(HOST) $(OUT)/calls.o $(OUT)/libscene_kernels.so
+	$(CXX) $(filter %.o,$^) -o $@ -L$(OUT) -lscene_kernels -Wl,-rpath,'$$ORIGIN' $(LIBS)
+
+# With a default stream for each thread, HIP's headers rename many calls to NAME_spt.
+$(OUT)/scenes-per-thread: $(HOST) $(OUT)/calls-per-thread.o $(OUT)/kernels-per-thread.o
+	$(CXX) $^ -o $@ $(LIBS)
+
+$(OUT)/libscene_kernels.so: $(OUT)/kernels.o
+	$(CXX) -shared $^ -o $@ $(LIBS)
+
+$(OUT)/%.o: %.hip scenes.hpp | $(OUT)
+	$(HIPCC) $(FLAGS) --offload-arch=$(GPU_ARCH) -c $< -o $@
+
+$(OUT)/%-per-thread.o: %.hip scenes.hpp | $(OUT)
+	$(HIPCC) $(FLAGS) --offload-arch=$(GPU_ARCH) -fgpu-default-stream=per-thread -c $< -o $@
+
+$(OUT)/%.o: %.cpp scenes.hpp | $(OUT)
+	$(CXX) $(FLAGS) -D__HIP_PLATFORM_AMD__ -c $< -o $@
+
+$(OUT)/%-per-thread.o: %.cpp scenes.hpp | $(OUT)
+	$(CXX) $(FLAGS) -D__HIP_PLATFORM_AMD__ $(PER_THREAD) -c $< -o $@
+
+$(OUT):
+	mkdir -p $@

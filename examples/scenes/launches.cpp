@@ -1,0 +1,147 @@
+// The ways in which programs launch kernels.
+#include <algorithm>
+#include <chrono>
+#include <thread>
+
+#include "scenes.hpp"
+
+namespace {
+
+void plain(int launches) {
+    launch_add(device_memory(), launches);
+    wait_for_gpu();
+}
+
+void streams(int count) {
+    float* data = device_memory();
+    std::vector<hipStream_t> pool(count);
+    std::generate(pool.begin(), pool.end(), new_stream);
+    for (int launch = 0; launch < count * count; ++launch) launch_add(data, 1, pool[launch % count]);
+    wait_for_gpu();
+}
+
+template <typename Work>
+void on_four_threads(Work work) {
+    std::thread workers[] = {std::thread(work), std::thread(work), std::thread(work), std::thread(work)};
+    for (std::thread& worker : workers) worker.join();
+    wait_for_gpu();
+}
+
+void threads(int launches) {
+    float* data = device_memory();
+    on_four_threads([&] { launch_add(data, launches, new_stream()); });
+}
+
+void per_thread_streams(int launches) {
+    float* data = device_memory();
+    on_four_threads([&] {
+        launch_add(data, launches, hipStreamPerThread);
+        require(hipStreamSynchronize(hipStreamPerThread));
+    });
+}
+
+void devices(int launches) {
+    int gpus = 0;
+    require(hipGetDeviceCount(&gpus));
+    for (int gpu = 0; gpu < gpus; ++gpu) {
+        require(hipSetDevice(gpu));
+        plain(launches);
+    }
+}
+
+void launch_calls(int) {
+    launch_in_each_way(device_memory());
+    wait_for_gpu();
+}
+
+void cooperative(int launches) {
+    float* data = device_memory();
+    for (int i = 0; i < launches; ++i) launch_cooperative(data);
+    wait_for_gpu();
+}
+
+void bad_launch(int) {
+    launch_oversized(device_memory());
+    plain(1);
+}
+
+hipGraph_t capture(hipStream_t stream, int launches) {
+    float* data = device_memory();
+    hipGraph_t graph = nullptr;
+    require(hipStreamBeginCapture(stream, hipStreamCaptureModeThreadLocal));
+    launch_add(data, launches, stream);
+    require(hipStreamEndCapture(stream, &graph));
+    return graph;
+}
+
+hipGraphExec_t instantiate(hipGraph_t graph) {
+    hipGraphExec_t executable = nullptr;
+    require(hipGraphInstantiateWithFlags(&executable, graph, 0));
+    return executable;
+}
+
+void replay(hipGraphExec_t executable, hipStream_t stream, int times) {
+    for (int i = 0; i < times; ++i) require(hipGraphLaunch(executable, stream));
+    wait_for_gpu();
+}
+
+void graph(int replays) {
+    hipStream_t stream = new_stream();
+    replay(instantiate(capture(stream, 3)), stream, replays);
+}
+
+void graph_update(int replays) {
+    hipStream_t stream = new_stream();
+    hipGraph_t original = capture(stream, 3);
+    hipGraphExec_t executable = instantiate(original);
+    replay(executable, stream, replays);
+
+    hipGraphNode_t node = nullptr;
+    hipGraphExecUpdateResult result;
+    require(hipGraphExecUpdate(executable, capture(stream, 3), &node, &result));
+    replay(executable, stream, replays);
+
+    size_t nodes = 1;
+    require(hipGraphGetNodes(original, &node, &nodes));
+    require(hipGraphNodeSetEnabled(executable, node, 0));
+    replay(executable, stream, replays);
+
+    // The allocator is likely to give the next graph the same address.
+    hipGraph_t smaller = capture(stream, 1);
+    require(hipGraphExecDestroy(executable));
+    replay(instantiate(smaller), stream, replays);
+}
+
+void timed(int launches) {
+    constexpr int BATCH = 100;
+    float* data = device_memory();
+    const auto run = [&](int left) {
+        for (; left > 0; left -= BATCH) {
+            launch_add(data, std::min(left, BATCH));
+            wait_for_gpu();
+        }
+    };
+    run(BATCH);
+    const auto began = std::chrono::steady_clock::now();
+    run(launches);
+    const std::chrono::nanoseconds elapsed = std::chrono::steady_clock::now() - began;
+    std::printf("%.0f ns per launch\n", static_cast<double>(elapsed.count()) / launches);
+}
+
+}  // namespace
+
+Scenes launch_scenes() {
+    return {
+        {"plain", "N launches of add, then a wait", plain},
+        {"streams", "N streams of N launches", streams},
+        {"threads", "4 threads of N launches, on streams of their own", threads},
+        {"per-thread-streams", "4 threads of N launches, on hipStreamPerThread", per_thread_streams},
+        {"devices", "N launches on each GPU", devices},
+        {"launch-calls", "5 launches, each through another HIP call", launch_calls},
+        {"cooperative", "N cooperative launches", cooperative},
+        {"bad-launch", "a launch that HIP refuses, then a good one", bad_launch},
+        {"graph", "3 kernels captured once and replayed N times", graph},
+        {"graph-update", "N replays each of a graph, its update, it less a node, and a new one", graph_update},
+        {"timed", "100 launches to warm up, then prints the mean time of N more", timed},
+    };
+}
