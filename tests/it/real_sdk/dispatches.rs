@@ -1,0 +1,111 @@
+//! Correct programs pass, however they launch, and every launch is seen.
+
+use rocprof_guard::report::Rule;
+
+use super::rig::{ADD, Trial, launches, scene};
+
+#[test]
+fn a_clean_run_prints_one_line() {
+    needs!(Sdk);
+    let run = scene("plain 3").exits(0);
+    assert_eq!(run.headlines(), ["rocprof-guard: pass: 3 dispatches completed"]);
+    let process = run.clean_report().process;
+    assert!(process.sdk_version.unwrap().starts_with("1."));
+    assert!(process.libraries.iter().any(|path| path.contains("librocprofiler-sdk")));
+}
+
+#[test]
+fn ten_thousand_counted_launches_meet_their_contract_and_no_other() {
+    needs!(Sdk);
+    let expecting = |count: u64| {
+        let contract = format!("launches = {{ '{ADD}' = {count} }}");
+        scene("streams 100").env("ROCPROF_GUARD_COUNTERS", "SQ_WAVES").contract(&contract)
+    };
+    let totals = expecting(10_000).exits(0).clean_report().totals;
+    assert!(totals.enqueued >= 10_000 && totals.counted == totals.enqueued, "{totals:?}");
+    expecting(9_999).exits(86).says(&["9999", "10000"]).only_finding(Rule::ContractLaunches);
+}
+
+#[test]
+fn threads_pass() {
+    needs!(Sdk);
+    assert_eq!(launches(&scene("threads 200").exits(0).clean_report(), ADD), 800);
+}
+
+#[test]
+fn per_thread_streams_pass() {
+    needs!(Sdk);
+    for (program, arguments) in [("scenes", "per-thread-streams 5"), ("scenes-per-thread", "plain 20")] {
+        let report = Trial::alone().play(program, arguments).exits(0).clean_report();
+        assert_eq!(launches(&report, ADD), 20);
+    }
+}
+
+#[test]
+fn each_gpu_is_counted_apart() {
+    needs!(Sdk);
+    let trial = scene("devices 3").env("VGPU_COUNT", "4").env("ROCPROF_GUARD_COUNTERS", "SQ_WAVES");
+    let report = trial.exits(0).clean_report();
+    let gpus = report.gpus.iter().filter(|gpu| gpu.enqueued > 0).count();
+    assert!(gpus > 0 && report.counters.len() == gpus, "{report:?}");
+    assert_eq!(launches(&report, ADD), 3 * gpus as u64);
+}
+
+#[test]
+fn copies_pass() {
+    needs!(Sdk);
+    assert!(scene("copies").exits(0).clean_report().totals.enqueued > 0);
+}
+
+#[test]
+fn captured_launches_count_only_when_replayed() {
+    needs!(Sdk);
+    let report = scene("graph 4").exits(0).clean_report();
+    assert_eq!((launches(&report, ADD), report.examined[&Rule::GraphReplay]), (12, Some(4)));
+}
+
+#[test]
+fn a_graph_may_change_between_replays() {
+    needs!(Sdk);
+    for program in ["scenes", "scenes-per-thread"] {
+        let report = Trial::alone().play(program, "graph-update 2").exits(0).clean_report();
+        assert_eq!(launches(&report, ADD), 2 * (3 + 3 + 2 + 1));
+    }
+}
+
+#[test]
+fn each_launch_call_counts_once_with_or_without_dispatch_tracing() {
+    needs!(Sdk);
+    for tracing in ["true", "false"] {
+        let trial = || scene("launch-calls").env("ROCPROF_GUARD_TRACE_DISPATCHES", tracing);
+        let report = trial().contract("launches = 5").exits(0).clean_report();
+        assert_eq!(report.examined[&Rule::LaunchFailed], Some(5));
+        assert_eq!(report.totals.enqueued == 0, tracing == "false");
+        trial().contract("max_launches = 4").exits(86).only_finding(Rule::ContractLaunches);
+    }
+}
+
+#[test]
+fn a_refused_launch_is_a_warning_whose_weight_can_be_changed() {
+    needs!(Sdk);
+    scene("bad-launch").exits(0).says(&["warning[launch-failed]"]).only_finding(Rule::LaunchFailed);
+    scene("bad-launch").rules("[severity]\nlaunch-failed = 'error'").exits(86);
+    let suppressed = scene("bad-launch").rules("[[suppress]]\nrule = 'launch-failed'\nreason = 'on purpose'");
+    assert_eq!(suppressed.exits(0).clean_report().suppressions[0].hits, 1);
+}
+
+#[test]
+fn bad_rules_stop_the_program_before_its_work() {
+    needs!(Sdk);
+    let run = scene("timed 1").rules("\nhang_timout = 1").exits(2);
+    assert_eq!(run.says(&["guard.toml:2", "hang_timeout"]).stdout, "");
+    let run = scene("timed 1").env("ROCPROF_GUARD_COUNTER", "SQ_WAVES").exits(2);
+    assert_eq!(run.says(&["ROCPROF_GUARD_COUNTERS"]).stdout, "");
+}
+
+#[test]
+fn a_process_with_no_gpu_work_is_silent_unless_work_is_required() {
+    needs!(Sdk);
+    assert_eq!(scene("").exits(0).headlines(), [""; 0]);
+    scene("").env("ROCPROF_GUARD_REQUIRE_GPU_WORK", "1").exits(87).says(&["no-gpu-work"]);
+}

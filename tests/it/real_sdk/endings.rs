@@ -1,0 +1,99 @@
+//! Exits, forks, hangs and faults, with the guard loaded on its own.
+
+use rocprof_guard::report::{Rule, Verdict};
+
+use super::rig::{ADD, Trial, launches, scene};
+
+#[test]
+fn kernels_still_running_at_exit_are_waited_for() {
+    needs!(Sdk);
+    let report = scene("no-wait 5").env("VGPU_KERNEL_NS", "20000000").exits(0).clean_report();
+    assert_eq!(launches(&report, ADD), 5);
+}
+
+#[test]
+fn a_failing_program_keeps_its_own_status() {
+    needs!(Sdk);
+    scene("exit-3").exits(3).clean_report();
+    scene("exit-3").contract("max_launches = 0").exits(3).only_finding(Rule::ContractLaunches);
+}
+
+#[test]
+fn a_forked_child_lives_and_leaves_no_report() {
+    needs!(Sdk);
+    for counters in ["", "SQ_WAVES"] {
+        let run = scene("fork 3").env("ROCPROF_GUARD_COUNTERS", counters).exits(0);
+        assert_eq!(launches(&run.clean_report(), ADD), 6);
+        assert_eq!((run.reports().len(), run.headlines().len()), (1, 1), "{run}");
+    }
+}
+
+#[test]
+fn a_failed_run_keeps_buffered_stdout_and_its_output_folder() {
+    needs!(Sdk);
+    let run = scene("wandering").contract("max_launches = 0").exits(86);
+    assert_eq!((run.stdout.as_str(), run.report().verdict), ("done", Verdict::Fail));
+}
+
+#[test]
+fn kernels_in_a_linked_library_get_a_verdict() {
+    needs!(Sdk);
+    let linked = |arguments| Trial::alone().play("scenes-linked", arguments);
+    assert_eq!(launches(&linked("no-wait 3").exits(0).clean_report(), ADD), 3);
+    linked("plain 3").contract("launches = 4").exits(86).only_finding(Rule::ContractLaunches);
+}
+
+/// Under dispatch tracing, SDK 1.0.0 makes HSA crash as it shuts down after a cooperative launch.
+#[test]
+fn the_verdict_on_a_cooperative_launch_survives_the_runtime_shutting_down() {
+    needs!(Sdk);
+    for program in ["scenes", "scenes-linked"] {
+        let run = Trial::alone().play(program, "cooperative 3").exits(0);
+        assert_eq!(launches(&run.clean_report(), "inside(float*)"), 3);
+        Trial::alone().play(program, "cooperative 3").contract("launches = 2").exits(86);
+    }
+}
+
+fn hanging(program: &str, arguments: &str) -> Trial {
+    Trial::alone().play(program, arguments).env("VGPU_HANG_AT", "2").env("ROCPROF_GUARD_HANG_TIMEOUT", "2s")
+}
+
+#[test]
+fn a_hang_names_its_dispatch_and_the_blocked_call() {
+    needs!(Faults);
+    let run = hanging("scenes", "plain 3").exits(86);
+    let place =
+        run.says(&["GPU 0", "dispatch 2", ADD, "hipDeviceSynchronize"]).only_finding(Rule::Hang).place;
+    assert_eq!((place.dispatch_id, place.in_flight), (Some(2), vec![2, 3]));
+    assert!(place.queue.is_some());
+}
+
+#[test]
+fn a_hang_at_exit_is_caught() {
+    needs!(Faults);
+    for program in ["scenes", "scenes-linked"] {
+        let finding = hanging(program, "no-wait 3").exits(86).only_finding(Rule::Hang);
+        assert_eq!(finding.place.dispatch_id, Some(2));
+    }
+}
+
+#[test]
+fn a_hang_under_counters_is_caught() {
+    needs!(Faults);
+    let run = hanging("scenes", "plain 3").env("ROCPROF_GUARD_COUNTERS", "SQ_WAVES").exits(86);
+    assert_eq!(run.only_finding(Rule::Hang).place.dispatch_id, Some(2));
+}
+
+#[test]
+fn steady_progress_for_longer_than_the_timeout_is_no_hang() {
+    needs!(Faults);
+    let trial = scene("plain 60").env("VGPU_KERNEL_NS", "50000000").env("ROCPROF_GUARD_HANG_TIMEOUT", "2s");
+    trial.exits(0).clean_report();
+}
+
+#[test]
+fn a_fault_ends_a_process_that_would_wait_at_exit_for_ever() {
+    needs!(Faults);
+    let run = scene("no-wait 3").env("VGPU_FAULT_AT", "2").exits(86);
+    assert!(run.only_finding(Rule::GpuFault).place.in_flight.contains(&2), "{run}");
+}
