@@ -1,0 +1,196 @@
+//! The clauses that are judged on an entry's totals.
+
+use std::hash::Hash;
+
+use super::baseline::Baselines;
+use super::breach::TOO_MANY_LAUNCHES;
+use super::plan::{self, Plan, Tally};
+use super::{Extent, Watch};
+use crate::check::findings::Findings;
+use crate::check::ledger::{Kernel, KernelIndex, Ledger};
+use crate::check::words::list;
+use crate::config::{Bounds, CallBound, Contract};
+use crate::report::text::quantity;
+use crate::report::{Finding, Place, Rule, Severity, Shape};
+
+pub struct Entry<'a> {
+    pub plan: &'a Plan,
+    pub watch: &'a Watch,
+    pub tally: &'a Tally,
+    pub ledger: &'a Ledger,
+    pub extent: Extent,
+}
+
+/// One contract's view of an entry.
+struct Trial<'a> {
+    entry: &'a Entry<'a>,
+    contract: &'a Contract,
+    findings: &'a mut Findings,
+    is_good: bool,
+}
+
+impl Entry<'_> {
+    /// True if no clause was broken.
+    pub fn judge(&self, baselines: &mut Baselines, findings: &mut Findings) -> bool {
+        let coverage = self.ledger.coverage;
+        let mut is_good = true;
+        for contract in self.plan.contracts.iter().filter(|contract| self.watch.entry > contract.warmup) {
+            // What the source cannot show is not judged here, and is reported as unexamined at the end.
+            if contract.when.is_some() && !coverage.gate {
+                continue;
+            }
+            let mut trial = Trial { entry: self, contract, findings, is_good: true };
+            if coverage.dispatches || coverage.launch_calls {
+                trial.total_launches();
+            }
+            if coverage.dispatches {
+                trial.launches();
+                trial.baseline(baselines);
+            }
+            if coverage.functions {
+                contract.calls.iter().for_each(|bound| trial.calls(bound));
+            }
+            is_good &= trial.is_good;
+        }
+        is_good
+    }
+
+    fn kernels(&self) -> impl Iterator<Item = (&Kernel, u64)> {
+        self.tally.kernels.iter().map(|(&index, &count)| (&self.ledger.kernels[index], count))
+    }
+
+    fn shape(&self, contract: &Contract) -> Shape {
+        let judged = self.kernels().filter(|(kernel, _)| plan::judges(contract, kernel));
+        judged.map(|(kernel, count)| (kernel.name.to_string(), count)).collect()
+    }
+
+    /// An entry that is still open can only have too many.
+    fn breaks(&self, bounds: Bounds<u64>, count: u64) -> bool {
+        !Bounds { min: bounds.min.filter(|_| self.extent == Extent::Whole), ..bounds }.contains(count)
+    }
+
+    fn place(&self) -> Place {
+        let gpu = self.tally.gpu.or(self.ledger.gpus.iter().max_by_key(|gpu| gpu.enqueued).map(|gpu| gpu.id));
+        gpu.map_or_else(|| self.ledger.here(), |gpu| self.ledger.place_on(gpu))
+    }
+}
+
+impl Trial<'_> {
+    fn raise(&mut self, rule: Rule, subject: impl Hash, describe: impl FnOnce(String) -> Finding) {
+        let Self { entry, contract, .. } = *self;
+        self.is_good = false;
+        self.findings.raise(rule, entry.watch.subject(contract, (subject, entry.tally.gpu)), || {
+            let mut finding = describe(entry.watch.who(contract));
+            finding.place = Place { kernel: finding.place.kernel, ..entry.place() };
+            entry.watch.locate(contract, finding)
+        });
+    }
+
+    fn total_launches(&mut self) {
+        let Self { entry, contract, .. } = *self;
+        let (bounds, count) = (contract.total_launches, entry.tally.launches_for(contract));
+        if bounds.max.is_some_and(|max| count > max) {
+            self.is_good = false;
+            self.findings.amend(
+                Rule::ContractLaunches,
+                entry.watch.subject(contract, TOO_MANY_LAUNCHES),
+                |finding| {
+                    if finding.place.entry.is_none_or(|first| first == entry.watch.entry) {
+                        finding.details.insert(0, format!("it launched {count} in all"));
+                    }
+                },
+            );
+        } else if entry.breaks(bounds, count) {
+            self.raise(Rule::ContractLaunches, "min_launches", |who| {
+                let message =
+                    format!("{who} launched {}, and should launch {bounds}", quantity(count, "kernel"));
+                Finding::new(Rule::ContractLaunches, message)
+                    .help("if fewer launches are meant, lower min_launches")
+            });
+        }
+    }
+
+    fn launches(&mut self) {
+        let Self { entry, contract, .. } = *self;
+        for (pattern, bounds) in &contract.launches {
+            let matches = || entry.kernels().filter(|(kernel, _)| plan::means(contract, pattern, kernel));
+            let count = matches().map(|(_, count)| count).sum();
+            if !entry.breaks(*bounds, count) {
+                continue;
+            }
+            self.raise(Rule::ContractLaunches, ("launches", pattern.as_str()), |who| {
+                let text = pattern.as_str();
+                let message = format!("{who} launched \"{text}\" {}, and should launch it {bounds}", quantity(count, "time"));
+                let counted = |(kernel, count): (&Kernel, u64)| format!("{} ({count})", kernel.name);
+                let mut seen: Vec<_> = if count == 0 { entry.kernels().map(counted).collect() } else { matches().map(counted).collect() };
+                seen.sort_unstable();
+                let finding = match (count, seen.is_empty()) {
+                    (_, true) => Finding::new(Rule::ContractLaunches, message).detail("it launched nothing"),
+                    (0, _) => Finding::new(Rule::ContractLaunches, message).detail(format!("it launched {}", list(seen))),
+                    _ => Finding::new(Rule::ContractLaunches, message).detail(format!("the pattern matched {}", list(seen))),
+                };
+                let kernel = matches().map(|(kernel, _)| &*kernel.name).min().unwrap_or(text);
+                // A kernel without a name may be the missing one.
+                let is_unproven = entry.tally.kernels.contains_key(&KernelIndex::UNKNOWN);
+                finding
+                    .severity(if is_unproven { Severity::Inconclusive } else { Severity::Error })
+                    .help("a pattern matches any part of a demangled name; if the count is meant, change launches")
+                    .at(Place { kernel: Some(kernel.to_owned()), ..Place::default() })
+            });
+        }
+    }
+
+    fn baseline(&mut self, baselines: &mut Baselines) {
+        let Self { entry, contract, .. } = *self;
+        if !contract.baseline || entry.extent != Extent::Whole {
+            return;
+        }
+        let region = entry.watch.region.as_ref().map(|name| name.as_str());
+        let arch = entry.place().arch.unwrap_or_default();
+        if let Some(difference) = baselines.observe(&arch, region, entry.shape(contract)) {
+            let subject = ("baseline", difference.details.clone());
+            self.raise(Rule::ContractBaseline, subject, |who| Finding {
+                message: format!("{who} {}", difference.message),
+                ..difference
+            });
+        }
+    }
+
+    fn calls(&mut self, bound: &CallBound) {
+        let entry = self.entry;
+        let is_meant = |id| match entry.plan.functions.get(id) {
+            Some(Some(names)) => names.iter().any(|name| bound.function.matches(name)),
+            _ => false,
+        };
+        let calls: Vec<_> = entry.tally.calls.iter().filter(|((id, _), _)| is_meant(id)).collect();
+        let count_at = |depth: Option<u64>| -> u64 {
+            calls
+                .iter()
+                .filter(|((_, at), _)| depth.is_none_or(|depth| depth == *at))
+                .map(|(_, count)| **count)
+                .sum()
+        };
+        let function = bound.function.as_str();
+        let mut broken = |clause: Option<u64>, fault: String| {
+            self.raise(Rule::ContractCalls, (function, clause), |who| {
+                Finding::new(Rule::ContractCalls, format!("{who} called {function} {fault}"))
+                    .help("depth counts from 0, as in the report's call_tree; a function that is not profiled has no calls")
+            });
+        };
+        let at_depths = bound.at_depth.iter().map(|&(depth, bounds)| (Some(depth), bounds));
+        for (depth, bounds) in at_depths.chain([(None, bound.count)]) {
+            if entry.breaks(bounds, count_at(depth)) {
+                let place = depth.map(|depth| format!(" at depth {depth}")).unwrap_or_default();
+                broken(
+                    depth,
+                    format!("{}{place}, and should call it {bounds}", quantity(count_at(depth), "time")),
+                );
+            }
+        }
+        if let Some(depth) =
+            calls.iter().map(|((_, depth), _)| *depth).filter(|&depth| !bound.depth.contains(depth)).max()
+        {
+            broken(Some(u64::MAX), format!("at depth {depth}, and its depth should be {}", bound.depth));
+        }
+    }
+}

@@ -1,0 +1,236 @@
+//! The contracts on one region, merged so that a legal event is cheap to count.
+
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::baseline::Baselines;
+use super::entry::Entry;
+use super::{Court, Extent, Reach, Watch};
+use crate::check::findings::Findings;
+use crate::check::functions::names_of;
+use crate::check::ledger::{Kernel, KernelIndex, Ledger};
+use crate::config::{Contract, Pattern};
+use crate::event::{AgentId, Dispatch, Effect, Effects, Function, FunctionId, Name, Nanos, ThreadId};
+
+/// Region names for which a plan remembers a good entry.
+const MAX_REMEMBERED: usize = 256;
+
+/// What happened in one entry so far.
+#[derive(Clone, Default, PartialEq)]
+pub struct Tally {
+    /// Without HIP's helpers, which are in `helpers`.
+    pub launches: u64,
+    pub helpers: u64,
+    pub effects: [u64; Effect::ALL.len()],
+    pub gpu: Option<AgentId>,
+    /// Kept only for the plans that need them, as are `calls`.
+    pub kernels: FxHashMap<KernelIndex, u64>,
+    /// By function and depth.
+    pub calls: FxHashMap<(FunctionId, u64), u64>,
+}
+
+impl Tally {
+    pub fn clear(&mut self) {
+        (self.launches, self.helpers, self.effects, self.gpu) = Default::default();
+        self.kernels.clear();
+        self.calls.clear();
+    }
+
+    pub fn all_launches(&self) -> u64 {
+        self.launches + self.helpers
+    }
+
+    pub fn launches_for(&self, contract: &Contract) -> u64 {
+        if contract.helpers { self.all_launches() } else { self.launches }
+    }
+}
+
+pub struct Plan {
+    /// They all have the same `threads` and `when`.
+    pub contracts: Vec<Arc<Contract>>,
+    /// A scope keeps its findings apart from the process's.
+    pub own_findings: Option<Findings>,
+    pub allow: Effects,
+    pub budgets: [u64; Effect::ALL.len()],
+    pub max_launches: u64,
+    max_scratch_bytes: u64,
+    pub max_kernel_time: Nanos,
+    /// Whether a contract bounds time or counters, which come after the launch.
+    pub looks_after_launch: bool,
+    counts_kernels: bool,
+    counts_calls: bool,
+    has_baseline: bool,
+    /// Whether some contract forbids the kernel.
+    suspects: FxHashMap<KernelIndex, bool>,
+    /// The names of each function that a `calls` clause means.
+    pub functions: FxHashMap<FunctionId, Option<[String; 3]>>,
+    /// The distinct warm-ups in rising order, and how many entries were past none, one, two... of them.
+    warmups: Vec<u64>,
+    entries_by_stage: Vec<u64>,
+    /// Steps mostly repeat, and one that equals the last good one needs no judging.
+    last_good: FxHashMap<Option<Name>, (usize, Tally)>,
+    /// The counter bounds that met a value, by contract and place in it.
+    pub bounds_met: FxHashSet<(usize, usize)>,
+}
+
+/// Splits contracts into the groups that can share a plan.
+pub fn group<'a, T>(items: Vec<T>, contract: impl Fn(&T) -> &'a Contract) -> Vec<Vec<T>> {
+    let reach = |item: &T| (contract(item).threads, contract(item).when);
+    let mut groups: Vec<Vec<T>> = Vec::new();
+    for item in items {
+        match groups.iter_mut().find(|group| reach(&group[0]) == reach(&item)) {
+            Some(group) => group.push(item),
+            None => groups.push(vec![item]),
+        }
+    }
+    groups
+}
+
+/// Whether a contract's pattern means this kernel. HIP's helpers are meant only by name, so that `"copy"`
+/// does not catch `__amd_rocclr_copyBuffer`.
+pub fn means(contract: &Contract, pattern: &Pattern, kernel: &Kernel) -> bool {
+    let text = pattern.as_str();
+    let names_helper = || text.contains("rocclr") || kernel.name.strip_prefix("__amd_rocclr_") == Some(text);
+    pattern.matches(&kernel.name) && (judges(contract, kernel) || names_helper())
+}
+
+/// Whether the clauses that name no kernel apply to this one.
+pub fn judges(contract: &Contract, kernel: &Kernel) -> bool {
+    contract.helpers || !kernel.is_helper
+}
+
+pub fn is_unlisted(contract: &Contract, kernel: &Kernel) -> bool {
+    let is_absent = |only: &Vec<Pattern>| !only.iter().any(|pattern| pattern.matches(&kernel.name));
+    judges(contract, kernel) && contract.only_kernels.as_ref().is_some_and(is_absent)
+}
+
+pub fn ban_on<'a>(contract: &'a Contract, kernel: &Kernel) -> Option<&'a Pattern> {
+    contract.never_kernels.iter().find(|pattern| means(contract, pattern, kernel))
+}
+
+pub fn max_kernel_time(contract: &Contract) -> Option<Nanos> {
+    contract.max_kernel_time.map(|time| time.as_nanos().try_into().unwrap_or(Nanos::MAX))
+}
+
+impl Plan {
+    pub fn new(contracts: Vec<Arc<Contract>>, own_findings: Option<Findings>) -> Self {
+        let all = || contracts.iter().map(Arc::as_ref);
+        let least =
+            |limit: &dyn Fn(&Contract) -> Option<u64>| all().filter_map(limit).min().unwrap_or(u64::MAX);
+        let mut warmups: Vec<_> = all().map(|contract| contract.warmup).collect();
+        warmups.sort_unstable();
+        warmups.dedup();
+        Self {
+            own_findings,
+            allow: all().fold(Effects::NONE, |allow, contract| allow.union(contract.allow)),
+            budgets: Effect::ALL.map(|effect| least(&|contract| contract.budgets.get(&effect).copied())),
+            max_launches: least(&|contract| contract.total_launches.max),
+            max_scratch_bytes: least(&|contract| contract.max_scratch_bytes),
+            max_kernel_time: least(&max_kernel_time),
+            looks_after_launch: all()
+                .any(|contract| contract.max_kernel_time.is_some() || !contract.counters.is_empty()),
+            counts_kernels: all().any(|contract| contract.baseline || !contract.launches.is_empty()),
+            counts_calls: all().any(|contract| !contract.calls.is_empty()),
+            has_baseline: all().any(|contract| contract.baseline),
+            suspects: FxHashMap::default(),
+            functions: FxHashMap::default(),
+            entries_by_stage: vec![0; warmups.len() + 1],
+            warmups,
+            last_good: FxHashMap::default(),
+            bounds_met: FxHashSet::default(),
+            contracts,
+        }
+    }
+
+    pub(super) fn reach(&self, thread: ThreadId) -> Reach {
+        Reach { thread, threads: self.contracts[0].threads, when: self.contracts[0].when }
+    }
+
+    fn stage(&self, entry: u64) -> usize {
+        self.warmups.partition_point(|&warmup| warmup < entry)
+    }
+
+    pub fn entered(&mut self, entry: u64) {
+        let stage = self.stage(entry);
+        self.entries_by_stage[stage] += 1;
+    }
+
+    /// All entries, and those past a contract's warm-up.
+    pub fn entries(&self, contract: &Contract) -> (u64, u64) {
+        let armed_from = self.stage(contract.warmup) + 1;
+        (self.entries_by_stage.iter().sum(), self.entries_by_stage.iter().skip(armed_from).sum())
+    }
+
+    pub fn events_dropped(&mut self) {
+        self.own_findings.iter_mut().for_each(|findings| findings.events_dropped(1));
+    }
+
+    /// True if the dispatch may break a contract.
+    pub fn count_dispatch(
+        &mut self,
+        dispatch: &Dispatch,
+        index: KernelIndex,
+        tally: &mut Tally,
+        ledger: &Ledger,
+    ) -> bool {
+        let kernel = &ledger.kernels[index];
+        *(if kernel.is_helper { &mut tally.helpers } else { &mut tally.launches }) += 1;
+        tally.gpu = Some(dispatch.agent);
+        if self.counts_kernels {
+            *tally.kernels.entry(index).or_default() += 1;
+        }
+        let is_suspect = *self.suspects.entry(index).or_insert_with(|| {
+            self.contracts
+                .iter()
+                .any(|contract| is_unlisted(contract, kernel) || ban_on(contract, kernel).is_some())
+        });
+        is_suspect
+            || tally.all_launches() > self.max_launches
+            || u64::from(dispatch.scratch_bytes) > self.max_scratch_bytes
+    }
+
+    pub fn count_call(&mut self, id: FunctionId, function: &Function, depth: u64, tally: &mut Tally) {
+        if !self.counts_calls {
+            return;
+        }
+        let names = self.functions.entry(id).or_insert_with(|| {
+            let names = names_of(function);
+            let mut bounds = self.contracts.iter().flat_map(|contract| &contract.calls);
+            bounds
+                .any(|bound| names.iter().any(|name| bound.function.matches(name)))
+                .then(|| names.map(str::to_owned))
+        });
+        if names.is_some() {
+            *tally.calls.entry((id, depth)).or_default() += 1;
+        }
+    }
+
+    pub(super) fn close(
+        &mut self,
+        watch: &Watch,
+        tally: &Tally,
+        baselines: &mut Baselines,
+        court: &mut Court<'_>,
+    ) {
+        let stage = self.stage(watch.entry);
+        // Only a baseline tells one region name from another.
+        let key = if self.has_baseline { &watch.region } else { &None };
+        if stage == 0
+            || self.last_good.get(key).is_some_and(|(good_stage, good)| *good_stage == stage && good == tally)
+        {
+            return;
+        }
+        let mut own_findings = self.own_findings.take();
+        let findings = own_findings.as_mut().unwrap_or(court.findings);
+        let is_good = Entry { plan: self, watch, tally, ledger: court.ledger, extent: Extent::Whole }
+            .judge(baselines, findings);
+        self.own_findings = own_findings;
+        if is_good {
+            if self.last_good.len() >= MAX_REMEMBERED {
+                self.last_good.clear();
+            }
+            self.last_good.insert(key.clone(), (stage, tally.clone()));
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! `copy-unfinished`: each DMA copy that begins also ends.
+
+use rustc_hash::FxHashMap;
+
+use super::findings::Findings;
+use super::ledger::Ledger;
+use crate::event::{Copy, CopyId, ThreadId};
+use crate::report::{Finding, Place, Rule};
+
+#[derive(Default)]
+pub struct Copies {
+    in_flight: FxHashMap<CopyId, (ThreadId, Copy)>,
+    pub begun: u64,
+}
+
+impl Copies {
+    pub fn began(&mut self, thread: ThreadId, copy: Copy) {
+        self.begun += 1;
+        self.in_flight.insert(copy.id, (thread, copy));
+    }
+
+    pub fn ended(&mut self, id: CopyId) {
+        self.in_flight.remove(&id);
+    }
+
+    pub fn conclude(&self, ledger: &Ledger, findings: &mut Findings) {
+        let mut copies: Vec<_> = self.in_flight.values().collect();
+        copies.sort_unstable_by_key(|(_, copy)| copy.id);
+        for &(thread, Copy { direction, bytes, from, to, .. }) in copies {
+            let gpu = if ledger.gpu(from).is_some() { from } else { to };
+            findings.raise(Rule::CopyUnfinished, (direction, gpu), || {
+                let message = format!("a {} copy of {bytes} bytes began and never ended", direction.name());
+                Finding::new(Rule::CopyUnfinished, message)
+                    .detail(format!(
+                        "begun by {} on {}",
+                        ledger.threads.describe(thread),
+                        ledger.describe_agent(gpu)
+                    ))
+                    .help(
+                        "HIP redoes a copy that the DMA engine refuses as a kernel, and that looks the same",
+                    )
+                    .at(Place { thread: Some(thread.0), ..ledger.place_on(gpu) })
+            });
+        }
+    }
+}

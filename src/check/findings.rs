@@ -1,0 +1,257 @@
+//! Keeps findings: folds repeats, and applies the user's severities and suppressions.
+
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use rustc_hash::FxHashMap;
+
+use crate::config::{Pattern, Rules, Suppression};
+use crate::report::text::quantity;
+use crate::report::{Finding, Rule, Severity, SuppressionUse};
+
+/// Past this many, further findings of a rule fold into one, whatever their subject.
+const DISTINCT_PER_RULE: usize = 100;
+/// Past this many subjects, a new one is looked at afresh on each occurrence.
+const REMEMBERED_SUBJECTS: usize = 1 << 14;
+
+/// A rule and what it fired on. Findings with the same key are repeats.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Key(Rule, u64);
+
+impl Key {
+    fn new(rule: Rule, subject: impl Hash) -> Self {
+        let mut hasher = DefaultHasher::new();
+        subject.hash(&mut hasher);
+        Self(rule, hasher.finish())
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Fold {
+    Kept(usize),
+    Suppressed(usize),
+}
+
+#[derive(Clone)]
+struct Kept {
+    key: Key,
+    finding: Finding,
+    /// Its first occurrence since the last checkpoint, if there was one before that too.
+    again: Option<Finding>,
+    is_stale: bool,
+}
+
+#[derive(Clone, Default)]
+pub struct Findings {
+    severities: BTreeMap<Rule, Severity>,
+    suppressions: Vec<(Suppression, u64)>,
+    kept: Vec<Kept>,
+    folds: FxHashMap<Key, Fold>,
+    told: usize,
+    are_events_lost: bool,
+}
+
+impl Findings {
+    pub fn add_rules(&mut self, rules: &Rules) {
+        self.severities.extend(&rules.severities);
+        self.suppressions.extend(rules.suppressions.iter().map(|suppression| (suppression.clone(), 0)));
+    }
+
+    /// An empty store that weighs findings as this one does.
+    pub fn with_same_rules(&self) -> Self {
+        let suppressions =
+            self.suppressions.iter().map(|(suppression, _)| (suppression.clone(), 0)).collect();
+        let are_events_lost = self.are_events_lost;
+        Self { severities: self.severities.clone(), suppressions, are_events_lost, ..Self::default() }
+    }
+
+    /// Adds the suppression hits of a store that [`Self::with_same_rules`] made.
+    pub fn add_hits(&mut self, other: &Self) {
+        self.suppressions.iter_mut().zip(&other.suppressions).for_each(|(mine, theirs)| mine.1 += theirs.1);
+    }
+
+    pub fn is_on(&self, rule: Rule) -> bool {
+        self.severities.get(&rule) != Some(&Severity::Off)
+    }
+
+    /// Records one occurrence, and gives the severity that it has. `describe` runs only when words are needed.
+    ///
+    /// `subject` must hold all that a suppression could match on: GPU, kernel, region, counter and call.
+    pub fn raise(&mut self, rule: Rule, subject: impl Hash, describe: impl FnOnce() -> Finding) -> Severity {
+        self.raise_times(rule, subject, 1, describe)
+    }
+
+    #[cold]
+    pub fn raise_times(
+        &mut self,
+        rule: Rule,
+        subject: impl Hash,
+        times: u64,
+        describe: impl FnOnce() -> Finding,
+    ) -> Severity {
+        if !self.is_on(rule) {
+            return Severity::Off;
+        }
+        let key = Key::new(rule, subject);
+        let (fold, times) = match self.folds.get(&key).copied() {
+            Some(Fold::Kept(index)) if self.kept[index].is_stale => {
+                self.kept[index].again = Some(describe());
+                self.kept[index].is_stale = false;
+                (Fold::Kept(index), times)
+            }
+            Some(fold) => (fold, times),
+            None => {
+                let finding = describe();
+                let times = times.max(finding.count);
+                (self.file(key, finding), times)
+            }
+        };
+        match fold {
+            Fold::Kept(index) => {
+                let finding = &mut self.kept[index].finding;
+                finding.count = finding.count.saturating_add(times);
+                finding.severity
+            }
+            Fold::Suppressed(index) => {
+                let hits = &mut self.suppressions[index].1;
+                *hits = hits.saturating_add(times);
+                Severity::Off
+            }
+        }
+    }
+
+    fn file(&mut self, key: Key, finding: Finding) -> Fold {
+        let fold =
+            match self.suppressions.iter().position(|(suppression, _)| suppresses(suppression, &finding)) {
+                Some(index) => Fold::Suppressed(index),
+                None => Fold::Kept(self.keep(key, finding)),
+            };
+        if self.folds.len() < REMEMBERED_SUBJECTS {
+            self.folds.insert(key, fold);
+        }
+        fold
+    }
+
+    fn keep(&mut self, mut key: Key, mut finding: Finding) -> usize {
+        let (rule, severity) = (finding.rule, self.weigh(&finding));
+        if self.kept.iter().filter(|kept| kept.key.0 == rule).count() >= DISTINCT_PER_RULE {
+            key = Key::new(rule, ("the rest", severity));
+            finding
+                .details
+                .push(format!("the count includes all findings past the first {DISTINCT_PER_RULE}"));
+        }
+        self.kept.iter().position(|kept| kept.key == key).unwrap_or_else(|| {
+            let finding = finding.severity(severity).times(0);
+            self.kept.push(Kept { key, finding, again: None, is_stale: false });
+            self.kept.len() - 1
+        })
+    }
+
+    fn weigh(&self, finding: &Finding) -> Severity {
+        let rule = finding.rule;
+        let chosen = self.severities.get(&rule).copied().unwrap_or(finding.severity);
+        let is_unproven =
+            finding.severity == Severity::Inconclusive && rule.default_severity() != finding.severity;
+        if is_unproven || (self.are_events_lost && reasons_from_absence(rule)) {
+            chosen.min(Severity::Inconclusive)
+        } else {
+            chosen
+        }
+    }
+
+    /// Changes a finding that was raised before, if it was kept.
+    pub fn amend(&mut self, rule: Rule, subject: impl Hash, change: impl FnOnce(&mut Finding)) {
+        let key = Key::new(rule, subject);
+        if let Some(kept) = self.kept.iter_mut().find(|kept| kept.key == key) {
+            change(&mut kept.finding);
+        }
+    }
+
+    pub fn events_dropped(&mut self, count: u64) {
+        self.are_events_lost = true;
+        self.raise_times(Rule::EventsDropped, (), count, || {
+            Finding::new(Rule::EventsDropped, "events were lost: the guard's thread made no progress for a second")
+                .detail(format!("{} in the first loss", quantity(count, "event")))
+                .help("give the process more CPU time; rules that reason from absence are inconclusive from here on")
+        });
+    }
+
+    /// The severity of a finding that only a lost event could explain away.
+    pub fn doubt(&self, rule: Rule) -> Severity {
+        if self.are_events_lost { Severity::Inconclusive } else { rule.default_severity() }
+    }
+
+    pub fn has_error(&self) -> bool {
+        self.iter().any(|finding| finding.severity == Severity::Error)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Finding> {
+        self.kept.iter().map(|kept| &kept.finding)
+    }
+
+    pub fn take_news(&mut self) -> Vec<Finding> {
+        let news = self.iter().skip(self.told).cloned().collect();
+        self.told = self.kept.len();
+        news
+    }
+
+    /// The occurrences beyond those in `counts`, which is then brought up to date.
+    pub fn since(&self, counts: &mut FxHashMap<Key, u64>) -> Vec<Finding> {
+        let fresh = |kept: &Kept| {
+            let count =
+                kept.finding.count.saturating_sub(counts.insert(kept.key, kept.finding.count).unwrap_or(0));
+            let first = kept.again.as_ref().unwrap_or(&kept.finding);
+            (count > 0).then(|| first.clone().severity(kept.finding.severity).times(count))
+        };
+        self.kept.iter().filter_map(fresh).collect()
+    }
+
+    /// Has the next repeat of each finding described anew, so that a checkpoint tells of its own stretch.
+    pub fn start_stretch(&mut self) {
+        self.kept.iter_mut().for_each(|kept| kept.is_stale = true);
+    }
+
+    pub fn suppression_uses(&self) -> Vec<SuppressionUse> {
+        let used = |(suppression, hits): &(Suppression, u64)| SuppressionUse {
+            suppression: suppression.location.clone(),
+            rule: suppression.rule,
+            reason: suppression.reason.clone(),
+            hits: *hits,
+        };
+        self.suppressions.iter().map(used).collect()
+    }
+}
+
+fn suppresses(suppression: &Suppression, finding: &Finding) -> bool {
+    let fits = |pattern: &Option<Pattern>, name: &Option<String>| {
+        pattern.as_ref().is_none_or(|pattern| name.as_ref().is_some_and(|name| pattern.matches(name)))
+    };
+    let place = &finding.place;
+    suppression.rule == finding.rule
+        && fits(&suppression.arch, &place.arch)
+        && fits(&suppression.kernel, &place.kernel)
+        && fits(&suppression.region, &place.region)
+        && fits(&suppression.counter, &place.counter)
+        && fits(&suppression.call, &place.call)
+}
+
+/// Whether a lost event could make the rule fire on a correct program.
+fn reasons_from_absence(rule: Rule) -> bool {
+    use Rule::*;
+    matches!(
+        rule,
+        Hang | DispatchUnfinished
+            | DispatchGap
+            | DispatchOrphan
+            | LaunchLost
+            | GraphReplay
+            | CounterMissing
+            | CounterZero
+            | CounterWaves
+            | RegionUnbalanced
+            | CopyUnfinished
+            | ContractLaunches
+            | ContractCalls
+            | ContractBaseline
+    )
+}

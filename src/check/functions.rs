@@ -1,0 +1,110 @@
+//! Python functions: each call goes in the call tree, and is a region if a contract names it.
+
+use std::sync::Arc;
+
+use super::call_tree::CallTree;
+use super::contract::{Contracts, Court, PlanId};
+use super::regions::{Open, RegionIndex, Regions};
+use crate::event::{Function, FunctionId, Name, ThreadId};
+use crate::report::CallNode;
+
+struct Known {
+    function: Function,
+    region: Name,
+    /// Looked up at its first call.
+    plans: Option<Arc<[PlanId]>>,
+}
+
+#[derive(Default)]
+pub struct Functions {
+    known: Vec<Option<Known>>,
+    pub tree: CallTree,
+    /// The calls that are regions, each with its depth, innermost last.
+    open: Vec<(ThreadId, usize, Open)>,
+    pub calls: u64,
+}
+
+/// The names by which a contract can mean a function.
+pub fn names_of(function: &Function) -> [&str; 3] {
+    [&function.name, &function.qualified_name, &function.label]
+}
+
+impl Functions {
+    pub fn add(&mut self, id: FunctionId, function: &Function) {
+        let index = id.0 as usize;
+        if self.known.len() <= index {
+            self.known.resize_with(index + 1, || None);
+        }
+        let name = if function.qualified_name.is_empty() { &function.name } else { &function.qualified_name };
+        self.known[index] = Some(Known { function: function.clone(), region: Name::new(name), plans: None });
+    }
+
+    pub fn match_again(&mut self) {
+        self.known.iter_mut().flatten().for_each(|known| known.plans = None);
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.known.iter().flatten().map(|known| known.region.as_str())
+    }
+
+    pub fn innermost(&self, thread: ThreadId) -> Option<RegionIndex> {
+        self.open.iter().rev().find(|(owner, ..)| *owner == thread).and_then(|(.., open)| open.region())
+    }
+
+    pub fn enter(
+        &mut self,
+        thread: ThreadId,
+        id: FunctionId,
+        regions: &mut Regions,
+        contracts: &mut Contracts,
+        court: &mut Court<'_>,
+    ) {
+        self.calls += 1;
+        let depth = self.tree.enter(thread, id);
+        // Its announcement can be among dropped events.
+        let Some(Some(known)) = self.known.get_mut(id.0 as usize) else { return };
+        contracts.called(thread, id, &known.function, depth as u64, court.ledger);
+        let plans = known.plans.get_or_insert_with(|| contracts.plans_for(&names_of(&known.function)));
+        if !plans.is_empty() || known.function.is_user_region {
+            self.open.push((
+                thread,
+                depth,
+                regions.open(thread, &known.region, Some(plans), contracts, court),
+            ));
+        }
+    }
+
+    /// False if the thread was in no call.
+    pub fn leave(
+        &mut self,
+        thread: ThreadId,
+        regions: &mut Regions,
+        contracts: &mut Contracts,
+        court: &mut Court<'_>,
+    ) -> bool {
+        let Some(depth) = self.tree.leave(thread) else { return false };
+        let innermost = self.open.iter().rposition(|(owner, ..)| *owner == thread);
+        if let Some(index) = innermost.filter(|&index| self.open[index].1 == depth) {
+            regions.close(&self.open.remove(index).2, contracts, court);
+        }
+        true
+    }
+
+    pub fn thread_ended(
+        &mut self,
+        thread: ThreadId,
+        regions: &mut Regions,
+        contracts: &mut Contracts,
+        court: &mut Court<'_>,
+    ) {
+        while self.leave(thread, regions, contracts, court) {}
+        self.tree.thread_ended(thread);
+    }
+
+    pub fn call_tree(&self) -> Vec<CallNode> {
+        self.tree.flatten(|id| match self.known.get(id.0 as usize) {
+            Some(Some(known)) => known.function.label.clone(),
+            _ => "<unknown function>".to_owned(),
+        })
+    }
+}
