@@ -1,6 +1,7 @@
 //! One verdict for a job of many processes, from the report of each.
 
 mod folder;
+pub mod html;
 mod junit;
 mod merge;
 mod ranks;

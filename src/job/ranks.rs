@@ -110,12 +110,12 @@ fn difference(ranks: &[u32], launches: &Launches, rest: &[u32], usual: &Launches
     finding
 }
 
-fn stretches(sorted: &[u32]) -> Vec<RangeInclusive<u32>> {
+pub(super) fn stretches(sorted: &[u32]) -> Vec<RangeInclusive<u32>> {
     sorted.chunk_by(|a, b| b - a == 1).map(|run| run[0]..=run[run.len() - 1]).collect()
 }
 
 /// Such as "rank 3" or "ranks 0-2, 5".
-fn name_ranks(stretches: &[RangeInclusive<u32>]) -> String {
+pub(super) fn name_ranks(stretches: &[RangeInclusive<u32>]) -> String {
     let name = |it: &RangeInclusive<u32>| match (it.start(), it.end()) {
         (first, last) if first == last => first.to_string(),
         (first, last) => format!("{first}-{last}"),

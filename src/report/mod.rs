@@ -1,8 +1,7 @@
-//! Findings and verdicts, and their forms as text, JSON, JUnit and HTML.
+//! Findings and verdicts, and their forms as text and JSON.
 
 mod explain;
 mod finding;
-pub mod html;
 mod model;
 mod rule;
 pub mod store;

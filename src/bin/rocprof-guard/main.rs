@@ -8,6 +8,7 @@ mod failure;
 mod library;
 mod merge;
 mod outcome;
+mod report;
 
 use std::os::unix::ffi::OsStrExt;
 
@@ -33,6 +34,8 @@ struct Cli {
 enum Command {
     /// Give one verdict on the reports that a job's processes left in a folder
     Merge(merge::Args),
+    /// Write an output folder's verdict, findings and plots as one HTML page
+    Report(report::Args),
     /// Say when a rule fires and what to do about it, or list the rules
     Explain(explain::Args),
     /// Print a shell's completion script
@@ -50,6 +53,7 @@ fn main() {
 fn dispatch(cli: Cli) -> Result<i32, Failure> {
     match cli.command {
         Some(Command::Merge(args)) => merge::run(args),
+        Some(Command::Report(args)) => report::run(args),
         Some(Command::Explain(args)) => explain::run(args),
         Some(Command::Completions(args)) => completions::run(args, Cli::command()),
         None if cli.print_library => {

@@ -1,0 +1,67 @@
+//! `rocprof-guard report DIR`.
+
+use std::collections::HashSet;
+use std::io::ErrorKind;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use rocprof_guard::job::{self, Folder, SUMMARY_FILE, Summary};
+use rocprof_guard::report::store::write_atomically;
+use rocprof_guard::report::{Finding, Report, Rule};
+
+use crate::console;
+use crate::failure::{Context, Failure};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The output folder of `run`, `check`, `merge` or a guarded program
+    #[arg(value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
+    folder: PathBuf,
+    /// Where to write the page [default: DIR/report.html]
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+/// The status is 0 whatever the verdict, so that a CI job goes on to upload the page.
+pub fn run(args: Args) -> Result<i32, Failure> {
+    let dir = &args.folder;
+    let folder = job::read_folder(dir).context(format_args!("cannot read {}", dir.display()))?;
+    let summary = summary_of(dir, &folder)?;
+    let path = args.output.unwrap_or_else(|| dir.join("report.html"));
+    write_atomically(&path, job::html::page(&summary, &folder.reports).as_bytes())?;
+    console::print_line(path.as_os_str().as_bytes())?;
+    Ok(0)
+}
+
+/// The stored summary knows what no process does, such as a timeout, so it is used if it covers the reports.
+fn summary_of(dir: &Path, folder: &Folder) -> Result<Summary, Failure> {
+    let mut problems = folder.problems.clone();
+    match Summary::read(dir) {
+        Ok(mut summary) if covers(&summary, &folder.reports) => {
+            problems.retain(|problem| !summary.findings.iter().any(|known| known.message == problem.message));
+            problems.into_iter().for_each(|problem| summary.add(problem));
+            return Ok(summary);
+        }
+        Ok(_) => {
+            console::note(format_args!("{SUMMARY_FILE} does not match the reports beside it; merging them"))
+        }
+        Err(error) if error.kind() != ErrorKind::NotFound => {
+            problems.push(Finding::new(Rule::BadInput, error.to_string()));
+        }
+        Err(_) if folder.reports.is_empty() && problems.is_empty() => {
+            return Err(Failure::new(format_args!("{} has no reports and no {SUMMARY_FILE}", dir.display()))
+                .help("give the folder that --output named; for rocprofv3's files, run `check --output DIR` first"));
+        }
+        Err(_) => {}
+    }
+    Ok(job::merge(folder.reports.clone(), problems))
+}
+
+fn covers(summary: &Summary, reports: &[Report]) -> bool {
+    let known: HashSet<_> =
+        summary.processes.iter().map(|row| (&row.process.host, row.process.pid)).collect();
+    reports
+        .iter()
+        .filter(|report| report.did_work)
+        .all(|it| known.contains(&(&it.process.host, it.process.pid)))
+}

@@ -1,0 +1,101 @@
+//! Launches by process or rank.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use super::badge;
+use super::markup::{Count, Html, html};
+use super::tables::{bar, table};
+use crate::job::ranks::{name_ranks, stretches};
+use crate::job::{ProcessRow, Summary, label};
+use crate::report::Ending;
+use crate::report::text::quantity;
+
+/// With more processes than this, ranks with the same result share a row, and a map shows them all.
+const MAX_SINGLE_ROWS: usize = 16;
+/// A world size is read from a variable, so it may be nonsense.
+const MAX_MAPPED_RANKS: u32 = 1 << 16;
+
+pub fn overview(summary: &Summary) -> Html {
+    let rows = &summary.processes;
+    let mut groups = groups(rows);
+    groups.sort_by_key(|group| (Reverse(group[0].verdict), group.len(), group[0].process.rank));
+    let most = rows.iter().map(|row| row.totals.enqueued).max().unwrap_or(0);
+    let cells = groups.iter().map(|group| {
+        let ProcessRow { verdict, ending, totals, .. } = group[0];
+        html!(
+            r#"<td>{}</td><td>{} <span class="note">{}</span></td>{}<td class="n">{}</td>"#,
+            name(group),
+            badge(verdict.name()),
+            ending_note(*ending),
+            bar(totals.enqueued, most),
+            Count(totals.completed),
+        )
+    });
+    let idle = html!(
+        r#"<p class="note">Not listed: {} with no GPU work.</p>"#,
+        quantity(summary.idle_processes, "process")
+    );
+    let table = table(&["Process", "Verdict"], &["Launched", "Completed"], cells);
+    [map(rows), table, idle.only_if(summary.idle_processes > 0)].into_iter().collect()
+}
+
+fn groups(rows: &[ProcessRow]) -> Vec<Vec<&ProcessRow>> {
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for (index, row) in rows.iter().enumerate() {
+        let alone = (rows.len() <= MAX_SINGLE_ROWS || row.process.rank.is_none()).then_some(index);
+        let result = (row.verdict, ending_note(row.ending), row.totals.enqueued, row.totals.completed);
+        groups.entry((alone, result)).or_default().push(row);
+    }
+    groups.into_values().collect()
+}
+
+fn name(group: &[&ProcessRow]) -> String {
+    if let [only] = group {
+        return label(&only.process);
+    }
+    let mut ranks: Vec<u32> = group.iter().filter_map(|row| row.process.rank).collect();
+    ranks.sort_unstable();
+    ranks.dedup();
+    format!("each of {} processes: {}", Count(group.len() as u64), name_ranks(&stretches(&ranks)))
+}
+
+fn ending_note(ending: Ending) -> &'static str {
+    match ending {
+        Ending::Running => "no final report",
+        Ending::Stopped => "ended by the guard",
+        Ending::Detached => "detached",
+        Ending::Exited | Ending::Finalized => "",
+    }
+}
+
+/// A square for each rank, in which a failed node or a gap stands out.
+fn map(rows: &[ProcessRow]) -> Html {
+    let mut worst = BTreeMap::new();
+    for row in rows {
+        if let Some(rank) = row.process.rank {
+            worst
+                .entry(rank)
+                .and_modify(|verdict| *verdict = row.verdict.max(*verdict))
+                .or_insert(row.verdict);
+        }
+    }
+    let seen = worst.keys().next_back().map(|rank| rank.saturating_add(1));
+    let ranks = rows.iter().filter_map(|row| row.process.world_size).chain(seen).max().unwrap_or(0);
+    if ranks as usize <= MAX_SINGLE_ROWS || ranks > MAX_MAPPED_RANKS {
+        return Html::default();
+    }
+    let state = |rank| worst.get(&rank).map_or("missing", |verdict| verdict.name());
+    let squares =
+        (0..ranks).map(|rank| html!(r#"<i class="{0}" title="rank {1}: {0}"></i>"#, state(rank), rank));
+    let legend = ["pass", "fail", "inconclusive", "missing"].into_iter().map(|name| {
+        let count = (0..ranks).filter(|&rank| state(rank) == name).count() as u64;
+        html!(r#"<span><i class="{0}"></i> {1} {0}</span>"#, name, Count(count)).only_if(count > 0)
+    });
+    html!(
+        r#"<p class="legend">{}</p><div class="map {}" role="img" aria-label="The verdict of each rank">{}</div>"#,
+        legend.collect::<Html>(),
+        if ranks > 512 { "fine" } else { "" },
+        squares.collect::<Html>(),
+    )
+}
