@@ -133,8 +133,6 @@ fn misfit(contract: &Contract, extent: Extent) -> Option<(&'static str, String)>
         Some(("min_launches", format!("{min} is above `max_launches`, which is {max}")))
     } else if contract.warmup > 0 && !has_region {
         Some(("warmup", "needs a `region`, whose first entries it skips".into()))
-    } else if contract.baseline && !has_region {
-        Some(("baseline", "needs a `region`: a baseline holds the kernels of regions".into()))
     } else if !contract.allow.is_empty() && !has_region && extent == Extent::Process {
         Some(("allow", "needs a `region`, which it exempts from the contracts around it".into()))
     } else if contract.when == Some(Window::Paused) && !contract.counters.is_empty() {

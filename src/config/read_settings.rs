@@ -136,3 +136,12 @@ pub(super) fn refuse_misplaced_setting(key: &str, value: &Value) -> Parsed<()> {
         None => Ok(()),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_setting_is_in_the_manual() {
+        let manual = include_str!("../../docs/configuration.md");
+        super::keys().for_each(|key| assert!(manual.contains(&format!("\n| `{key}` |")), "{key}"));
+    }
+}

@@ -125,3 +125,13 @@ fn paths_hold_when_the_program_changed_folder_before_hip_started() {
     let loaded = loaded_with(Path::new("/"), &[("ROCPROF_GUARD_RULES", "ci/g.toml"), ("PWD", start)], "");
     assert_says(loaded, &[&format!("\"{start}/out\""), &format!("\"{start}/ci/b.toml\"")]);
 }
+
+#[test]
+fn the_examples_in_the_manual_are_valid() {
+    let blocks = include_str!("../../../docs/configuration.md").split("```toml\n").skip(1);
+    let examples: Vec<_> = blocks.filter_map(|block| block.split("```").next()).collect();
+    assert!(!examples.is_empty());
+    for example in examples {
+        Rules::parse(example, "the manual").unwrap();
+    }
+}
