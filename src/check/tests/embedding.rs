@@ -1,0 +1,97 @@
+use super::*;
+use crate::check::ScopeId;
+use crate::config::Contract;
+use crate::report::Outcome;
+
+impl Story {
+    fn checkpoint(&mut self) -> Outcome {
+        self.checker.checkpoint(self.checker.mark())
+    }
+
+    fn open_scope(&mut self, clauses: &str) -> ScopeId {
+        self.checker.open_scope(MAIN, "block", vec![Contract::parse(clauses, "test").unwrap()])
+    }
+}
+
+#[test]
+fn a_checkpoint_judges_its_own_stretch() {
+    let mut story = Story::new("");
+    for round in 1..=2 {
+        let dispatch = story.run(ADD);
+        story.complete(dispatch);
+        let findings = story.checkpoint().findings;
+        assert_eq!(named(&findings), ["error dispatch-duplicate"]);
+        assert_eq!(findings[0].place.dispatch_id, Some(round));
+    }
+    story.run(ADD);
+    assert_eq!(story.checkpoint().findings, []);
+    assert_eq!(named(&story.checkpoint().findings), ["inconclusive no-gpu-work"]);
+    story.gives(&["error dispatch-duplicate x2"]);
+}
+
+#[test]
+fn a_checkpoint_waits_only_for_what_came_before_it() {
+    let mut story = Story::new("");
+    let before = story.enqueue(ADD);
+    let mark = story.checker.mark();
+    let after = story.enqueue(ADD);
+    assert!(!story.checker.has_settled(mark));
+    story.complete(before);
+    assert!(story.checker.has_settled(mark));
+    assert_eq!(story.checker.checkpoint(mark).findings, []);
+    assert_eq!(named(&story.checkpoint().findings), ["inconclusive dispatch-unfinished"]);
+    story.complete(after);
+    story.gives(&[]);
+}
+
+#[test]
+fn a_checkpoint_holds_the_process_to_its_maximum_once_and_not_yet_to_its_minimum() {
+    let mut story = Story::new("[[contract]]\nlaunches = { add = 2 }");
+    let verdicts = [0; 4].map(|_| {
+        story.run(ADD);
+        story.checkpoint().verdict.name()
+    });
+    assert_eq!(verdicts, ["pass", "pass", "fail", "pass"]);
+}
+
+#[test]
+fn a_scope_keeps_its_findings_to_itself_unless_asked() {
+    let mut story = Story::new("");
+    story.run(ADD);
+    for (keep, in_process) in [(false, &[][..]), (true, &["error contract-forbidden"])] {
+        let scope = story.open_scope("forbid = ['host-sync']");
+        story.sync();
+        story.checker.end_scope(scope);
+        story.sync();
+        assert_eq!(named(&story.checker.take_scope(scope, keep).findings), ["error contract-forbidden"]);
+        story.gives(in_process);
+    }
+}
+
+#[test]
+fn a_scope_whose_verdict_nobody_took_fails_the_process() {
+    let mut story = Story::new("");
+    story.open_scope("max_launches = 0");
+    story.run(ADD);
+    story.gives(&["error contract-launches"]);
+}
+
+#[test]
+fn a_scope_that_could_not_see_the_gpu_never_passes() {
+    let mut story = Story::on("", &rules(""), Source::Live, Coverage::default());
+    let scope = story.open_scope("max_launches = 10");
+    assert_eq!(named(&story.checker.take_scope(scope, false).findings), ["inconclusive contract-unexamined"]);
+}
+
+#[test]
+fn a_violation_gets_the_stack_offered_just_before_it() {
+    let mut story = Story::new("[[contract]]\nforbid = ['host-sync']");
+    story.checker.set_symbolizer(Box::new(|site| vec![format!("frame {}", site.addresses[0])]));
+    for (address, effect) in [(1, Effect::Allocation), (2, Effect::HostSync)] {
+        story.feed(Event::CallSite { thread: MAIN, site: Box::new(CallSite { addresses: vec![address], python: vec![] }) });
+        story.act("hipFree", effect);
+    }
+    assert_eq!(story.checker.take_news()[0].backtrace, ["frame 2"]);
+    (0..100).for_each(|_| story.sync());
+    assert!(!story.checker.wants_call_sites());
+}
