@@ -3,18 +3,38 @@
 #[cfg(feature = "regenerate-bindings")]
 #[path = "build/bindings.rs"]
 mod bindings;
+#[path = "build/carried.rs"]
+mod carried;
+#[path = "build/simulator.rs"]
+mod simulator;
 
-use std::{env, error::Error, fs, path::PathBuf};
+use std::{env, error::Error, fs, path::PathBuf, process::Command};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
 fn main() -> Result {
     println!("cargo::rerun-if-changed=build.rs");
     // The SDK calls the library until the process ends, so `dlclose` must not unmap it.
-    println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,librocprof_guard.so,-z,nodelete");
+    println!("cargo::rustc-link-arg-cdylib=-Wl,-z,nodelete");
+    // Cargo also hands these arguments to the cdylibs of dependents, which must not take our name.
+    if option_env!("CARGO_PRIMARY_PACKAGE").is_some() {
+        println!("cargo::rustc-link-arg-cdylib=-Wl,-soname,{}", carried::LIBRARY);
+    }
     #[cfg(feature = "regenerate-bindings")]
     bindings::regenerate()?;
+
     let out = PathBuf::from(env::var("OUT_DIR")?);
-    fs::write(out.join("carried-library"), [])?;
-    Ok(())
+    if cfg!(feature = "command") {
+        simulator::build(&out.join("simulator"))?;
+    }
+    let carries =
+        cfg!(all(feature = "command", feature = "carry-library")) && env::var("PROFILE")? == "release";
+    let library = if carries { carried::build(&out.join("carried"))? } else { Vec::new() };
+    Ok(fs::write(out.join("carried-library"), library)?)
+}
+
+fn run(command: &mut Command) -> Result {
+    let output = command.output().map_err(|error| format!("cannot run {command:?}: {error}"))?;
+    eprint!("{}", String::from_utf8_lossy(&output.stderr));
+    if output.status.success() { Ok(()) } else { Err(format!("{command:?}: {}", output.status).into()) }
 }

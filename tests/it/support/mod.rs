@@ -1,1 +1,73 @@
-//! The harness.
+//! The harness that the integration tests share. `docs/simulator.md` shows it in use.
+#![allow(dead_code, reason = "a toolbox: which parts are used depends on the tests that are compiled")]
+
+mod compile;
+mod outcome;
+mod recordings;
+mod run;
+
+use std::env;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+#[allow(unused_imports)]
+pub use self::{
+    compile::{Program, compile, compiler},
+    outcome::Ran,
+    run::{Run, Running},
+};
+
+/// A path in the checkout.
+pub fn project(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// The built `librocprof_guard.so`, which `cargo test` leaves beside the test executable.
+pub fn library() -> PathBuf {
+    env::current_exe().unwrap().with_file_name("librocprof_guard.so")
+}
+
+/// The built `rocprof-guard` command.
+pub fn command() -> PathBuf {
+    env!("CARGO_BIN_EXE_rocprof-guard").into()
+}
+
+/// The simulator's folder, which will do as a `ROCM_PATH`.
+pub fn simulator_root() -> PathBuf {
+    env!("SIMULATOR_ROOT").into()
+}
+
+/// The `rocprof-sim` driver.
+pub fn simulator() -> PathBuf {
+    simulator_root().join("bin/rocprof-sim")
+}
+
+/// The simulator's SDK, HIP and ROCTx, all in one library.
+pub fn simulator_library() -> PathBuf {
+    simulator_root().join("lib/librocprof_sim.so")
+}
+
+/// Says that the calling test is skipped. It goes past the harness's capture, which would hide it.
+pub fn skip(reason: &str) {
+    let line = format!("SKIPPED {}: {reason}\n", std::thread::current().name().unwrap_or("a test"));
+    io::stderr().write_all(line.as_bytes()).unwrap();
+}
+
+/// A path under `../shared`, or `None` after saying that the test is skipped.
+pub fn shared(path: &str) -> Option<PathBuf> {
+    let found = project("../shared").join(path).canonicalize().ok();
+    if found.is_none() {
+        skip(&format!("../shared/{path} is absent"));
+    }
+    found
+}
+
+/// `ROCM_PATH` if it has the SDK's headers, or `None` after saying that the test is skipped.
+pub fn rocm() -> Option<PathBuf> {
+    let root = env::var_os("ROCM_PATH").map(PathBuf::from);
+    let found = root.filter(|root| root.join("include/rocprofiler-sdk/rocprofiler.h").exists());
+    if found.is_none() {
+        skip("ROCM_PATH does not name a ROCm with rocprofiler-sdk");
+    }
+    found
+}
