@@ -11,6 +11,7 @@ mod pattern;
 mod read_contract;
 mod read_settings;
 mod settings;
+mod spelling;
 mod value;
 
 use std::collections::BTreeMap;

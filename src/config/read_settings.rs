@@ -1,8 +1,10 @@
 //! Reads the top-level keys, which a file, a variable and a flag can each give.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::PathBuf;
 
+use super::spelling::Spelling;
 use super::value::{Parsed, Value};
 use super::{Export, Gate, Settings};
 use crate::report::{Rule, Severity};
@@ -17,6 +19,11 @@ macro_rules! setters {
             settings.$key = if value.is_blank() { Settings::default().$key } else { read(value)? };
             Ok(())
         }),)*];
+
+        /// Each key with the text that sets it to its present value.
+        pub(super) fn spell_out(settings: &Settings) -> Vec<(&'static str, OsString)> {
+            vec![$((stringify!($key), settings.$key.spelling()),)*]
+        }
     };
 }
 
@@ -24,7 +31,7 @@ setters! {
     counters: counter_names,
     positive_counters: counter_names,
     start_paused: boolean,
-    gate: |value| value.choice("gate", &[("flag", Gate::Flag), ("context", Gate::Context)]),
+    gate: |value| value.choice("gate", &Gate::ALL.map(|gate| (gate.name(), gate))),
     nested_pauses: boolean,
     hang_timeout: |value| value.duration().map(Some),
     hang_signal: |value| signal(value).map(Some),
@@ -69,9 +76,7 @@ fn counter_names(value: &Value) -> Parsed<Vec<String>> {
 }
 
 fn exports(value: &Value) -> Parsed<Vec<Export>> {
-    use Export::*;
-    let formats =
-        [("csv", Csv), ("json", Json), ("rocpd", Rocpd), ("perfetto", Perfetto), ("timemory", Timemory)];
+    let formats = Export::ALL.map(|format| (format.name(), format));
     value.list(|item| item.choice("format", &formats)).map(without_repeats)
 }
 
@@ -111,10 +116,13 @@ fn signal(value: &Value) -> Parsed<i32> {
 /// Adds the entries of a `[severity]` table.
 pub(super) fn severities(table: &Value, severities: &mut BTreeMap<Rule, Severity>) -> Parsed<()> {
     let levels = [Severity::Error, Severity::Inconclusive, Severity::Warning, Severity::Off];
+    if table.is_blank() {
+        severities.clear();
+    }
     for (id, value) in table.entries()? {
         refuse_misplaced_setting(id, &value)?;
-        let severity = || value.choice("severity", &levels.map(|level| (level.name(), level)));
-        severities.insert(adjustable_rule(id, &value)?, severity()?);
+        let rule = adjustable_rule(id, &value)?;
+        severities.insert(rule, value.choice("severity", &levels.map(|level| (level.name(), level)))?);
     }
     Ok(())
 }

@@ -74,6 +74,17 @@ pub enum Gate {
     Context,
 }
 
+impl Gate {
+    pub const ALL: [Self; 2] = [Self::Flag, Self::Context];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Flag => "flag",
+            Self::Context => "context",
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Export {
     Csv,
@@ -81,4 +92,18 @@ pub enum Export {
     Rocpd,
     Perfetto,
     Timemory,
+}
+
+impl Export {
+    pub const ALL: [Self; 5] = [Self::Csv, Self::Json, Self::Rocpd, Self::Perfetto, Self::Timemory];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Csv => "csv",
+            Self::Json => "json",
+            Self::Rocpd => "rocpd",
+            Self::Perfetto => "perfetto",
+            Self::Timemory => "timemory",
+        }
+    }
 }

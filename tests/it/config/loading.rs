@@ -135,3 +135,21 @@ fn the_examples_in_the_manual_are_valid() {
         Rules::parse(example, "the manual").unwrap();
     }
 }
+
+#[test]
+fn rules_written_out_as_variables_load_as_they_were() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(
+        &file,
+        "hang_timeout = 7\ncounters = ['A']\ntrace_hip = true\n[severity]\nlaunch-failed = 'error'",
+    )
+    .unwrap();
+    for rules in [Rules::load(Some(&super::fixture("guard.toml")), &[]).unwrap(), Rules::default()] {
+        let owned = rules.variables();
+        let mut variables: Vec<_> =
+            owned.iter().map(|(name, text)| (&**name, text.to_str().unwrap())).collect();
+        variables.push(("ROCPROF_GUARD_RULES", file.path().to_str().unwrap()));
+        let expected = format!("{:?} {:?}\n", rules.settings, rules.severities);
+        assert_eq!(loaded_with(Path::new("/"), &variables, ""), expected);
+    }
+}
