@@ -21,9 +21,9 @@ pub struct Folder {
 
 /// The reports in a folder and in its `task-<N>` folders. Earlier runs and attempts are left out.
 pub fn read_folder(dir: &Path) -> io::Result<Folder> {
-    let mut paths = report_paths(dir)?;
-    for task in entries(dir, is_task)?.iter().filter(|path| path.is_dir()) {
-        paths.extend(report_paths(task)?);
+    let mut paths = Vec::new();
+    for folder in job_folders(dir)? {
+        paths.extend(report_paths(&folder)?);
     }
     let mut folder = Folder::default();
     for result in read_all(&paths) {
@@ -38,6 +38,12 @@ pub fn read_folder(dir: &Path) -> io::Result<Folder> {
     Ok(folder)
 }
 
+/// The folder itself, then those of its tasks.
+pub fn job_folders(dir: &Path) -> io::Result<Vec<PathBuf>> {
+    let tasks = entries(dir, is_task)?.into_iter().filter(|path| path.is_dir());
+    Ok([dir.to_owned()].into_iter().chain(tasks).collect())
+}
+
 /// The report files directly in a folder, in order of name.
 pub fn report_paths(dir: &Path) -> io::Result<Vec<PathBuf>> {
     // Dot files are writes in progress, or the `._name` files that macOS adds to archives.
@@ -48,7 +54,8 @@ fn is_task(name: &str) -> bool {
     name.strip_prefix(TASK_PREFIX).is_some_and(|number| number.parse::<u32>().is_ok())
 }
 
-fn entries(dir: &Path, wanted: fn(&str) -> bool) -> io::Result<Vec<PathBuf>> {
+/// The entries of a folder whose names are wanted, in order of name.
+pub fn entries(dir: &Path, wanted: impl Fn(&str) -> bool) -> io::Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
     for entry in fs::read_dir(dir)? {
         let entry = entry?;

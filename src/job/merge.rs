@@ -119,6 +119,11 @@ fn name_other_sources(finding: Finding, mut others: Vec<String>) -> Finding {
     finding.detail(line)
 }
 
+/// What each process recorded. One that did no work has nothing to say about any region.
+pub fn take_baselines(reports: &mut [Report]) -> Vec<Baseline> {
+    reports.iter_mut().filter(|report| report.did_work).filter_map(|report| report.baseline.take()).collect()
+}
+
 /// Every shape that any of the baselines holds, in an order that does not depend on theirs.
 pub fn merge_baselines(baselines: impl IntoIterator<Item = Baseline>) -> Baseline {
     let mut merged = Baseline::new();

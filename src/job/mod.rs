@@ -3,14 +3,16 @@
 mod folder;
 pub mod html;
 mod junit;
+mod launcher;
 mod merge;
 mod ranks;
 mod summary;
 mod text;
 
-pub use folder::{Folder, TASK_PREFIX, read_folder, report_paths};
+pub use folder::{Folder, TASK_PREFIX, entries, job_folders, read_folder, report_paths};
 pub use junit::junit;
-pub use merge::{fold_findings, merge, merge_baselines};
+pub use launcher::rank_and_world_size;
+pub use merge::{fold_findings, merge, merge_baselines, take_baselines};
 pub use summary::{Attempt, FailureRate, ProcessRow, SUMMARY_FILE, Summary, label};
 
 #[cfg(test)]

@@ -11,11 +11,13 @@ use serde::{Deserialize, Serialize};
 use crate::config::Rules;
 use crate::report::store::{read_versioned, write_atomically};
 use crate::report::{
-    ContractUse, CounterTotals, Ending, Finding, InFlight, KernelTotals, Process, RegionTotals, Rule,
+    ContractUse, CounterTotals, Ending, FORMAT, Finding, InFlight, KernelTotals, Process, RegionTotals, Rule,
     Severity, SuppressionUse, Totals, Verdict,
 };
 
 pub const SUMMARY_FILE: &str = "summary.json";
+
+const PENDING: &str = "the job is still running, or rocprof-guard was stopped before its verdict";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -39,6 +41,9 @@ pub struct Summary {
     /// Most entered first.
     pub regions: Vec<RegionTotals>,
     pub counters: Vec<CounterTotals>,
+    /// From `run` and `attach`: the name of the program that was supervised.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
     /// From `run`: a pass that followed a failed attempt.
     pub flaky: bool,
     /// From `run`: each time that the command was run.
@@ -90,6 +95,30 @@ pub struct FailureRate {
 }
 
 impl Summary {
+    /// What stands in a folder while its job runs, and stays there if the supervisor is killed.
+    pub fn pending(command: &str) -> Self {
+        let mut summary = Self { format: FORMAT, command: Some(command.to_owned()), ..Self::default() };
+        summary.add(Finding::new(Rule::Incomplete, PENDING));
+        summary
+    }
+
+    /// The findings that a supervisor made and that the reports beside its summary do not show.
+    pub fn supervisor_findings(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| {
+            self.command.is_some()
+                && (matches!(finding.rule, Rule::Timeout | Rule::CommandFailed | Rule::Flaky)
+                    || finding.message == PENDING
+                    || self.failure_rates.iter().any(|row| row.rule == finding.rule))
+        })
+    }
+
+    /// For a summary that is known to cover only some of a job's ranks.
+    pub fn leave_out_other_ranks(&mut self) {
+        self.findings.retain(|finding| finding.rule != Rule::RankMissing);
+        self.examined.remove(&Rule::RankMissing);
+        self.judge();
+    }
+
     /// Adds a finding about the job as a whole.
     pub fn add(&mut self, finding: Finding) {
         self.findings.push(finding);

@@ -26,6 +26,10 @@ impl Failure {
         self.detail(format_args!("help: {advice}"))
     }
 
+    pub fn headline(&self) -> &str {
+        self.lines.first().map_or("", String::as_str)
+    }
+
     pub fn status(self, status: i32) -> Self {
         Self { status, ..self }
     }

@@ -1,14 +1,23 @@
 //! The `rocprof-guard` command. Each subcommand is a module with its `Args` and a `run` that gives the exit
 //! status.
 
+mod attach;
 mod completions;
 mod console;
+mod doctor;
 mod explain;
 mod failure;
+mod flags;
 mod library;
 mod merge;
 mod outcome;
+mod output;
+mod procfs;
 mod report;
+mod rocm;
+mod run;
+mod scratch;
+mod signals;
 
 use std::os::unix::ffi::OsStrExt;
 
@@ -32,10 +41,16 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run a command with the guard in each of its processes, and give one verdict
+    Run(Box<run::Args>),
+    /// Watch a process that is already running, and leave it running
+    Attach(Box<attach::Args>),
     /// Give one verdict on the reports that a job's processes left in a folder
     Merge(merge::Args),
     /// Write an output folder's verdict, findings and plots as one HTML page
     Report(report::Args),
+    /// Check that the guard can see GPU work on this machine
+    Doctor(doctor::Args),
     /// Say when a rule fires and what to do about it, or list the rules
     Explain(explain::Args),
     /// Print a shell's completion script
@@ -52,8 +67,11 @@ fn main() {
 
 fn dispatch(cli: Cli) -> Result<i32, Failure> {
     match cli.command {
+        Some(Command::Run(args)) => run::run(*args),
+        Some(Command::Attach(args)) => attach::run(*args),
         Some(Command::Merge(args)) => merge::run(args),
         Some(Command::Report(args)) => report::run(args),
+        Some(Command::Doctor(args)) => doctor::run(args),
         Some(Command::Explain(args)) => explain::run(args),
         Some(Command::Completions(args)) => completions::run(args, Cli::command()),
         None if cli.print_library => {

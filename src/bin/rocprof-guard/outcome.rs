@@ -3,9 +3,11 @@
 use std::fs;
 use std::path::Path;
 
+use rocprof_guard::config::{self, Rules};
 use rocprof_guard::job::{self, Summary};
 use rocprof_guard::report::store::write_atomically;
-use rocprof_guard::report::text::Style;
+use rocprof_guard::report::text::{Style, printable, quantity};
+use rocprof_guard::report::{Baseline, Finding, Rule, Verdict};
 
 use crate::console;
 use crate::failure::{Context, Failure};
@@ -34,6 +36,37 @@ pub fn store(summary: &Summary, files: Files) {
     }
     if let Some(path) = files.junit {
         write_file(path, job::junit(summary, files.suite).as_bytes()).unwrap_or_else(console::note);
+    }
+}
+
+/// An earlier run's pass must not stand if this one is killed.
+pub fn replace_stale_junit(pending: &Summary, files: Files) {
+    if files.junit.is_some_and(|path| path.symlink_metadata().is_ok_and(|found| found.is_file())) {
+        store(pending, Files { output: None, ..files });
+    }
+}
+
+/// Saves what a job recorded, if that was asked for. A job that went wrong would record its fault as the norm.
+pub fn save_baseline(rules: &Rules, baseline: &Baseline, summary: &mut Summary) {
+    let Some(path) = rules.settings.baseline.as_ref().filter(|_| rules.settings.record_baseline) else {
+        return;
+    };
+    if summary.verdict != Verdict::Pass {
+        return console::note("the baseline was not saved, because the job did not pass");
+    }
+    let regions: usize = baseline.values().map(|regions| regions.len()).sum();
+    let saved = match regions {
+        0 => Err("no region ran".to_owned()),
+        _ => config::save_baseline(path, baseline).map_err(|error| error.to_string()),
+    };
+    match saved {
+        Ok(()) => {
+            let regions = quantity(regions as u64, "region");
+            console::note(printable(&format!("recorded {regions} in {}", path.display())));
+        }
+        Err(cause) => {
+            summary.add(Finding::new(Rule::Incomplete, format!("the baseline was not saved: {cause}")))
+        }
     }
 }
 

@@ -1,0 +1,169 @@
+//! The folder that a supervised job writes to. Only this run's reports are ever at its top.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+
+use rocprof_guard::job::{self, SUMMARY_FILE, Summary, TASK_PREFIX};
+use rocprof_guard::report::store::SUFFIX;
+use rocprof_guard::report::text::printable;
+use rocprof_guard::report::{Finding, Rule};
+
+use crate::console;
+use crate::failure::{Context, Failure};
+use crate::scratch::Scratch;
+
+const ATTEMPT_PREFIX: &str = "attempt-";
+const EARLIER_RUNS: &str = "earlier-runs";
+
+/// One of several copies of `run` that make up a job.
+#[derive(Clone, Copy)]
+pub struct Task {
+    pub number: u32,
+    pub count: Option<u32>,
+}
+
+pub struct Output {
+    dir: PathBuf,
+    /// False for a temporary folder.
+    is_kept: bool,
+    _lock: Option<File>,
+}
+
+impl Output {
+    /// Takes the folder over and leaves `pending` as its summary, in case this process is killed. If it cannot
+    /// be written to, the job runs all the same, with a temporary one.
+    pub fn open(
+        wanted: Option<&Path>,
+        task: Option<Task>,
+        pending: &Summary,
+        scratch: &Scratch,
+    ) -> Result<Self, Failure> {
+        if let Some(dir) = wanted {
+            match Self::take_over(dir, task, pending) {
+                Ok(output) => return Ok(output),
+                Err(error) => console::note(printable(&format!(
+                    "warning: cannot write to {}, so no report will be kept: {error}",
+                    dir.display()
+                ))),
+            }
+        }
+        let dir = scratch.path()?.join("reports");
+        fs::create_dir(&dir).context(format_args!("cannot make {}", dir.display()))?;
+        Ok(Self { dir, is_kept: false, _lock: None })
+    }
+
+    fn take_over(root: &Path, task: Option<Task>, pending: &Summary) -> io::Result<Self> {
+        let mut dir =
+            task.map_or_else(|| root.to_owned(), |it| root.join(format!("{TASK_PREFIX}{}", it.number)));
+        fs::create_dir_all(&dir)?;
+        let lock = lock(&dir)?;
+        if lock.is_none() {
+            dir = new_numbered(&dir, "concurrent-")?;
+            let message =
+                format!("another run is using the output folder, so this one uses {}", dir.display());
+            console::note(printable(&message));
+        }
+        if let Some(Task { number: 0, count }) = task {
+            set_aside(root, count.unwrap_or(u32::MAX))?;
+        }
+        set_aside(&dir, 0)?;
+        pending.write(&dir)?;
+        Ok(Self { dir, is_kept: true, _lock: lock })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.dir
+    }
+
+    /// The folder, if it outlives this process.
+    pub fn kept(&self) -> Option<&Path> {
+        self.is_kept.then_some(&self.dir)
+    }
+
+    pub fn read(&self) -> job::Folder {
+        job::read_folder(&self.dir).unwrap_or_else(|error| {
+            let message = format!("cannot read the output folder {}: {error}", self.dir.display());
+            job::Folder { problems: vec![Finding::new(Rule::BadInput, message)], ..job::Folder::default() }
+        })
+    }
+
+    /// Moves an attempt's files to a folder of their own, and returns its name if it is kept.
+    pub fn archive(&self, number: u64, summary: &Summary) -> io::Result<Option<String>> {
+        if !self.is_kept {
+            return self.discard().map(|()| None);
+        }
+        let name = format!("{ATTEMPT_PREFIX}{number}");
+        let folder = self.dir.join(&name);
+        fs::create_dir_all(&folder)?;
+        move_all(&files_of_processes(&self.dir)?, &folder)?;
+        summary.write(&folder)?;
+        Ok(Some(name))
+    }
+
+    /// Removes the reports of an attempt that nobody will look at.
+    pub fn discard(&self) -> io::Result<()> {
+        job::report_paths(&self.dir)?.iter().try_for_each(fs::remove_file)
+    }
+}
+
+/// `None` if another run holds the folder. Some cluster file systems cannot lock, which is no reason to stop.
+fn lock(dir: &Path) -> io::Result<Option<File>> {
+    let folder = File::open(dir)?;
+    // SAFETY: the descriptor is open.
+    let failed = unsafe { libc::flock(folder.as_raw_fd(), libc::LOCK_EX | libc::LOCK_NB) } != 0;
+    Ok((!failed || io::Error::last_os_error().kind() != ErrorKind::WouldBlock).then_some(folder))
+}
+
+/// Moves what earlier runs left to `earlier-runs/<N>`, with the folders of tasks from `first_task` on.
+fn set_aside(dir: &Path, first_task: u32) -> io::Result<()> {
+    let is_stale = |name: &str| {
+        let number = |prefix| name.strip_prefix(prefix).and_then(|digits| digits.parse::<u32>().ok());
+        let is_attempt = number(ATTEMPT_PREFIX).is_some() && Summary::read(&dir.join(name)).is_ok();
+        name == SUMMARY_FILE
+            || is_attempt
+            || number(TASK_PREFIX).is_some_and(|task| task >= first_task && has_run(&dir.join(name)))
+    };
+    let mut stale = job::entries(dir, is_stale)?;
+    stale.extend(files_of_processes(dir)?);
+    if stale.is_empty() {
+        return Ok(());
+    }
+    move_all(&stale, &new_numbered(&dir.join(EARLIER_RUNS), "")?)
+}
+
+/// Tells a task's folder from one of the user's with the same name.
+fn has_run(dir: &Path) -> bool {
+    Summary::read(dir).is_ok() || job::report_paths(dir).is_ok_and(|reports| !reports.is_empty())
+}
+
+/// The reports, `<host>-<pid>.guard.json`, and the exports of the same processes, `<pid>_*`.
+fn files_of_processes(dir: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut files = job::report_paths(dir)?;
+    let pid = |path: &PathBuf| Some(path.to_str()?.strip_suffix(SUFFIX)?.rsplit_once('-')?.1.to_owned());
+    let pids: HashSet<String> = files.iter().filter_map(pid).collect();
+    let is_export = |name: &str| name.split_once('_').is_some_and(|(pid, _)| pids.contains(pid));
+    files.extend(job::entries(dir, |name| is_export(name) && !name.ends_with(SUFFIX))?);
+    Ok(files)
+}
+
+fn move_all(paths: &[PathBuf], folder: &Path) -> io::Result<()> {
+    paths.iter().try_for_each(|path| fs::rename(path, folder.join(path.file_name().unwrap_or_default())))
+}
+
+/// Makes `<prefix><N>`, with N above any that is there.
+fn new_numbered(parent: &Path, prefix: &str) -> io::Result<PathBuf> {
+    fs::create_dir_all(parent)?;
+    let number = |path: &PathBuf| path.file_name()?.to_str()?.strip_prefix(prefix)?.parse::<u32>().ok();
+    let mut next = u64::from(job::entries(parent, |_| true)?.iter().filter_map(number).max().unwrap_or(0));
+    loop {
+        next += 1;
+        let folder = parent.join(format!("{prefix}{next}"));
+        match fs::create_dir(&folder) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+            result => return result.map(|()| folder),
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! The variables that load the guard into a command and all its children.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::{env, io};
+
+use crate::failure::{Context, Failure};
+use crate::library;
+use crate::rocm::{Origin, Rocm, SDK};
+use crate::scratch::Scratch;
+
+/// Preloaded, its symbols win over those of the old libroctx64, whose ranges the SDK cannot see.
+const ROCTX: &str = "librocprofiler-sdk-roctx.so";
+
+pub fn loading(
+    rocm: Option<&Rocm>,
+    preload: bool,
+    scratch: &Scratch,
+) -> Result<Vec<(String, OsString)>, Failure> {
+    let guard = listable(library::locate()?, "guard", scratch)?;
+    // The SDK drops whatever follows the last colon.
+    let tools =
+        join([guard.clone()].into_iter().chain(others("ROCP_TOOL_LIBRARIES")).chain([PathBuf::new()]));
+    let mut variables = vec![("ROCP_TOOL_LIBRARIES", tools)];
+    if preload {
+        let roctx =
+            rocm.and_then(|rocm| rocm.library(ROCTX)).map(|it| listable(it, "rocm", scratch)).transpose()?;
+        // The user's own come first, as sanitizers and allocators need.
+        variables.push(("LD_PRELOAD", join(others("LD_PRELOAD").chain([guard]).chain(roctx))));
+        // A program built with AddressSanitizer otherwise refuses to start behind any preload.
+        let leniency = PathBuf::from("verify_asan_link_order=0");
+        variables.push((
+            "ASAN_OPTIONS",
+            join([leniency].into_iter().chain(env::var_os("ASAN_OPTIONS").map(Into::into))),
+        ));
+    }
+    variables.extend(rocm.into_iter().flat_map(choosing));
+    Ok(variables.into_iter().map(|(name, value)| (name.to_owned(), value)).collect())
+}
+
+/// The search path outranks a program's RUNPATH, so it is changed only for a ROCm that the user named.
+fn choosing(rocm: &Rocm) -> Vec<(&'static str, OsString)> {
+    let search_path = env::var_os("LD_LIBRARY_PATH").filter(|it| !it.is_empty()).map(PathBuf::from);
+    let ours = Some(rocm.libraries.clone());
+    let mut variables = match rocm.origin {
+        Origin::Flag => vec![("LD_LIBRARY_PATH", join(ours.into_iter().chain(search_path)))],
+        Origin::Variable(_) => vec![("LD_LIBRARY_PATH", join(search_path.into_iter().chain(ours)))],
+        Origin::Target | Origin::OwnLocation | Origin::UsualPrefix | Origin::Wheel => Vec::new(),
+    };
+    // rocprofiler-register opens the SDK by its plain name, which wheels lack, and aborts if it is not there.
+    if !rocm.libraries.join(SDK).exists() && env::var_os("ROCPROFILER_REGISTER_LIBRARY").is_none() {
+        variables.extend(rocm.library(SDK).map(|sdk| ("ROCPROFILER_REGISTER_LIBRARY", sdk.into())));
+    }
+    variables
+}
+
+/// The entries of a list, less any copy of the guard: two in one process would write one report in turn.
+fn others(variable: &str) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries: Vec<PathBuf> = env::split_paths(&env::var_os(variable).unwrap_or_default()).collect();
+    entries.into_iter().filter(|entry| entry.file_name().is_some_and(|name| name != library::FILE_NAME))
+}
+
+fn join(entries: impl IntoIterator<Item = PathBuf>) -> OsString {
+    entries.into_iter().map(PathBuf::into_os_string).collect::<Vec<_>>().join(OsStr::new(":"))
+}
+
+/// The loader splits its lists at spaces and colons, with no way to escape them, so such a path goes through
+/// a link. The link is to the folder, so that the library still finds its neighbours.
+fn listable(library: PathBuf, alias: &str, scratch: &Scratch) -> Result<PathBuf, Failure> {
+    let is_listable =
+        |path: &Path| !path.as_os_str().as_encoded_bytes().iter().any(|byte| b" :".contains(byte));
+    let Some((folder, name)) = library.parent().zip(library.file_name()).filter(|_| !is_listable(&library))
+    else {
+        return Ok(library);
+    };
+    let link = scratch.path()?.join(alias);
+    let linked = match is_listable(&link) {
+        true => symlink(folder, &link),
+        false => Err(io::Error::other("its path and TMPDIR both hold a space or a colon")),
+    };
+    linked.context(format_args!("cannot preload {}", library.display()))?;
+    Ok(link.join(name))
+}

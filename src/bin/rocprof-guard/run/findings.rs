@@ -1,0 +1,115 @@
+//! The findings that only the command's parent can make.
+
+use std::env;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::time::Duration;
+
+use rocprof_guard::job::{self, Attempt};
+use rocprof_guard::report::text::{quantity, short_name};
+use rocprof_guard::report::{Ending, Finding, Place, Report, Rule};
+
+use crate::rocm::{Rocm, WHERE_TO_GET_IT};
+use crate::signals;
+
+/// How many processes or attempts a finding lists.
+const LISTED: usize = 8;
+
+pub fn command_failed(status: ExitStatus) -> Finding {
+    let message = match status.signal() {
+        Some(number) => format!("the command was ended by {}", signals::name(number)),
+        None => format!("the command exited with status {}", status.code().unwrap_or_default()),
+    };
+    Finding::new(Rule::CommandFailed, message)
+}
+
+pub fn not_loaded(rocm: Option<&Rocm>, has_survivors: bool) -> Finding {
+    let finding = Finding::new(Rule::NotLoaded, "the guard was never loaded, so no GPU work was seen");
+    if env::var_os("ROCPROFILER_REGISTER_ENABLED").is_some_and(|value| value == "0") {
+        return finding.detail("ROCPROFILER_REGISTER_ENABLED=0 turns all tools off").help("unset it");
+    }
+    if has_survivors {
+        return finding.detail("the command left processes running").help("make it `wait` for them");
+    }
+    let finding = finding.detail("either no process used HIP, or its HIP does not load rocprofiler-sdk");
+    match rocm {
+        None => finding.detail("no ROCm with rocprofiler-sdk was found").help(WHERE_TO_GET_IT),
+        Some(rocm) => finding.detail(format!("the SDK is in {}", rocm.libraries.display())).help(
+            "`rocprof-guard doctor` checks the installation; containers, ssh and `env -i` drop the guard's variables",
+        ),
+    }
+}
+
+pub fn timeout(limit: Duration, reports: &[Report]) -> Finding {
+    let mut finding = Finding::new(Rule::Timeout, format!("the command was still running after {limit:?}"))
+        .help("if it needs longer, raise --timeout; --hang-timeout ends only a process whose GPU is stuck");
+    let mut running: Vec<&Report> = reports.iter().filter(|it| it.ending == Ending::Running).collect();
+    running.sort_by_key(|report| report.in_flight.is_empty());
+    finding.details.extend(running.iter().take(LISTED).map(|report| work_in_flight(report)));
+    if running.len() > LISTED {
+        finding.details.push(format!("and {}", quantity((running.len() - LISTED) as u64, "more process")));
+    }
+    if let Some((report, oldest)) =
+        running.first().and_then(|report| Some((report, report.in_flight.first()?)))
+    {
+        finding.place = Place {
+            kernel: Some(oldest.kernel.clone()),
+            dispatch_id: Some(oldest.dispatch_id),
+            queue: Some(oldest.queue),
+            gpu: oldest.gpu,
+            region: oldest.region.clone(),
+            in_flight: report.in_flight.iter().map(|dispatch| dispatch.dispatch_id).collect(),
+            source: Some(job::label(&report.process)),
+            ..Place::default()
+        };
+    }
+    finding
+}
+
+fn work_in_flight(report: &Report) -> String {
+    let process = job::label(&report.process);
+    let Some(oldest) = report.in_flight.first() else {
+        return format!(
+            "{process}: nothing in flight, {} completed",
+            quantity(report.totals.completed, "dispatch")
+        );
+    };
+    let count =
+        report.totals.enqueued.saturating_sub(report.totals.completed).max(report.in_flight.len() as u64);
+    let region = oldest.region.as_ref().map(|name| format!(", launched in region \"{}\"", short_name(name)));
+    format!(
+        "{process}: {count} in flight, oldest is dispatch {} {} on queue {}{}",
+        oldest.dispatch_id,
+        short_name(&oldest.kernel),
+        oldest.queue,
+        region.unwrap_or_default()
+    )
+}
+
+pub fn with_unkillable(finding: Finding, pids: &[u32]) -> Finding {
+    let line = |pid| format!("pid {pid} outlasted SIGKILL; it may be stuck in the GPU driver");
+    pids.iter().take(LISTED).map(line).fold(finding, Finding::detail)
+}
+
+/// Says why the report of a process that outlived the command is not final.
+pub fn note_left_running(report: &mut Report) {
+    for finding in report.findings.iter_mut().filter(|finding| finding.rule == Rule::Incomplete) {
+        finding.message = "the command ended and left this process running".to_owned();
+        finding.help = Some("make the command `wait` for the processes that it starts".to_owned());
+    }
+}
+
+/// `attempts` ends with the one that passed.
+pub fn flaky(attempts: &[Attempt]) -> Finding {
+    let failed = &attempts[..attempts.len() - 1];
+    let message = format!("passed only after {}", quantity(failed.len() as u64, "failed attempt"));
+    failed.iter().take(LISTED).map(Attempt::line).fold(Finding::new(Rule::Flaky, message), Finding::detail)
+}
+
+pub fn interrupted(signal: i32, attempts: usize) -> Finding {
+    let done = quantity(attempts as u64, "whole attempt");
+    Finding::new(
+        Rule::Incomplete,
+        format!("the stress run was stopped by {} after {done}", signals::name(signal)),
+    )
+}
