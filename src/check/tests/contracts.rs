@@ -20,7 +20,8 @@ fn launches_are_counted_anew_in_each_entry_after_the_warm_up() {
 
 #[test]
 fn an_entry_that_was_good_under_one_contract_is_judged_again_when_another_arms() {
-    let mut story = on_step("launches = { add = 1 }\n[[contract]]\nregion = 'step'\nwarmup = 2\nlaunches = { gemm = 1 }");
+    let mut story =
+        on_step("launches = { add = 1 }\n[[contract]]\nregion = 'step'\nwarmup = 2\nlaunches = { gemm = 1 }");
     (0..3).for_each(|_| story.step(&[ADD]));
     assert_eq!(story.gives(&["error contract-launches"])[0].place.entry, Some(3));
 }
@@ -55,8 +56,11 @@ fn each_kernel_clause_has_its_limit() {
         ("max_kernel_time = '2us'", "max_kernel_time = '1us'"),
         ("counters = { SQ_WAVES = { max = 16 } }", "counters = { SQ_WAVES = { max = 15 } }"),
     ];
-    for (clause, expected) in clauses.into_iter().flat_map(|(kept, broken)| [(kept, &[][..]), (broken, &["error contract-kernel"])]) {
-        let mut story = Story::new(&format!("counters = ['SQ_WAVES']\n[[contract]]\nregion = 'step'\n{clause}"));
+    for (clause, expected) in
+        clauses.into_iter().flat_map(|(kept, broken)| [(kept, &[][..]), (broken, &["error contract-kernel"])])
+    {
+        let mut story =
+            Story::new(&format!("counters = ['SQ_WAVES']\n[[contract]]\nregion = 'step'\n{clause}"));
         story.count(&["SQ_WAVES"]);
         let dispatch = Dispatch { scratch_bytes: 64, ..story.draft(NAIVE) };
         story.region("step", |story| _ = story.send(dispatch));
@@ -79,7 +83,8 @@ fn a_budget_is_per_entry() {
 
 #[test]
 fn an_inner_region_can_allow_what_an_outer_one_forbids_but_not_the_reverse() {
-    let mut story = on_step("forbid = ['host-sync', 'allocation']\n[[contract]]\nregion = 'log'\nallow = ['host-sync']");
+    let mut story =
+        on_step("forbid = ['host-sync', 'allocation']\n[[contract]]\nregion = 'log'\nallow = ['host-sync']");
     story.step(&[ADD]);
     story.gives(&[]);
     story.region("step", |story| story.region("log", Story::sync));
@@ -106,7 +111,8 @@ fn a_region_covers_the_threads_that_it_asks_for() {
 
 #[test]
 fn when_splits_the_process_by_the_state_at_launch() {
-    let mut story = Story::new("[[contract]]\nwhen = 'paused'\nonly_kernels = ['gemm']\nlaunches = { gemm = 1 }");
+    let mut story =
+        Story::new("[[contract]]\nwhen = 'paused'\nonly_kernels = ['gemm']\nlaunches = { gemm = 1 }");
     story.run(ADD);
     story.gives(&["error contract-launches", "inconclusive contract-unused"]);
     story.gate(Window::Paused);
@@ -121,7 +127,10 @@ fn a_region_that_never_ran_lists_those_that_did() {
     let mut story = Story::new("[[contract]]\nregion = 'stpe'\nmax_launches = 5");
     story.step(&[ADD]);
     let unused = &story.gives(&["inconclusive contract-unused"])[0];
-    assert_eq!((&*unused.details[0], unused.help.as_deref()), ("regions seen: \"step\"", Some("did you mean \"step\"?")));
+    assert_eq!(
+        (&*unused.details[0], unused.help.as_deref()),
+        ("regions seen: \"step\"", Some("did you mean \"step\"?"))
+    );
 }
 
 #[test]

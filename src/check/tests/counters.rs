@@ -29,7 +29,10 @@ fn a_sum_hides_no_bad_instance() {
 
 #[test]
 fn a_record_has_exactly_the_counters_asked_for() {
-    assert_eq!(counted(&[(1, 16.0)]).gives(&["error counter-missing"])[0].place.counter.as_deref(), Some("TCC_HIT"));
+    assert_eq!(
+        counted(&[(1, 16.0)]).gives(&["error counter-missing"])[0].place.counter.as_deref(),
+        Some("TCC_HIT")
+    );
     counted(&[(1, 16.0), (2, 0.0), (3, 0.0)]).gives(&["error counter-missing"]);
 }
 

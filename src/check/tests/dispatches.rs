@@ -5,7 +5,10 @@ use crate::report::{Rule, Verdict};
 fn completions_may_come_in_any_order() {
     let mut story = Story::new("");
     let (first, second) = (story.draft(ADD), story.draft(ADD));
-    [second, first].map(|dispatch| story.send(dispatch)).into_iter().for_each(|dispatch| _ = story.complete(dispatch));
+    [second, first]
+        .map(|dispatch| story.send(dispatch))
+        .into_iter()
+        .for_each(|dispatch| _ = story.complete(dispatch));
     story.gives(&[]);
     assert_eq!(story.report().examined[&Rule::DispatchUnfinished], Some(2));
     assert_eq!(story.report().examined[&Rule::CounterZero], None);
@@ -52,7 +55,10 @@ fn doubles_orphans_and_gaps_are_told_apart() {
     story.draft(ADD);
     story.run(ADD);
     let findings = story.gives(&["error dispatch-duplicate", "error dispatch-orphan", "error dispatch-gap"]);
-    assert_eq!(findings.iter().map(|finding| finding.place.dispatch_id.unwrap()).collect::<Vec<_>>(), [1, 2, 3]);
+    assert_eq!(
+        findings.iter().map(|finding| finding.place.dispatch_id.unwrap()).collect::<Vec<_>>(),
+        [1, 2, 3]
+    );
     assert_eq!((story.report().totals.enqueued, story.report().totals.completed), (2, 3));
 }
 

@@ -88,7 +88,10 @@ fn a_violation_gets_the_stack_offered_just_before_it() {
     let mut story = Story::new("[[contract]]\nforbid = ['host-sync']");
     story.checker.set_symbolizer(Box::new(|site| vec![format!("frame {}", site.addresses[0])]));
     for (address, effect) in [(1, Effect::Allocation), (2, Effect::HostSync)] {
-        story.feed(Event::CallSite { thread: MAIN, site: Box::new(CallSite { addresses: vec![address], python: vec![] }) });
+        story.feed(Event::CallSite {
+            thread: MAIN,
+            site: Box::new(CallSite { addresses: vec![address], python: vec![] }),
+        });
         story.act("hipFree", effect);
     }
     assert_eq!(story.checker.take_news()[0].backtrace, ["frame 2"]);

@@ -10,7 +10,10 @@ fn a_hang_names_the_oldest_dispatch_its_region_and_the_blocked_call() {
     story.run(ADD);
     story.region("step", |story| _ = (story.enqueue(GEMM), story.enqueue(ADD)));
     let blocked = in_call("hipDeviceSynchronize", 1);
-    assert_eq!([100, 159, 160].map(|now| story.tick(now, &blocked)), [Watch::Carry, Watch::Carry, Watch::Stop]);
+    assert_eq!(
+        [100, 159, 160].map(|now| story.tick(now, &blocked)),
+        [Watch::Carry, Watch::Carry, Watch::Stop]
+    );
     let hang = &story.ending_gives(Ending::Stopped, &["error hang"])[0];
     assert_eq!(hang.message, "no kernel has completed for 60 s");
     assert_eq!(
@@ -29,7 +32,10 @@ fn a_backlog_that_moves_and_an_idle_gpu_are_no_hang() {
     story.tick(0, &[]);
     let backlog = [ADD; 5].map(|kernel| story.enqueue(kernel));
     for (now, dispatch) in (1_000..).step_by(100).zip(backlog) {
-        assert_eq!([now, now + 59].map(|now| story.tick(now, &in_call("hipDeviceSynchronize", 1))), [Watch::Carry; 2]);
+        assert_eq!(
+            [now, now + 59].map(|now| story.tick(now, &in_call("hipDeviceSynchronize", 1))),
+            [Watch::Carry; 2]
+        );
         story.complete(dispatch);
     }
     assert_eq!([5_000, 9_000].map(|now| story.tick(now, &[])), [Watch::Carry; 2]);
@@ -70,7 +76,10 @@ fn one_launch_call_that_is_stuck_is_a_hang_and_many_quick_ones_are_not() {
     let mut story = Story::new("hang_timeout = 60");
     assert_eq!([0, 100, 200].map(|now| story.tick(now, &in_call("hipLaunchKernel", now))), [Watch::Carry; 3]);
     assert_eq!(story.tick(260, &in_call("hipLaunchKernel", 200)), Watch::Stop);
-    assert_eq!(story.ending_gives(Ending::Stopped, &["error hang"])[0].place.call.as_deref(), Some("hipLaunchKernel"));
+    assert_eq!(
+        story.ending_gives(Ending::Stopped, &["error hang"])[0].place.call.as_deref(),
+        Some("hipLaunchKernel")
+    );
 }
 
 #[test]

@@ -68,12 +68,24 @@ impl Story {
 
     fn on(arch: &str, rules: &Rules, source: Source, coverage: Coverage) -> Self {
         let mut checker = Checker::new(rules, source, coverage);
-        checker.feed(&Event::Agent(Box::new(Agent { id: GPU, is_gpu: true, name: arch.into(), ..Agent::default() })));
+        checker.feed(&Event::Agent(Box::new(Agent {
+            id: GPU,
+            is_gpu: true,
+            name: arch.into(),
+            ..Agent::default()
+        })));
         for (id, name) in (1..).zip(KERNELS) {
             let symbol = KernelSymbol { id: KernelId(id), name: name.into(), ..KernelSymbol::default() };
             checker.feed(&Event::Kernel(Box::new(symbol)));
         }
-        Self { checker, last_id: 0, thread: MAIN, origin: Origin::Launch, window: Window::Resumed, counting: Counting::Off }
+        Self {
+            checker,
+            last_id: 0,
+            thread: MAIN,
+            origin: Origin::Launch,
+            window: Window::Resumed,
+            counting: Counting::Off,
+        }
     }
 
     fn feed(&mut self, event: Event) {
@@ -84,11 +96,26 @@ impl Story {
     fn draft(&mut self, kernel: KernelId) -> Dispatch {
         self.last_id += 1;
         let (id, thread) = (DispatchId(self.last_id), self.thread);
-        Dispatch { id, kernel, agent: GPU, queue: QueueId(1), thread, grid: [1024, 1, 1], workgroup: [256, 1, 1], ..Dispatch::default() }
+        Dispatch {
+            id,
+            kernel,
+            agent: GPU,
+            queue: QueueId(1),
+            thread,
+            grid: [1024, 1, 1],
+            workgroup: [256, 1, 1],
+            ..Dispatch::default()
+        }
     }
 
     fn send(&mut self, dispatch: Dispatch) -> Dispatch {
-        self.feed(Event::Enqueued { dispatch, origin: self.origin, window: self.window, counting: self.counting, at: 0 });
+        self.feed(Event::Enqueued {
+            dispatch,
+            origin: self.origin,
+            window: self.window,
+            counting: self.counting,
+            at: 0,
+        });
         dispatch
     }
 
@@ -114,7 +141,11 @@ impl Story {
 
     /// From here on, these counters are due. Their ids count from 1.
     fn count(&mut self, names: &[&str]) {
-        let counter = |(id, name): (u64, &&str)| Counter { id: CounterId(id), name: (*name).into(), ..Counter::default() };
+        let counter = |(id, name): (u64, &&str)| Counter {
+            id: CounterId(id),
+            name: (*name).into(),
+            ..Counter::default()
+        };
         self.feed(Event::CounterSet { agent: GPU, counters: (1..).zip(names).map(counter).collect() });
         self.counting = Counting::Due;
     }

@@ -35,7 +35,8 @@ fn the_tree_merges_calls_and_sums_gpu_work_upwards() {
         });
     }
     let tree = story.report().call_tree;
-    let rows: Vec<_> = tree.iter().map(|node| (&*node.label, node.depth, node.count, node.launches, node.syncs)).collect();
+    let rows: Vec<_> =
+        tree.iter().map(|node| (&*node.label, node.depth, node.count, node.launches, node.syncs)).collect();
     assert_eq!(rows, [("run", 0, 2, 2, 2), ("fib", 1, 4, 2, 0), ("fib", 2, 4, 0, 0)]);
 }
 
