@@ -5,19 +5,20 @@ use std::path::Path;
 
 use rocprof_guard::report::Rule;
 
-use super::rig::{ADD, Trial};
+use super::rig::{ADD, alone, under_run};
+use crate::support::Run;
 
-fn growing(trial: Trial, launches: u32, baseline: &Path) -> Trial {
+fn growing(trial: Run, launches: u32, baseline: &Path) -> Run {
     trial.play("scenes", &format!("growing {launches}")).env("ROCPROF_GUARD_BASELINE", baseline)
 }
 
 #[test]
 fn a_recorded_baseline_passes_its_own_run_and_fails_a_changed_one() {
     needs!(Sdk);
-    for start in [Trial::alone, || Trial::under_run("")] {
+    for start in [alone, || under_run("")] {
         let folder = tempfile::tempdir().unwrap();
         let file = folder.path().join("baseline.toml");
-        growing(start(), 2, &file).exits(2).says(&["ROCPROF_GUARD_RECORD_BASELINE"]);
+        growing(start(), 2, &file).exits(2).says_all(&["ROCPROF_GUARD_RECORD_BASELINE"]);
 
         growing(start(), 2, &file).env("ROCPROF_GUARD_RECORD_BASELINE", "1").exits(0);
         let recorded = fs::read_to_string(&file).unwrap();
@@ -26,7 +27,7 @@ fn a_recorded_baseline_passes_its_own_run_and_fails_a_changed_one() {
         let report = growing(start(), 2, &file).exits(0).clean_report();
         assert_eq!(report.examined[&Rule::ContractBaseline], Some(3));
         for launches in [0, 3] {
-            growing(start(), launches, &file).exits(86).says(&[ADD]).only_finding(Rule::ContractBaseline);
+            growing(start(), launches, &file).exits(86).says_all(&[ADD]).only_finding(Rule::ContractBaseline);
         }
         assert_eq!(fs::read_to_string(&file).unwrap(), recorded);
     }
@@ -38,5 +39,5 @@ fn a_baseline_from_another_gpu_is_no_pass() {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("baseline.toml");
     fs::write(&file, format!("format = 1\n[[launches.gfx1.step]]\n'{ADD}' = 2")).unwrap();
-    growing(Trial::alone(), 2, &file).exits(87).says(&["baseline"]);
+    growing(alone(), 2, &file).exits(87).says_all(&["baseline"]);
 }

@@ -3,7 +3,7 @@
 use rocprof_guard::event::Effect::{self, *};
 use rocprof_guard::report::Rule;
 
-use super::rig::Trial;
+use super::rig::alone;
 
 const BLOCKS_TO_HOST: &[Effect] = &[HostSync, DeviceToHost];
 const BLOCKS_TO_DEVICE: &[Effect] = &[HostSync, HostToDevice];
@@ -65,9 +65,9 @@ const EXPECTED: &[(&str, &[Effect])] = &[
 fn assert_effects(program: &str) {
     let clauses =
         "region = 're:.*'\nforbid = ['host-sync', 'allocation', 'device-to-host', 'host-to-device']";
-    let run = Trial::alone().play(program, "calls 1").contract(clauses).exits(86);
+    let run = alone().play(program, "calls 1").with_contract(clauses).exits(86);
     assert_eq!(run.report().regions.len(), EXPECTED.len(), "{run}");
-    let findings = run.findings(Rule::ContractForbidden);
+    let findings = run.only_findings(Rule::ContractForbidden);
     let mistake = |&(region, expected): &(&str, &[Effect])| {
         let in_region = findings.iter().filter(|finding| finding.place.region.as_deref() == Some(region));
         let kinds: Vec<_> = in_region.filter_map(|finding| finding.place.kind.as_deref()).collect();

@@ -2,10 +2,11 @@
 
 use rocprof_guard::report::{Rule, Totals, Verdict};
 
-use super::rig::{Trial, program};
+use super::rig::{program, under_run};
+use crate::support::Run;
 
-fn run(arguments: &str) -> Trial {
-    Trial::under_run("").play("scenes", arguments)
+fn run(arguments: &str) -> Run {
+    under_run("").play("scenes", arguments)
 }
 
 fn completed(count: u64) -> Totals {
@@ -15,7 +16,7 @@ fn completed(count: u64) -> Totals {
 #[test]
 fn a_process_that_leaves_by_underscore_exit_passes() {
     needs!(Sdk);
-    let summary = run("quick-exit 50").exits(0).summary();
+    let summary = run("quick-exit 50").exits(0).job_summary();
     assert_eq!((summary.verdict, summary.totals), (Verdict::Pass, completed(50)));
 }
 
@@ -23,7 +24,7 @@ fn a_process_that_leaves_by_underscore_exit_passes() {
 fn a_terminated_process_keeps_its_status_and_leaves_a_report() {
     needs!(Sdk);
     let run = run("terminated").exits(143);
-    assert_ne!(run.summary().verdict, Verdict::Pass);
+    assert_ne!(run.job_summary().verdict, Verdict::Pass);
     let verdicts: Vec<_> = run.reports().iter().map(|report| report.verdict).collect();
     assert_eq!(verdicts, [Verdict::Inconclusive], "{run}");
 }
@@ -33,7 +34,7 @@ fn a_memory_fault_names_the_dispatches_in_flight() {
     needs!(Faults);
     // The scene sees HIP's error and leaves with 70, which the command must not mask.
     let run = run("plain 3").env("VGPU_FAULT_AT", "2").exits(70);
-    let findings = run.says(&["GPU 0", "0x"]).summary().findings;
+    let findings = run.says_all(&["GPU 0", "0x"]).job_summary().findings;
     let fault = findings.iter().find(|finding| finding.rule == Rule::GpuFault);
     assert!(fault.is_some_and(|fault| fault.place.in_flight.contains(&2)), "{run}");
 }
@@ -41,44 +42,44 @@ fn a_memory_fault_names_the_dispatches_in_flight() {
 #[test]
 fn a_job_with_no_gpu_work_is_inconclusive() {
     needs!(Sdk);
-    assert_eq!(Trial::under_run("").arg("true").exits(87).summary().verdict, Verdict::Inconclusive);
-    assert_eq!(run("").exits(87).summary().broken_rules(), [Rule::NoGpuWork]);
+    assert_eq!(under_run("").arg("true").exits(87).job_summary().verdict, Verdict::Inconclusive);
+    assert_eq!(run("").exits(87).job_summary().broken_rules(), [Rule::NoGpuWork]);
 }
 
 #[test]
 fn four_processes_give_one_summary() {
     needs!(Sdk);
     let script = r#"for launches in 1 2 3 4; do "$0" plain $launches & done; wait"#;
-    let summary = Trial::under_run("").words("sh -c").arg(script).arg(program("scenes")).exits(0).summary();
+    let summary = under_run("").words("sh -c").arg(script).arg(program("scenes")).exits(0).job_summary();
     assert_eq!((summary.processes.len(), summary.totals), (4, completed(10)));
 }
 
 #[test]
 fn it_works_beside_a_kernel_trace_by_rocprofv3() {
     needs!(Rocprofv3);
-    let trial = Trial::under_run("").rocprofv3("--kernel-trace").play("scenes", "plain 3");
+    let trial = under_run("").rocprofv3("--kernel-trace").play("scenes", "plain 3");
     let run = trial.env("ROCPROF_GUARD_COUNTERS", "SQ_WAVES").exits(0);
-    assert_eq!(run.summary().totals, Totals { counted: 3, ..completed(3) });
+    assert_eq!(run.job_summary().totals, Totals { counted: 3, ..completed(3) });
     assert_eq!(run.rocprofv3_rows("kernel_trace"), 3);
 }
 
 #[test]
 fn a_broken_contract_fails_the_job() {
     needs!(Sdk);
-    let run = run("ranges 5").contract("region = 'step'\nforbid = ['allocation']").exits(86);
-    assert_eq!(run.summary().broken_rules(), [Rule::ContractForbidden]);
+    let run = run("ranges 5").with_contract("region = 'step'\nforbid = ['allocation']").exits(86);
+    assert_eq!(run.job_summary().broken_rules(), [Rule::ContractForbidden]);
 }
 
 #[test]
 fn a_timeout_reports_what_was_in_flight() {
     needs!(Faults);
-    let run = Trial::under_run("--timeout 5s").play("scenes", "plain 3").env("VGPU_HANG_AT", "2").exits(86);
-    assert!(run.says(&["dispatch 2"]).summary().broken_rules().contains(&Rule::Timeout), "{run}");
+    let run = under_run("--timeout 5s").play("scenes", "plain 3").env("VGPU_HANG_AT", "2").exits(86);
+    assert!(run.says_all(&["dispatch 2"]).job_summary().broken_rules().contains(&Rule::Timeout), "{run}");
 }
 
 #[test]
 fn a_cooperative_launch_passes() {
     needs!(Sdk);
-    let summary = Trial::under_run("").play("scenes-linked", "cooperative 3").exits(0).summary();
+    let summary = under_run("").play("scenes-linked", "cooperative 3").exits(0).job_summary();
     assert_eq!(summary.verdict, Verdict::Pass);
 }

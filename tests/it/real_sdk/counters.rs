@@ -2,9 +2,10 @@
 
 use rocprof_guard::report::Rule;
 
-use super::rig::{ADD, Trial, launches, scene};
+use super::rig::{ADD, alone, launches, scene};
+use crate::support::Run;
 
-fn counting(arguments: &str, counters: &str) -> Trial {
+fn counting(arguments: &str, counters: &str) -> Run {
     scene(arguments).env("ROCPROF_GUARD_COUNTERS", counters)
 }
 
@@ -12,10 +13,11 @@ fn counting(arguments: &str, counters: &str) -> Trial {
 fn waves_are_summed_over_instances_and_can_be_bounded() {
     needs!(Sdk);
     // 1,024 work-items are 16 waves of 64, or 32 of 32.
-    let within = counting("plain 3", "SQ_WAVES").contract("counters = { SQ_WAVES = { min = 16, max = 32 } }");
+    let within =
+        counting("plain 3", "SQ_WAVES").with_contract("counters = { SQ_WAVES = { min = 16, max = 32 } }");
     let sum = within.exits(0).clean_report().counters[0].sum;
     assert!(sum == 48.0 || sum == 96.0, "{sum}");
-    let beyond = counting("plain 3", "SQ_WAVES").contract("counters = { SQ_WAVES = { max = 15 } }");
+    let beyond = counting("plain 3", "SQ_WAVES").with_contract("counters = { SQ_WAVES = { max = 15 } }");
     assert_eq!(beyond.exits(86).only_finding(Rule::ContractKernel).count, 3);
 }
 
@@ -23,7 +25,7 @@ fn waves_are_summed_over_instances_and_can_be_bounded() {
 fn a_counter_of_zero_names_its_dispatch() {
     needs!(Faults);
     let run = counting("plain 3", "SQ_WAVES").env("VGPU_ZERO_COUNTERS_AT", "2").exits(86);
-    let place = run.says(&["dispatch 2", ADD]).only_finding(Rule::CounterZero).place;
+    let place = run.says_all(&["dispatch 2", ADD]).only_finding(Rule::CounterZero).place;
     assert_eq!((place.dispatch_id, place.kernel.as_deref()), (Some(2), Some(ADD)));
 }
 
@@ -31,7 +33,7 @@ fn a_counter_of_zero_names_its_dispatch() {
 fn an_unknown_counter_gets_the_nearest_name_and_no_pass() {
     needs!(Sdk);
     let run = counting("plain 3", "SQ_WAVS").run();
-    assert!(matches!(run.says(&["SQ_WAVS", "SQ_WAVES"]).status, 2 | 87), "{run}");
+    assert!(matches!(run.says_all(&["SQ_WAVS", "SQ_WAVES"]).status, 2 | 87), "{run}");
 }
 
 #[test]
@@ -40,19 +42,19 @@ fn more_counters_than_one_pass_holds_get_a_message_and_no_pass() {
     let names = "SQ_WAVES,SQ_INSTS_VALU,SQ_INSTS_SALU,SQ_INSTS_SMEM,SQ_INSTS_FLAT,SQ_INSTS_LDS,SQ_INSTS_GDS,\
                  SQ_BUSY_CYCLES,SQ_WAVE_CYCLES";
     let run = counting("plain 3", names).run();
-    assert!(matches!(run.says(&["one pass"]).status, 2 | 87), "{run}");
+    assert!(matches!(run.says_all(&["one pass"]).status, 2 | 87), "{run}");
 }
 
 #[test]
 fn rocprofv3_keeps_its_counters_beside_the_guard() {
     needs!(Rocprofv3);
-    let beside = || Trial::alone().rocprofv3("--pmc SQ_WAVES").play("scenes", "plain 3");
+    let beside = || alone().rocprofv3("--pmc SQ_WAVES").play("scenes", "plain 3");
     let tracing = beside().exits(0);
     assert_eq!(launches(&tracing.clean_report(), ADD), 3);
     assert_eq!(tracing.rocprofv3_rows("counter_collection"), 3);
 
     let competing = beside().env("ROCPROF_GUARD_COUNTERS", "SQ_WAVES").exits(87);
-    competing.says(&["another tool"]).only_finding(Rule::CounterUnavailable);
+    competing.says_all(&["another tool"]).only_finding(Rule::CounterUnavailable);
     assert_eq!(competing.rocprofv3_rows("counter_collection"), 3);
 }
 
@@ -73,7 +75,7 @@ fn only_resumed_launches_are_counted_under_either_gate() {
 #[test]
 fn a_kernel_in_the_wrong_window_fails() {
     needs!(Sdk);
-    let run = scene("windows 4").contract("when = 'resumed'\nonly_kernels = ['outside']").exits(86);
+    let run = scene("windows 4").with_contract("when = 'resumed'\nonly_kernels = ['outside']").exits(86);
     let finding = run.only_finding(Rule::ContractKernel);
     assert_eq!((finding.count, finding.place.kernel.as_deref()), (4, Some("inside(float*)")));
 }

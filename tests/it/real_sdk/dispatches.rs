@@ -2,7 +2,7 @@
 
 use rocprof_guard::report::Rule;
 
-use super::rig::{ADD, Trial, launches, scene};
+use super::rig::{ADD, alone, launches, scene};
 
 #[test]
 fn a_clean_run_prints_one_line() {
@@ -19,11 +19,11 @@ fn ten_thousand_counted_launches_meet_their_contract_and_no_other() {
     needs!(Sdk);
     let expecting = |count: u64| {
         let contract = format!("launches = {{ '{ADD}' = {count} }}");
-        scene("streams 100").env("ROCPROF_GUARD_COUNTERS", "SQ_WAVES").contract(&contract)
+        scene("streams 100").env("ROCPROF_GUARD_COUNTERS", "SQ_WAVES").with_contract(&contract)
     };
     let totals = expecting(10_000).exits(0).clean_report().totals;
     assert!(totals.enqueued >= 10_000 && totals.counted == totals.enqueued, "{totals:?}");
-    expecting(9_999).exits(86).says(&["9999", "10000"]).only_finding(Rule::ContractLaunches);
+    expecting(9_999).exits(86).says_all(&["9999", "10000"]).only_finding(Rule::ContractLaunches);
 }
 
 #[test]
@@ -36,7 +36,7 @@ fn threads_pass() {
 fn per_thread_streams_pass() {
     needs!(Sdk);
     for (program, arguments) in [("scenes", "per-thread-streams 5"), ("scenes-per-thread", "plain 20")] {
-        let report = Trial::alone().play(program, arguments).exits(0).clean_report();
+        let report = alone().play(program, arguments).exits(0).clean_report();
         assert_eq!(launches(&report, ADD), 20);
     }
 }
@@ -68,7 +68,7 @@ fn captured_launches_count_only_when_replayed() {
 fn a_graph_may_change_between_replays() {
     needs!(Sdk);
     for program in ["scenes", "scenes-per-thread"] {
-        let report = Trial::alone().play(program, "graph-update 2").exits(0).clean_report();
+        let report = alone().play(program, "graph-update 2").exits(0).clean_report();
         assert_eq!(launches(&report, ADD), 2 * (3 + 3 + 2 + 1));
     }
 }
@@ -78,17 +78,17 @@ fn each_launch_call_counts_once_with_or_without_dispatch_tracing() {
     needs!(Sdk);
     for tracing in ["true", "false"] {
         let trial = || scene("launch-calls").env("ROCPROF_GUARD_TRACE_DISPATCHES", tracing);
-        let report = trial().contract("launches = 5").exits(0).clean_report();
+        let report = trial().with_contract("launches = 5").exits(0).clean_report();
         assert_eq!(report.examined[&Rule::LaunchFailed], Some(5));
         assert_eq!(report.totals.enqueued == 0, tracing == "false");
-        trial().contract("max_launches = 4").exits(86).only_finding(Rule::ContractLaunches);
+        trial().with_contract("max_launches = 4").exits(86).only_finding(Rule::ContractLaunches);
     }
 }
 
 #[test]
 fn a_refused_launch_is_a_warning_whose_weight_can_be_changed() {
     needs!(Sdk);
-    scene("bad-launch").exits(0).says(&["warning[launch-failed]"]).only_finding(Rule::LaunchFailed);
+    scene("bad-launch").exits(0).says_all(&["warning[launch-failed]"]).only_finding(Rule::LaunchFailed);
     scene("bad-launch").rules("[severity]\nlaunch-failed = 'error'").exits(86);
     let suppressed = scene("bad-launch").rules("[[suppress]]\nrule = 'launch-failed'\nreason = 'on purpose'");
     assert_eq!(suppressed.exits(0).clean_report().suppressions[0].hits, 1);
@@ -98,14 +98,14 @@ fn a_refused_launch_is_a_warning_whose_weight_can_be_changed() {
 fn bad_rules_stop_the_program_before_its_work() {
     needs!(Sdk);
     let run = scene("timed 1").rules("\nhang_timout = 1").exits(2);
-    assert_eq!(run.says(&["guard.toml:2", "hang_timeout"]).stdout, "");
+    assert_eq!(run.says_all(&["guard.toml:2", "hang_timeout"]).stdout, "");
     let run = scene("timed 1").env("ROCPROF_GUARD_COUNTER", "SQ_WAVES").exits(2);
-    assert_eq!(run.says(&["ROCPROF_GUARD_COUNTERS"]).stdout, "");
+    assert_eq!(run.says_all(&["ROCPROF_GUARD_COUNTERS"]).stdout, "");
 }
 
 #[test]
 fn a_process_with_no_gpu_work_is_silent_unless_work_is_required() {
     needs!(Sdk);
     assert_eq!(scene("").exits(0).headlines(), [""; 0]);
-    scene("").env("ROCPROF_GUARD_REQUIRE_GPU_WORK", "1").exits(87).says(&["no-gpu-work"]);
+    scene("").env("ROCPROF_GUARD_REQUIRE_GPU_WORK", "1").exits(87).says_all(&["no-gpu-work"]);
 }

@@ -2,7 +2,8 @@
 
 use rocprof_guard::report::{Rule, Verdict};
 
-use super::rig::{ADD, Trial, launches, scene};
+use super::rig::{ADD, alone, launches, scene};
+use crate::support::Run;
 
 #[test]
 fn kernels_still_running_at_exit_are_waited_for() {
@@ -15,7 +16,7 @@ fn kernels_still_running_at_exit_are_waited_for() {
 fn a_failing_program_keeps_its_own_status() {
     needs!(Sdk);
     scene("exit-3").exits(3).clean_report();
-    scene("exit-3").contract("max_launches = 0").exits(3).only_finding(Rule::ContractLaunches);
+    scene("exit-3").with_contract("max_launches = 0").exits(3).only_finding(Rule::ContractLaunches);
 }
 
 #[test]
@@ -31,16 +32,16 @@ fn a_forked_child_lives_and_leaves_no_report() {
 #[test]
 fn a_failed_run_keeps_buffered_stdout_and_its_output_folder() {
     needs!(Sdk);
-    let run = scene("wandering").contract("max_launches = 0").exits(86);
+    let run = scene("wandering").with_contract("max_launches = 0").exits(86);
     assert_eq!((run.stdout.as_str(), run.report().verdict), ("done", Verdict::Fail));
 }
 
 #[test]
 fn kernels_in_a_linked_library_get_a_verdict() {
     needs!(Sdk);
-    let linked = |arguments| Trial::alone().play("scenes-linked", arguments);
+    let linked = |arguments| alone().play("scenes-linked", arguments);
     assert_eq!(launches(&linked("no-wait 3").exits(0).clean_report(), ADD), 3);
-    linked("plain 3").contract("launches = 4").exits(86).only_finding(Rule::ContractLaunches);
+    linked("plain 3").with_contract("launches = 4").exits(86).only_finding(Rule::ContractLaunches);
 }
 
 /// Under dispatch tracing, SDK 1.0.0 makes HSA crash as it shuts down after a cooperative launch.
@@ -48,14 +49,14 @@ fn kernels_in_a_linked_library_get_a_verdict() {
 fn the_verdict_on_a_cooperative_launch_survives_the_runtime_shutting_down() {
     needs!(Sdk);
     for program in ["scenes", "scenes-linked"] {
-        let run = Trial::alone().play(program, "cooperative 3").exits(0);
+        let run = alone().play(program, "cooperative 3").exits(0);
         assert_eq!(launches(&run.clean_report(), "inside(float*)"), 3);
-        Trial::alone().play(program, "cooperative 3").contract("launches = 2").exits(86);
+        alone().play(program, "cooperative 3").with_contract("launches = 2").exits(86);
     }
 }
 
-fn hanging(program: &str, arguments: &str) -> Trial {
-    Trial::alone().play(program, arguments).env("VGPU_HANG_AT", "2").env("ROCPROF_GUARD_HANG_TIMEOUT", "2s")
+fn hanging(program: &str, arguments: &str) -> Run {
+    alone().play(program, arguments).env("VGPU_HANG_AT", "2").env("ROCPROF_GUARD_HANG_TIMEOUT", "2s")
 }
 
 #[test]
@@ -63,7 +64,7 @@ fn a_hang_names_its_dispatch_and_the_blocked_call() {
     needs!(Faults);
     let run = hanging("scenes", "plain 3").exits(86);
     let place =
-        run.says(&["GPU 0", "dispatch 2", ADD, "hipDeviceSynchronize"]).only_finding(Rule::Hang).place;
+        run.says_all(&["GPU 0", "dispatch 2", ADD, "hipDeviceSynchronize"]).only_finding(Rule::Hang).place;
     assert_eq!((place.dispatch_id, place.in_flight), (Some(2), vec![2, 3]));
     assert!(place.queue.is_some());
 }

@@ -19,4 +19,4 @@ mod counters;
 mod dispatches;
 mod endings;
 mod regions;
-mod rig;
+pub mod rig;

@@ -4,14 +4,15 @@ use std::collections::BTreeSet;
 
 use rocprof_guard::report::Rule;
 
-use super::rig::{Trial, scene};
+use super::rig::{alone, scene};
 
 const QUIET_STEP: &str = "region = 'step'\nforbid = ['host-sync', 'allocation', 'device-to-host']";
 
 #[test]
 fn the_one_noisy_step_is_found() {
     needs!(Sdk);
-    let findings = scene("ranges 5").contract(QUIET_STEP).exits(86).findings(Rule::ContractForbidden);
+    let findings =
+        scene("ranges 5").with_contract(QUIET_STEP).exits(86).only_findings(Rule::ContractForbidden);
     let kinds: BTreeSet<_> = findings.iter().filter_map(|finding| finding.place.kind.as_deref()).collect();
     assert_eq!(kinds, ["allocation", "device-to-host", "host-sync"].into());
     for finding in &findings {
@@ -22,7 +23,9 @@ fn the_one_noisy_step_is_found() {
 #[test]
 fn a_violation_has_its_call_site() {
     needs!(Sdk);
-    for finding in scene("ranges 5").contract(QUIET_STEP).exits(86).findings(Rule::ContractForbidden) {
+    for finding in
+        scene("ranges 5").with_contract(QUIET_STEP).exits(86).only_findings(Rule::ContractForbidden)
+    {
         let is_caller = |frame: &String| frame.contains("log_progress") && frame.contains("regions.cpp:");
         assert!(finding.backtrace.iter().take(3).any(is_caller), "{finding:#?}");
     }
@@ -31,10 +34,10 @@ fn a_violation_has_its_call_site() {
 #[test]
 fn halt_on_error_stops_the_process_at_the_first_violation() {
     needs!(Sdk);
-    let halting = |clauses| scene("ranges 5").contract(clauses).env("ROCPROF_GUARD_HALT_ON_ERROR", "1");
+    let halting = |clauses| scene("ranges 5").with_contract(clauses).env("ROCPROF_GUARD_HALT_ON_ERROR", "1");
     let run = halting(QUIET_STEP).run();
     assert!([libc::SIGABRT, libc::SIGTRAP].contains(&(run.status - 128)), "{run}");
-    let finding = run.says(&["log_progress"]).only_finding(Rule::ContractForbidden);
+    let finding = run.says_all(&["log_progress"]).only_finding(Rule::ContractForbidden);
     assert_eq!(finding.place.call.as_deref(), Some("hipMalloc"));
     halting("region = 'forward'\nforbid = ['host-sync']").exits(0).clean_report();
 }
@@ -43,17 +46,17 @@ fn halt_on_error_stops_the_process_at_the_first_violation() {
 fn code_is_loaded_in_the_first_step_only() {
     needs!(Sdk);
     let clauses = "region = 'step'\nforbid = ['code-load']";
-    let findings = scene("ranges 5").contract(clauses).exits(86).findings(Rule::ContractForbidden);
+    let findings = scene("ranges 5").with_contract(clauses).exits(86).only_findings(Rule::ContractForbidden);
     assert_eq!(findings[0].place.entry, Some(1));
-    let report = scene("ranges 5").contract(&format!("{clauses}\nwarmup = 1")).exits(0).clean_report();
+    let report = scene("ranges 5").with_contract(&format!("{clauses}\nwarmup = 1")).exits(0).clean_report();
     assert_eq!((report.contracts[0].entries, report.contracts[0].judged), (5, 4));
 }
 
 #[test]
 fn a_misspelt_region_lists_those_seen() {
     needs!(Sdk);
-    let run = scene("ranges 5").contract("region = 'stpe'\nmax_launches = 2").exits(87);
-    run.says(&["step", "forward", "run"]).only_finding(Rule::ContractUnused);
+    let run = scene("ranges 5").with_contract("region = 'stpe'\nmax_launches = 2").exits(87);
+    run.says_all(&["step", "forward", "run"]).only_finding(Rule::ContractUnused);
 }
 
 #[test]
@@ -63,15 +66,16 @@ fn launches_are_judged_in_pushed_and_started_ranges() {
                  [[contract]]\nregion = 'step'\nlaunches = 2\n\
                  [[contract]]\nregion = 'run'\nlaunches = 10";
     scene("ranges 5").rules(rules).exits(0).clean_report();
-    let run = scene("ranges 5").contract("region = 'step'\nnever_kernels = ['scale']").exits(86);
+    let run = scene("ranges 5").with_contract("region = 'step'\nnever_kernels = ['scale']").exits(86);
     assert_eq!(run.only_finding(Rule::ContractKernel).count, 5);
 }
 
 #[test]
 fn calls_are_judged_without_dispatch_tracing() {
     needs!(Sdk);
-    let run = scene("ranges 5").contract(QUIET_STEP).env("ROCPROF_GUARD_TRACE_DISPATCHES", "0").exits(86);
-    assert!(run.findings(Rule::ContractForbidden).len() >= 3);
+    let run =
+        scene("ranges 5").with_contract(QUIET_STEP).env("ROCPROF_GUARD_TRACE_DISPATCHES", "0").exits(86);
+    assert!(run.only_findings(Rule::ContractForbidden).len() >= 3);
     assert_eq!(run.report().totals.enqueued, 0);
 }
 
@@ -79,10 +83,10 @@ fn calls_are_judged_without_dispatch_tracing() {
 fn an_inner_region_or_a_budget_can_permit_a_wait() {
     needs!(Sdk);
     let forbidding = "region = 'step'\nforbid = ['host-sync']";
-    scene("nested").contract(forbidding).exits(86);
+    scene("nested").with_contract(forbidding).exits(86);
     let allowing = format!("{forbidding}\n[[contract]]\nregion = 'log'\nallow = ['host-sync']");
-    scene("nested").contract(&allowing).env("ROCPROF_GUARD_HALT_ON_ERROR", "1").exits(0).clean_report();
-    let budget = scene("nested").contract("region = 'step'\nat_most = { host-sync = 1 }");
+    scene("nested").with_contract(&allowing).env("ROCPROF_GUARD_HALT_ON_ERROR", "1").exits(0).clean_report();
+    let budget = scene("nested").with_contract("region = 'step'\nat_most = { host-sync = 1 }");
     budget.env("ROCPROF_GUARD_HALT_ON_ERROR", "1").exits(0).clean_report();
 }
 
@@ -99,7 +103,6 @@ fn a_region_covers_the_threads_that_its_contract_names() {
 #[test]
 fn unbalanced_ranges_are_warnings() {
     needs!(Sdk);
-    let trial =
-        Trial::alone().play("scenes", "unbalanced").contract("region = 'left open'\nmax_launches = 3");
-    assert_eq!(trial.exits(0).findings(Rule::RegionUnbalanced).len(), 2);
+    let trial = alone().play("scenes", "unbalanced").with_contract("region = 'left open'\nmax_launches = 3");
+    assert_eq!(trial.exits(0).only_findings(Rule::RegionUnbalanced).len(), 2);
 }
