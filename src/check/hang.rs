@@ -94,11 +94,14 @@ impl Watchdog {
             let launches = calls.iter().filter(|call| call.is_launch).map(|call| Subject::Call(call.thread));
             overdue.extend(launches.filter(is_overdue));
         }
+        let is_blocked = calls.iter().any(|call| is_overdue(&Subject::Call(call.thread)));
         let worst = overdue.into_iter().map(|subject| self.report(subject, &scene, findings)).max();
         let must_stop = match worst {
             Some(Severity::Error) => self.timeout.is_some() || ledger.is_exiting(),
-            // A lost completion looks the same, but does not keep the SDK waiting at exit.
-            Some(Severity::Inconclusive) => ledger.is_exiting() && ledger.totals.dropped_events > 0,
+            // A lost completion looks the same, but keeps neither a thread nor the SDK waiting.
+            Some(Severity::Inconclusive) if ledger.totals.dropped_events > 0 => {
+                ledger.is_exiting() || (self.timeout.is_some() && is_blocked)
+            }
             _ => false,
         };
         if must_stop { Watch::Stop } else { Watch::Carry }

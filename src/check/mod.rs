@@ -31,7 +31,8 @@ pub use sites::Symbolizer;
 
 use crate::config::{Contract, Rules};
 use crate::event::{
-    Counting, Coverage, Dispatch, Effect, Effects, Event, Nanos, Origin, Source, Span, ThreadId, Window,
+    Counting, Coverage, Dispatch, Effect, Effects, Event, GraphStep, Nanos, Origin, Source, Span, ThreadId,
+    Window,
 };
 use crate::report::{Finding, Outcome, Totals};
 use contract::{Act, Contracts, Court};
@@ -113,9 +114,7 @@ impl Checker {
             Event::Gate(window) => self.ledger.set_window(window),
 
             Event::LaunchReturned { thread, call, status } => self.launch_returned(thread, call, status),
-            Event::Graph { thread, step } => {
-                self.launches.graph(thread, step, &mut self.ledger, &mut self.findings);
-            }
+            Event::Graph { thread, step } => self.graph(thread, step),
             Event::Effects { thread, call, effects, at } => {
                 self.ledger.saw_time(at);
                 self.acted(&Act { thread, call: Some(call), effects, detail: None });
@@ -225,6 +224,13 @@ impl Checker {
             self.contracts.launched_unseen(thread, call, is_autograd, court!(self));
         }
         self.sites.discard(thread);
+    }
+
+    fn graph(&mut self, thread: ThreadId, step: GraphStep) {
+        self.launches.graph(thread, step, &mut self.ledger, &mut self.findings);
+        if matches!(step, GraphStep::Replayed { .. }) && !self.ledger.coverage.dispatches {
+            self.contracts.replayed_unseen(thread, self.ledger.threads.is_autograd(thread), court!(self));
+        }
     }
 
     fn acted(&mut self, act: &Act<'_>) {

@@ -129,6 +129,21 @@ impl<'a, 'b> Breach<'a, 'b> {
         });
     }
 
+    pub fn uncounted_graph(&mut self, thread: ThreadId) {
+        self.each(|breach, _, contract| {
+            if !contract.total_launches.is_unbounded() {
+                breach.raise(Rule::ContractUnexamined, contract, "graph", None, |who, ledger| {
+                    Finding::new(
+                        Rule::ContractUnexamined,
+                        format!("{who} launched a graph, whose kernels were not counted"),
+                    )
+                    .help("a graph's kernels show only as dispatches: set trace_dispatches = true")
+                    .at(place_of_call(thread, Some("hipGraphLaunch"), ledger))
+                });
+            }
+        });
+    }
+
     /// Reports the first launch past `max_launches`.
     fn launch_count(
         &mut self,

@@ -100,10 +100,9 @@ impl Trial<'_> {
                     }
                 },
             );
-        } else if entry.breaks(bounds, count) {
+        } else if entry.breaks(bounds, count) && !entry.tally.has_uncounted_launches {
             self.raise(Rule::ContractLaunches, "min_launches", |who| {
-                let message =
-                    format!("{who} launched {}, and should launch {bounds}", quantity(count, "kernel"));
+                let message = format!("{who} launched {}; expected {bounds}", quantity(count, "kernel"));
                 Finding::new(Rule::ContractLaunches, message)
                     .help("if fewer launches are meant, lower min_launches")
             });
@@ -120,7 +119,7 @@ impl Trial<'_> {
             }
             self.raise(Rule::ContractLaunches, ("launches", pattern.as_str()), |who| {
                 let text = pattern.as_str();
-                let message = format!("{who} launched \"{text}\" {}, and should launch it {bounds}", quantity(count, "time"));
+                let message = format!("{who} launched \"{text}\" {}; expected {bounds}", quantity(count, "time"));
                 let counted = |(kernel, count): (&Kernel, u64)| format!("{} ({count})", kernel.name);
                 let mut seen: Vec<_> = if count == 0 { entry.kernels().map(counted).collect() } else { matches().map(counted).collect() };
                 seen.sort_unstable();
@@ -181,10 +180,7 @@ impl Trial<'_> {
         for (depth, bounds) in at_depths.chain([(None, bound.count)]) {
             if entry.breaks(bounds, count_at(depth)) {
                 let place = depth.map(|depth| format!(" at depth {depth}")).unwrap_or_default();
-                broken(
-                    depth,
-                    format!("{}{place}, and should call it {bounds}", quantity(count_at(depth), "time")),
-                );
+                broken(depth, format!("{}{place}; expected {bounds}", quantity(count_at(depth), "time")));
             }
         }
         if let Some(depth) =

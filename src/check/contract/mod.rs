@@ -102,6 +102,8 @@ pub struct Contracts {
     frames: Vec<Frame>,
     spare_tallies: Vec<Tally>,
     baselines: Baselines,
+    /// After events were lost: the effects that a region which was not seen may allow.
+    maybe_allowed: Effects,
     issued: u64,
 }
 
@@ -202,6 +204,7 @@ impl Contracts {
     pub fn abandon_regions(&mut self) {
         self.frames.retain(|frame| frame.serial.is_none());
         self.plans.values_mut().for_each(Plan::events_dropped);
+        self.maybe_allowed = self.all.iter().flat_map(|contract| contract.allow.iter()).collect();
     }
 
     /// Counts a dispatch in each entry that covers it, and gives those that want its time or counters.
@@ -246,9 +249,20 @@ impl Contracts {
         }
     }
 
+    /// Notes a graph launch whose kernels cannot be counted, because dispatches are not traced.
+    pub fn replayed_unseen(&mut self, thread: ThreadId, is_autograd: bool, court: &mut Court<'_>) {
+        let window = court.ledger.window;
+        for frame in self.frames.iter_mut().filter(|frame| frame.reach.covers(thread, is_autograd, window)) {
+            let Some(plan) = self.plans.get_mut(&frame.watch.plan) else { continue };
+            frame.tally.has_uncounted_launches = true;
+            Breach::new(plan, &frame.watch, court).uncounted_graph(thread);
+        }
+    }
+
     pub fn acted(&mut self, act: &Act<'_>, is_autograd: bool, court: &mut Court<'_>) {
         let window = court.ledger.window;
-        let (mut effects, mut allowed, mut inner) = (act.effects, Effects::NONE, None);
+        let (mut effects, mut allowed, mut inner) =
+            (act.effects.without(self.maybe_allowed), Effects::NONE, None);
         for frame in
             self.frames.iter_mut().rev().filter(|frame| frame.reach.covers(act.thread, is_autograd, window))
         {

@@ -10,7 +10,7 @@ use super::{Court, Extent, Reach, Watch};
 use crate::check::findings::Findings;
 use crate::check::functions::names_of;
 use crate::check::ledger::{Kernel, KernelIndex, Ledger};
-use crate::config::{Contract, Pattern};
+use crate::config::{CallBound, Contract, Pattern};
 use crate::event::{AgentId, Dispatch, Effect, Effects, Function, FunctionId, Name, Nanos, ThreadId};
 
 /// Region names for which a plan remembers a good entry.
@@ -22,6 +22,8 @@ pub struct Tally {
     /// Without HIP's helpers, which are in `helpers`.
     pub launches: u64,
     pub helpers: u64,
+    /// A graph ran, and its kernels were not seen.
+    pub has_uncounted_launches: bool,
     pub effects: [u64; Effect::ALL.len()],
     pub gpu: Option<AgentId>,
     /// Kept only for the plans that need them, as are `calls`.
@@ -33,6 +35,7 @@ pub struct Tally {
 impl Tally {
     pub fn clear(&mut self) {
         (self.launches, self.helpers, self.effects, self.gpu) = Default::default();
+        self.has_uncounted_launches = false;
         self.kernels.clear();
         self.calls.clear();
     }
@@ -160,6 +163,11 @@ impl Plan {
     pub fn entries(&self, contract: &Contract) -> (u64, u64) {
         let armed_from = self.stage(contract.warmup) + 1;
         (self.entries_by_stage.iter().sum(), self.entries_by_stage.iter().skip(armed_from).sum())
+    }
+
+    /// Whether a function that the bound means was called in any entry.
+    pub fn has_met(&self, bound: &CallBound) -> bool {
+        self.functions.values().flatten().flatten().any(|name| bound.function.matches(name))
     }
 
     pub fn events_dropped(&mut self) {

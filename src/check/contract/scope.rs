@@ -56,12 +56,7 @@ impl Contracts {
         for (id, mut plan) in plans {
             let mut findings = plan.own_findings.take().unwrap_or_default();
             for (place, contract) in plan.contracts.iter().enumerate() {
-                usage::unexamined(
-                    contract,
-                    |clause| plan.bounds_met.contains(&(place, clause)),
-                    ledger,
-                    &mut findings,
-                );
+                usage::unexamined(contract, &[(&plan, place)], ledger, &mut findings);
             }
             if ledger.in_flight.values().any(|flight| flight.watches.iter().any(|watch| watch.plan == id)) {
                 let message =

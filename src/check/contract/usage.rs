@@ -103,10 +103,7 @@ impl Contracts {
                 (contract.region.is_some() && !ledger.coverage.ranges && !ledger.coverage.functions)
                     || (contract.when.is_some() && !ledger.coverage.gate);
             if usage.judged > 0 || is_blind {
-                let is_met = |clause| {
-                    self.plans_with(contract).any(|(plan, place)| plan.bounds_met.contains(&(place, clause)))
-                };
-                unexamined(contract, is_met, ledger, findings);
+                unexamined(contract, &self.plans_with(contract).collect::<Vec<_>>(), ledger, findings);
             } else if !only_allows(contract) {
                 findings.raise(Rule::ContractUnused, Arc::as_ptr(contract) as usize, || {
                     unused(contract, usage, seen)
@@ -177,18 +174,13 @@ fn unused(contract: &Contract, usage: &ContractUse, seen: &[&str]) -> Finding {
     }
 }
 
-/// Reports the clauses that the source could not show. `is_met` tells whether a counter bound met a value.
-pub fn unexamined(
-    contract: &Contract,
-    is_met: impl Fn(usize) -> bool,
-    ledger: &Ledger,
-    findings: &mut Findings,
-) {
+/// Reports the clauses that the source could not show. `plans` hold the contract, each at a place.
+pub fn unexamined(contract: &Contract, plans: &[(&Plan, usize)], ledger: &Ledger, findings: &mut Findings) {
     let has = ledger.coverage;
     let bans_calls = contract.budgets.keys().any(|&effect| effect != Effect::CodeLoad);
     let needs = [
         (contract.region.is_some() && !has.ranges && !has.functions, "ranges"),
-        (contract.when.is_some() && !has.gate, "pauses and resumes"),
+        (contract.when.is_some_and(|when| !has.gate || !ledger.has_seen(when)), "pauses and resumes"),
         (needs_kernels(contract) && !has.dispatches, "dispatches"),
         (!contract.total_launches.is_unbounded() && !has.dispatches && !has.launch_calls, "launches"),
         (contract.max_kernel_time.is_some() && has.dispatches && !has.times, "kernel times"),
@@ -196,17 +188,27 @@ pub fn unexamined(
         (contract.budgets.contains_key(&Effect::CodeLoad) && !has.code_loads, "code-object loads"),
         (!contract.calls.is_empty() && !has.functions, "Python calls"),
     ];
-    let counters = contract.counters.iter().enumerate().filter(|&(clause, _)| !is_met(clause));
-    let lacks = needs.into_iter().filter(|(is_lacking, _)| *is_lacking).map(|(_, data)| data.to_owned());
-    let lacks: Vec<_> =
-        lacks.chain(counters.map(|(_, bound)| format!("values of {}", bound.counter))).collect();
+    let mut lacks: Vec<_> =
+        needs.into_iter().filter(|(is_lacking, _)| *is_lacking).map(|(_, data)| data.to_owned()).collect();
+    for (clause, bound) in contract.counters.iter().enumerate() {
+        if !plans.iter().any(|(plan, place)| plan.bounds_met.contains(&(*place, clause))) {
+            lacks.push(format!("values of {}", bound.counter));
+        }
+    }
+    // A bound on depth alone holds for a misspelt function too.
+    for bound in contract.calls.iter().filter(|bound| bound.count.is_unbounded() && bound.at_depth.is_empty())
+    {
+        if has.functions && !plans.iter().any(|(plan, _)| plan.has_met(bound)) {
+            lacks.push(format!("calls of {}", bound.function.as_str()));
+        }
+    }
     if lacks.is_empty() {
         return;
     }
     findings.raise(Rule::ContractUnexamined, std::ptr::from_ref(contract) as usize, || {
         let help = match ledger.source {
             Source::Files => "record them too, or run the program under the guard",
-            _ if has.dispatches || has.launch_calls => "check trace_dispatches, counters and the contract's kernel patterns",
+            _ if has.dispatches || has.launch_calls => "check trace_dispatches, counters and the contract's patterns",
             _ => "the guard saw no GPU runtime: it must be loaded before HIP starts, and `rocprof-guard doctor` checks the rest",
         };
         let message = format!("the contract at {} needs {}, and none were traced", contract.location, list(lacks));

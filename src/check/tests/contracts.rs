@@ -14,7 +14,7 @@ fn launches_are_counted_anew_in_each_entry_after_the_warm_up() {
     story.step(&[ADD, GEMM]);
     story.step(&[ADD, GEMM]);
     let broken = &story.gives(&["error contract-launches x2"])[0];
-    assert_eq!(broken.message, "entry 4 of region \"step\" launched \"add\" 1 time, and should launch it 2");
+    assert_eq!(broken.message, "entry 4 of region \"step\" launched \"add\" 1 time; expected 2");
     assert_eq!((story.report().contracts[0].entries, story.report().contracts[0].judged), (5, 4));
 }
 
@@ -208,4 +208,24 @@ fn a_baseline_holds_each_shape_and_a_change_is_a_diff() {
     let changed = run("gfx90a", &rules, &[ADD, GEMM, GEMM]).gives(&["error contract-baseline"]);
     assert_eq!(changed[0].details, ["- 1 gemm", "+ 2 gemm"]);
     run("gfx942", &rules, &[ADD, GEMM]).gives(&["inconclusive contract-baseline x3"]);
+}
+
+#[test]
+fn a_graph_whose_kernels_are_unseen_leaves_a_launch_bound_unexamined() {
+    let calls_alone = Coverage { launch_calls: true, ..Coverage::default() };
+    let rules = rules("[[contract]]\nmin_launches = 1\nmax_launches = 5");
+    let mut story = Story::on("gfx90a", &rules, Source::Live, calls_alone);
+    story.feed(Event::Graph { thread: MAIN, step: GraphStep::Replayed { graph: GraphId(1), kernels: 0 } });
+    story.gives(&["inconclusive contract-unexamined"]);
+}
+
+#[test]
+fn an_allow_that_may_have_been_lost_blames_nothing() {
+    let mut story = Story::new(
+        "[[contract]]\nforbid = ['host-sync']\n[[contract]]\nregion = 'log'\nallow = ['host-sync']",
+    );
+    story.run(ADD);
+    story.feed(Event::Dropped(1));
+    story.sync();
+    story.gives(&["inconclusive events-dropped"]);
 }

@@ -95,3 +95,16 @@ fn a_fault_lists_the_work_in_flight_and_cuts_the_wait_at_exit_short() {
     assert_eq!(fault.message, "GPU 0 (gfx90a) faulted at address 0x1000: page not present");
     assert_eq!(fault.place.in_flight, [2]);
 }
+
+#[test]
+fn after_a_drop_only_a_blocked_thread_shows_that_a_hang_is_real() {
+    let mut story = Story::new("hang_timeout = 60");
+    story.enqueue(ADD);
+    story.feed(Event::Dropped(1));
+    assert_eq!([0, 100].map(|now| story.tick(now, &[])), [Watch::Carry; 2]);
+    assert_eq!(
+        [101, 161].map(|now| story.tick(now, &in_call("hipDeviceSynchronize", 1))),
+        [Watch::Carry, Watch::Stop]
+    );
+    story.ending_gives(Ending::Stopped, &["inconclusive events-dropped", "inconclusive hang"]);
+}

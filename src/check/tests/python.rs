@@ -45,6 +45,7 @@ fn calls_contracts_can_pass_and_fail_without_a_gpu() {
     for (calls, expected) in [
         ("{ run = 1, fib = { count = 5, depth = { max = 3 }, at_depth = { 2 = 2 } } }", &[][..]),
         ("{ fib = 4 }", &["error contract-calls"]),
+        ("{ fbi = { depth = { max = 9 } } }", &["inconclusive contract-unexamined"]),
         ("{ fib = { depth = { max = 2 } } }", &["error contract-calls"]),
         ("{ fib = { at_depth = { 3 = 1 } } }", &["error contract-calls"]),
     ] {
