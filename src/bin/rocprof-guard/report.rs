@@ -1,13 +1,13 @@
 //! `rocprof-guard report DIR`.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use rocprof_guard::job::{self, Folder, SUMMARY_FILE, Summary};
 use rocprof_guard::report::store::write_atomically;
-use rocprof_guard::report::{Finding, Report, Rule};
+use rocprof_guard::report::{Finding, Report, Rule, Verdict};
 
 use crate::console;
 use crate::failure::{Context, Failure};
@@ -57,11 +57,13 @@ fn summary_of(dir: &Path, folder: &Folder) -> Result<Summary, Failure> {
     Ok(job::merge(folder.reports.clone(), problems))
 }
 
+/// A later run in a container has the same host and pid, so results are compared too.
 fn covers(summary: &Summary, reports: &[Report]) -> bool {
-    let known: HashSet<_> =
-        summary.processes.iter().map(|row| (&row.process.host, row.process.pid)).collect();
-    reports
-        .iter()
-        .filter(|report| report.did_work)
-        .all(|it| known.contains(&(&it.process.host, it.process.pid)))
+    let rows: HashMap<_, _> = summary.processes.iter().map(|row| (job::label(&row.process), row)).collect();
+    reports.iter().filter(|report| report.did_work).all(|report| {
+        rows.get(&job::label(&report.process)).is_some_and(|row| {
+            let hides_failure = report.verdict == Verdict::Fail && row.verdict != Verdict::Fail;
+            (row.totals, row.ending) == (report.totals, report.ending) && !hides_failure
+        })
+    })
 }

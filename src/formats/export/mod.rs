@@ -111,7 +111,12 @@ impl Exporter {
     }
 
     /// Completes the files and gives them their names. A process that did no work leaves none.
-    pub fn finish(mut self, report: &Report) -> io::Result<()> {
+    pub fn finish(self, report: &Report) -> io::Result<()> {
+        let folder = self.output.folder.display().to_string();
+        self.complete(report).map_err(|error| io::Error::new(error.kind(), format!("{folder}: {error}")))
+    }
+
+    fn complete(mut self, report: &Report) -> io::Result<()> {
         self.catalog.extend_to_end_of(report);
         self.assembler.close(self.catalog.times.end, &mut |record| self.output.write(record, &self.catalog));
         if !report.call_tree.is_empty() {

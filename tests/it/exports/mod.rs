@@ -1,1 +1,9 @@
-//! Tests of exports.
+//! The files that `export` writes, and the page that `report` writes.
+
+mod files;
+mod page;
+mod python_calls;
+mod rocpd;
+mod story;
+mod tools;
+mod trace;

@@ -119,10 +119,8 @@ impl NoteTaker {
     }
 }
 
-/// Scratch is left out: the runtime may settle it after the launch.
 fn is_same_work(launched: &Dispatch, completed: &Dispatch) -> bool {
-    let work = |it: &Dispatch| (it.kernel, it.agent, it.queue, it.grid, it.workgroup);
-    work(launched) == work(completed)
+    *launched == Dispatch { correlation: launched.correlation, thread: launched.thread, ..*completed }
 }
 
 impl Pending {

@@ -150,3 +150,26 @@ WITH work AS (
 SELECT agent_id, type, SUM("end" - start) AS GpuTime, WallTime, SUM("end" - start) * 1.0 / WallTime AS Busy
 FROM work JOIN rocpd_info_agent agent ON agent.id = agent_id JOIN wall
 GROUP BY agent_id;
+
+-- The guard records no arguments of HIP calls and no allocations. These views are empty, and are here so that
+-- queries written for rocprofv3's databases still run.
+
+CREATE VIEW stream_args AS
+SELECT arg.id AS argument_id, event_id, position AS arg_position, type AS arg_type, value AS arg_value,
+    stream.id AS stream_id, nid, pid, stream.name AS stream_name, arg.extdata
+FROM rocpd_arg arg JOIN rocpd_info_stream stream ON arg.name = 'stream' AND stream.id = arg.value;
+
+CREATE VIEW memory_allocations AS
+SELECT block.id, block.guid, 'MEMORY_ALLOCATION' AS category, block.nid, block.pid, tid, start, "end",
+    "end" - start AS duration, block.type, level, agent.name AS agent_name, absolute_index AS agent_abs_index,
+    logical_index AS agent_log_index, type_index AS agent_type_index, agent.type AS agent_type, address, size,
+    queue_id, NULL AS queue_name, stream_id, NULL AS stream_name, stack_id, parent_stack_id, correlation_id AS corr_id
+FROM rocpd_memory_allocate block
+JOIN rocpd_event event ON event.id = event_id
+LEFT JOIN rocpd_info_agent agent ON agent.id = agent_id;
+
+CREATE VIEW scratch_memory AS
+SELECT id, guid, nid, pid, type AS operation, agent_name, agent_abs_index, agent_log_index, agent_type_index,
+    agent_type, queue_id, tid, NULL AS alloc_flags, start, "end", duration, size, address, corr_id AS correlation_id,
+    stack_id, parent_stack_id, corr_id, category, '{}' AS event_extdata
+FROM memory_allocations WHERE level = 'SCRATCH';
