@@ -20,17 +20,15 @@ pub fn figures(reports: &[Report]) -> Html {
     plotted
         .sort_by_key(|it| (Reverse((has_hung(it), it.verdict, !it.in_flight.is_empty())), it.process.rank));
     let count = plotted.len();
-    if let Some(passed) =
-        plotted.iter().position(|it| it.verdict == Verdict::Pass).filter(|&it| it >= MAX_FIGURES)
-    {
-        plotted.swap(MAX_FIGURES - 1, passed);
+    if count > MAX_FIGURES {
+        let passed = plotted.iter().position(|it| it.verdict == Verdict::Pass && !has_hung(it));
+        let shown = passed.map_or(MAX_FIGURES, |passed| MAX_FIGURES.min(passed + 1));
+        plotted.swap(shown - 1, passed.unwrap_or(shown - 1));
+        plotted.truncate(shown);
     }
     let note =
-        html!(r#"<p class="note">{} of {} processes, worst first.</p>"#, MAX_FIGURES, Count(count as u64));
-    [note.only_if(count > MAX_FIGURES)]
-        .into_iter()
-        .chain(plotted.into_iter().take(MAX_FIGURES).map(figure))
-        .collect()
+        html!(r#"<p class="note">{} of {} processes, worst first.</p>"#, plotted.len(), Count(count as u64));
+    [note.only_if(count > MAX_FIGURES)].into_iter().chain(plotted.into_iter().map(figure)).collect()
 }
 
 fn has_hung(report: &Report) -> bool {
@@ -82,10 +80,20 @@ fn curve(timeline: &[Sample], class: &str, name: &str, value: fn(&Sample) -> u64
 <path class="area" d="M0 100{4}V100Z"/><path class="line" d="M0 100{4}"/></svg></div>"#,
         class,
         name,
-        Count(top),
+        axis_label(top),
         Time(end),
         steps.collect::<String>(),
     )
+}
+
+/// Short enough for the margin.
+fn axis_label(count: u64) -> String {
+    match count {
+        ..100_000 => Count(count).to_string(),
+        100_000..1_000_000 => format!("{}k", count / 1000),
+        1_000_000..1_000_000_000 => format!("{:.1}M", count as f64 / 1e6),
+        _ => format!("{:.1}G", count as f64 / 1e9),
+    }
 }
 
 /// The longest time with work in flight and no completion.

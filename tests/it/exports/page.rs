@@ -24,7 +24,7 @@ fn training(hangs: bool) -> Report {
     let mut checker = story.checker();
     let mut random = fastrand::Rng::with_seed(2);
     let mut flying = Vec::new();
-    let ticks = if hangs { 41 + DEFAULT_HANG_TIMEOUT.as_secs() / 15 } else { 41 };
+    let ticks = if hangs { 40 + DEFAULT_HANG_TIMEOUT.as_secs() / 15 } else { 41 };
     for tick in 0..=ticks {
         story.events.clear();
         let left = if hangs && tick >= 40 { 10 } else { 0 };
@@ -146,7 +146,7 @@ fn pages_read_well_on_any_screen() {
             }
             "ranks.html" => {
                 says(&["rank 1337", "each of 4,094 processes", "rank-missing"]);
-                assert_eq!((view.squares, view.plots, view.stalls.len()), (4096, 4, 1));
+                assert_eq!((view.squares, view.plots, view.stalls.len()), (4096, 2, 1));
                 assert_eq!(view.odd_squares, ["rank 77: missing", "rank 1337: fail"]);
             }
             _ => says(&[MARKUP]),
@@ -155,7 +155,7 @@ fn pages_read_well_on_any_screen() {
 }
 
 fn report(folder: &Path) -> Output {
-    Command::new(env!("CARGO_BIN_EXE_rocprof-guard")).arg("report").arg(folder).output().unwrap()
+    Command::new(crate::support::command()).arg("report").arg(folder).output().unwrap()
 }
 
 #[track_caller]

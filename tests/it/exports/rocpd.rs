@@ -1,11 +1,10 @@
 //! The views of an exported database.
 
-use std::path::Path;
-
 use rocprof_guard::config::Export;
 
 use super::story::one_of_each;
-use super::tools::{query, skip};
+use super::tools::query;
+use crate::support::shared;
 
 #[test]
 fn the_views_show_each_kind_of_record() {
@@ -44,11 +43,7 @@ fn the_views_show_each_kind_of_record() {
 
 #[test]
 fn each_view_has_the_columns_that_rocprofv3_gives_it() {
-    let real = Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("../shared/real-files/virtual-gpu/ranges/ranges_results.db");
-    if !real.exists() {
-        return skip("../shared/real-files is absent");
-    }
+    let Some(real) = shared("real-files/virtual-gpu/ranges/ranges_results.db") else { return };
     let exported = one_of_each().export(&[Export::Rocpd]);
     let ours = exported.file("results.db");
     let views = |database| query(database, "SELECT name FROM sqlite_master WHERE type = 'view' ORDER BY 1");

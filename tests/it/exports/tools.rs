@@ -1,17 +1,12 @@
 //! The programs that read exports in these tests.
 
-use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Output};
-use std::{env, fs, io, thread};
+use std::{env, fs};
 
 use serde_json::Value;
 
-/// Says that the test is skipped, where the harness does not hide it.
-pub fn skip(reason: &str) {
-    let line = format!("SKIPPED {}: {reason}\n", thread::current().name().unwrap_or("a test"));
-    io::stderr().write_all(line.as_bytes()).unwrap();
-}
+use crate::support::skip;
 
 /// Whether the command succeeds. If not the test is to be skipped, except in CI, which installs what it needs.
 pub fn is_installed(what: &str, command: &mut Command) -> bool {

@@ -1,7 +1,5 @@
 //! The Perfetto trace, as the protos of the `perfetto` Python package read it.
 
-use std::path::Path;
-
 use rocprof_guard::config::Export;
 use rocprof_guard::event::{Counting, Event, Span};
 use serde::Deserialize;
@@ -9,6 +7,7 @@ use serde_json::{Map, Value};
 
 use super::story::{ADD, COUNTERS, SCALE, Story, one_of_each};
 use super::tools::{has_python_packages, python, succeeds};
+use crate::support::project;
 
 #[derive(Debug, Deserialize)]
 pub struct Slice {
@@ -28,7 +27,7 @@ pub struct Slice {
 pub fn slices(story: &Story) -> Option<Vec<Slice>> {
     has_python_packages(&["perfetto"]).then(|| {
         let exported = story.export(&[Export::Perfetto]);
-        let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/it/exports/read_trace.py");
+        let script = project("tests/it/exports/read_trace.py");
         serde_json::from_slice(&succeeds(python().arg(script).arg(exported.file("results.pftrace"))).stdout)
             .unwrap()
     })
