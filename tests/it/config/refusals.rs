@@ -128,3 +128,25 @@ fn contracts_on_one_line_have_locations_of_their_own() {
     let rules = Rules::parse("contract = [{ launches = 1 }, { launches = 2 }]", "g.toml").unwrap();
     assert_ne!(rules.contracts[0].location, rules.contracts[1].location);
 }
+
+#[test]
+fn a_damaged_file_is_read_or_refused_on_one_line_that_names_it() {
+    let sound = std::fs::read_to_string(super::fixture("guard.toml")).unwrap();
+    let sound: Vec<char> = sound
+        .lines()
+        .filter(|line| !line.starts_with("baseline"))
+        .flat_map(|line| line.chars().chain(['\n']))
+        .collect();
+    assert!(Rules::parse(&String::from_iter(&sound), "g.toml").is_ok());
+    let marks: Vec<char> = "[]{}=,.\"'#-\\ \r\n\0é09e".chars().collect();
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..500 {
+        let mut damaged = sound.clone();
+        let start = random.usize(..sound.len() - 8);
+        damaged.splice(start..start + random.usize(..8), random.choice(&marks).copied());
+        if let Err(error) = Rules::parse(&String::from_iter(damaged), "g.toml") {
+            let error = error.to_string();
+            assert!(error.starts_with("g.toml:") && !error.contains('\n'), "{error}");
+        }
+    }
+}
