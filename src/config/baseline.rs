@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::value::{Document, Parsed, Value, find};
-use super::{ConfigError, file, variable_name};
+use super::{ConfigError, file, read_text, variable_name};
 use crate::report::store::write_atomically;
 use crate::report::{Baseline, Shape};
 
@@ -43,7 +43,7 @@ pub fn save_baseline(path: &Path, recorded: &Baseline) -> io::Result<()> {
 /// `None` if there is no such file.
 pub(super) fn read(path: &Path) -> Parsed<Option<Baseline>> {
     let origin = path.to_string_lossy();
-    match file::read_text(path, MAX_BYTES) {
+    match read_text(path, MAX_BYTES) {
         Ok(text) if text.trim().is_empty() => Ok(None),
         Ok(text) => parse(&Document::parse(&text, &origin)?.root()).map(Some),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),

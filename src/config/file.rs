@@ -7,7 +7,7 @@ use std::path::Path;
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 /// Takes UTF-8 and UTF-16, with or without a byte order mark.
-pub(super) fn read_text(path: &Path, max_bytes: usize) -> io::Result<String> {
+pub(crate) fn read_text(path: &Path, max_bytes: usize) -> io::Result<String> {
     let mut bytes = Vec::new();
     File::open(path)?.take(max_bytes as u64 + 1).read_to_end(&mut bytes)?;
     if bytes.len() > max_bytes {

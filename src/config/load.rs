@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::environment::{Environment, Override};
 use super::read_contract::{self, Extent};
 use super::value::{Document, Parsed, Value, find};
-use super::{ConfigError, Contract, Rules, baseline, file, nearest, read_settings};
+use super::{ConfigError, Contract, Rules, baseline, file, nearest, read_settings, read_text};
 
 /// The newest format of rules file that this release reads.
 const FORMAT: u64 = 1;
@@ -75,7 +75,7 @@ fn load(file: Option<&Path>, flags: &[(&str, String)], subject: Subject) -> Pars
     let working = shell_folder.filter(has_moved).unwrap_or_default();
     let path = working.join(given);
     let origin = given.to_string_lossy();
-    let text = file::read_text(&path, MAX_BYTES)
+    let text = read_text(&path, MAX_BYTES)
         .map_err(|error| ConfigError::new(&*origin, format!("cannot read the rules file: {error}")))?;
     let folders = Folders { working, of_rules_file: path.parent().map(Path::to_owned).unwrap_or_default() };
     let mut rules = assemble(&document(&text, &origin)?, &overrides, &folders, subject)?;

@@ -21,6 +21,7 @@ pub use contract::{Bounds, CallBound, Contract, CounterBound, Suppression, Threa
 pub use duration::parse_duration;
 pub use environment::variable_name;
 pub use error::{ConfigError, nearest};
+pub(crate) use file::read_text;
 pub use pattern::Pattern;
 pub use settings::{Export, Gate, Settings};
 
