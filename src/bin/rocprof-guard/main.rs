@@ -2,6 +2,7 @@
 //! status.
 
 mod attach;
+mod check;
 mod completions;
 mod console;
 mod doctor;
@@ -45,6 +46,8 @@ enum Command {
     Run(Box<run::Args>),
     /// Watch a process that is already running, and leave it running
     Attach(Box<attach::Args>),
+    /// Check the files that rocprofv3 wrote: CSV, results JSON or rocpd
+    Check(check::Args),
     /// Give one verdict on the reports that a job's processes left in a folder
     Merge(merge::Args),
     /// Write an output folder's verdict, findings and plots as one HTML page
@@ -69,6 +72,7 @@ fn dispatch(cli: Cli) -> Result<i32, Failure> {
     match cli.command {
         Some(Command::Run(args)) => run::run(*args),
         Some(Command::Attach(args)) => attach::run(*args),
+        Some(Command::Check(args)) => check::run(args),
         Some(Command::Merge(args)) => merge::run(args),
         Some(Command::Report(args)) => report::run(args),
         Some(Command::Doctor(args)) => doctor::run(args),

@@ -1,1 +1,127 @@
-//! Turns rocprofv3's files into events.
+//! Checks rocprofv3's files: CSV, results JSON and rocpd.
+//!
+//! `discover` groups the files into runs, and a reader for each format fills a `Trace` with their rows. Those
+//! come in no useful order, so three sorts on disk join them: `pair` by dispatch id, `place` by correlation id,
+//! and last by time. `replay` tells the result to the checker as events, and `judge` keeps its verdict within
+//! what the files can show. Memory does not grow with the number of rows.
+
+mod calls;
+mod csv;
+mod digits;
+mod discover;
+mod error;
+mod facts;
+mod flights;
+mod input;
+mod json;
+mod judge;
+mod kernels;
+mod limits;
+mod notes;
+mod pair;
+mod place;
+mod record;
+mod replay;
+pub(super) mod rocpd;
+mod runs;
+mod sort;
+mod trace;
+
+use std::path::{Path, PathBuf};
+
+use discover::{Form, Found, Stem};
+pub use error::InputError;
+use error::Result;
+pub use facts::Contents;
+use input::Progress;
+use judge::Judge;
+use runs::Run;
+use trace::Trace;
+
+use crate::config::Rules;
+use crate::report::{Finding, Process, Report};
+
+/// The runs under some paths, found but not yet read.
+pub struct Inputs(Found);
+
+/// A report for each process, and a finding for each file that could not be read.
+#[derive(Default)]
+pub struct Checked {
+    pub reports: Vec<Report>,
+    /// The rows behind each of `reports`.
+    pub contents: Vec<Contents>,
+    pub problems: Vec<Finding>,
+}
+
+/// A rocpd database among the inputs.
+pub struct Database<'a> {
+    /// As the user knows it.
+    pub path: &'a Path,
+    /// Where it lies uncompressed.
+    pub location: &'a Path,
+}
+
+/// Finds and checks the runs under `paths`. It fails only if one of them does not exist.
+pub fn check_paths(paths: &[PathBuf], rules: &Rules) -> Result<Checked> {
+    Ok(Inputs::find(paths)?.check(rules, &|_| ()))
+}
+
+impl Inputs {
+    /// Fails only if a path does not exist.
+    pub fn find(paths: &[PathBuf]) -> Result<Self> {
+        discover::discover(paths).map(Self)
+    }
+
+    /// The size on disk, which is where progress ends.
+    pub fn bytes(&self) -> u64 {
+        self.0.forms.iter().map(|(_, form)| bytes(form)).sum()
+    }
+
+    pub fn databases(&self) -> impl Iterator<Item = Database<'_>> {
+        self.0.forms.iter().filter_map(|(_, form)| match form {
+            Form::Rocpd(input) => Some(Database { path: &input.path, location: input.location() }),
+            Form::Csv(_) | Form::Json(_) => None,
+        })
+    }
+
+    /// `show` is told from time to time how many bytes have been read.
+    pub fn check(&self, rules: &Rules, show: &dyn Fn(u64)) -> Checked {
+        let mut problems: Vec<Finding> = self.0.problems.iter().map(InputError::finding).collect();
+        let (mut runs, mut done) = (Vec::new(), 0);
+        for (stem, form) in &self.0.forms {
+            let size = bytes(form);
+            let show = |read: u64| show(done + read.min(size));
+            let mut sink = |trace| check_trace(trace, rules, stem, form).map(|run| runs::add(&mut runs, run));
+            let progress = Progress::new(&show);
+            let outcome = match form {
+                Form::Csv(set) => set.read(&progress, &mut sink),
+                Form::Json(input) => json::read(input, &progress, &mut sink),
+                Form::Rocpd(input) => rocpd::read(input, &progress, &mut sink),
+            };
+            problems.extend(outcome.err().map(|error| error.in_file(&form.inputs()[0].path).finding()));
+            show(size);
+            done += size;
+        }
+        let (reports, contents) = runs.into_iter().map(|run| (run.report, run.contents)).unzip();
+        Checked { reports, contents, problems }
+    }
+}
+
+fn bytes(form: &Form) -> u64 {
+    form.inputs().iter().map(|input| input.bytes).sum()
+}
+
+fn check_trace(mut trace: Trace, rules: &Rules, stem: &Stem, form: &Form) -> Result<Run> {
+    trace.kernels.close();
+    let (timeline, facts) = place::order(&mut trace, &rules.settings)?;
+    let mut judge = Judge::new(rules, &trace, &facts);
+    replay::replay(timeline, &mut trace, &facts, &mut judge)?;
+    let files = form.inputs().iter().map(|input| input.path.display().to_string()).collect();
+    let report = Report { process: Process { files, ..trace.process }, ..judge.finish() };
+    Ok(Run::new(report, &facts, stem, form))
+}
+
+/// A program's name alone: its path and arguments can hold secrets.
+fn program_name(command: &str) -> String {
+    command.rsplit('/').next().unwrap_or_default().to_owned()
+}

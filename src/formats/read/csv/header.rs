@@ -1,0 +1,208 @@
+//! Finds a CSV file's header, and tells from its names what the file holds.
+
+use super::split::{Cell, Split, line_length, split};
+use crate::formats::read::error::{InputError, Result};
+use crate::formats::read::input::Window;
+use crate::formats::read::limits::{self, MAX_COLUMNS, MAX_TITLE_LINES};
+
+macro_rules! columns {
+    ($($column:ident $name:literal $(| $older:literal)?,)*) => {
+        /// The columns that are read. All others are passed over.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Column { $($column,)* }
+
+        const NAMES: &[(Column, &[&str])] = &[$((Column::$column, &[$name $(, $older)?]),)*];
+    };
+}
+
+columns! {
+    Guid "Guid",
+    ProcessId "Process_Id",
+    ThreadId "Thread_Id",
+    CorrelationId "Correlation_Id",
+    Start "Start_Timestamp",
+    End "End_Timestamp",
+    DispatchId "Dispatch_Id",
+    AgentId "Agent_Id",
+    QueueId "Queue_Id",
+    KernelId "Kernel_Id",
+    KernelName "Kernel_Name",
+    Grid "Grid_Size",
+    GridX "Grid_Size_X",
+    GridY "Grid_Size_Y",
+    GridZ "Grid_Size_Z",
+    Workgroup "Workgroup_Size",
+    WorkgroupX "Workgroup_Size_X",
+    WorkgroupY "Workgroup_Size_Y",
+    WorkgroupZ "Workgroup_Size_Z",
+    Scratch "Scratch_Size" | "Private_Segment_Size",
+    Lds "LDS_Block_Size" | "Group_Segment_Size",
+    CounterName "Counter_Name",
+    CounterValue "Counter_Value",
+    Domain "Domain",
+    Function "Function",
+    Direction "Direction",
+    NodeId "Node_Id",
+    LogicalNodeId "Logical_Node_Id",
+    AgentType "Agent_Type",
+    Name "Name",
+    Calls "Calls",
+    RecordKind "Kind",
+}
+
+impl Column {
+    pub fn name(self) -> &'static str {
+        NAMES[self as usize].1[0]
+    }
+
+    /// Whatever the letter case, and whatever stands between the words.
+    pub fn named(heading: &[u8]) -> Option<Self> {
+        fn letters(text: &[u8]) -> impl Iterator<Item = u8> {
+            text.iter().filter(|byte| byte.is_ascii_alphanumeric()).map(u8::to_ascii_lowercase)
+        }
+        let matches = |name: &&str| letters(name.as_bytes()).eq(letters(heading));
+        NAMES.iter().find(|(_, names)| names.iter().any(matches)).map(|(column, _)| *column)
+    }
+}
+
+/// In the order in which a run's files are read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    Agents,
+    Counters,
+    Calls,
+    Kernels,
+    Copies,
+    /// One of rocprofv3's other tables, such as statistics. No rule needs it.
+    Unused,
+}
+
+#[derive(Clone, Debug)]
+pub struct Header {
+    pub kind: Kind,
+    pub delimiter: u8,
+    /// How many cells a row has.
+    pub width: usize,
+    /// The same without the empty headings at its end.
+    pub named_width: usize,
+    places: [Option<u16>; NAMES.len()],
+    doubled: Option<Column>,
+}
+
+impl Header {
+    /// Consumes the header and the lines above it. `None` if this is no table of rocprofv3's.
+    pub fn find(window: &mut Window) -> Result<Option<Self>> {
+        let mut cells = Vec::new();
+        while window.line() <= MAX_TITLE_LINES as u64 + 1 && !(window.rest().is_empty() && window.is_last()) {
+            let Some(length) = line_length(window.rest()).or(window.is_last().then(|| window.rest().len()))
+            else {
+                window.extend()?;
+                continue;
+            };
+            let line = &window.rest()[..length];
+            let header = b",;\t|".iter().find_map(|&delimiter| Self::parse(line, delimiter, &mut cells));
+            if let Some(header) = &header {
+                header.validate().map_err(|error| error.on_line(window.line()))?;
+            }
+            // In a file that ends its lines in one way, the other character must not let this go on for ever.
+            if header.is_none() && window.offset() > (MAX_TITLE_LINES << 10) as u64 {
+                break;
+            }
+            window.consume((length + 1).min(window.rest().len()));
+            if header.is_some() {
+                return Ok(header);
+            }
+        }
+        Ok(None)
+    }
+
+    fn parse(line: &[u8], delimiter: u8, cells: &mut Vec<Cell>) -> Option<Self> {
+        let Split::Row(_) = split(line, true, delimiter, cells) else { return None };
+        let named_width = cells.iter().rposition(|cell| !cell.is_blank(line))? + 1;
+        let mut header = Self {
+            kind: Kind::Unused,
+            delimiter,
+            width: cells.len(),
+            named_width,
+            places: [None; NAMES.len()],
+            doubled: None,
+        };
+        for (cell, place) in cells.iter().take(MAX_COLUMNS).zip(0..) {
+            if let Some(column) = Column::named(cell.raw(line))
+                && header.places[column as usize].replace(place).is_some()
+            {
+                header.doubled = Some(column);
+            }
+        }
+        header.kind = header.recognise()?;
+        Some(header)
+    }
+
+    fn recognise(&self) -> Option<Kind> {
+        use Column::*;
+        let has_two = |columns: &[Column]| columns.iter().filter(|&&column| self.has(column)).count() >= 2;
+        let is_dispatch = has_two(&[KernelName, DispatchId, QueueId]) && self.has(AgentId);
+        if has_two(&[CounterName, CounterValue])
+            || (is_dispatch && (self.has(CounterName) || self.has(CounterValue)))
+        {
+            Some(Kind::Counters)
+        } else if is_dispatch {
+            Some(Kind::Kernels)
+        } else if has_two(&[Domain, Function]) {
+            Some(Kind::Calls)
+        } else if has_two(&[Direction, CorrelationId]) {
+            Some(Kind::Copies)
+        } else if has_two(&[NodeId, AgentType]) {
+            Some(Kind::Agents)
+        } else {
+            (has_two(&[Name, Calls]) || has_two(&[RecordKind, CorrelationId])).then_some(Kind::Unused)
+        }
+    }
+
+    fn validate(&self) -> Result<()> {
+        use Column::*;
+        limits::check(self.width, MAX_COLUMNS, "columns")?;
+        let needed: &[Column] = match self.kind {
+            Kind::Counters => &[DispatchId, AgentId, QueueId, KernelName, CounterName, CounterValue],
+            Kind::Kernels => &[QueueId, KernelName],
+            Kind::Calls => &[ThreadId, CorrelationId, Start, End],
+            Kind::Copies => &[Start, End],
+            Kind::Agents => &[Name],
+            Kind::Unused => return Ok(()),
+        };
+        if let Some(missing) = needed.iter().find(|&&column| !self.has(column)) {
+            return Err(InputError::new(format!("the header has no {} column", missing.name())));
+        }
+        match self.doubled {
+            Some(column) => Err(InputError::new(format!("the header has two {} columns", column.name()))),
+            None => Ok(()),
+        }
+    }
+
+    #[inline]
+    pub fn place(&self, column: Column) -> Option<usize> {
+        self.places[column as usize].map(usize::from)
+    }
+
+    pub fn has(&self, column: Column) -> bool {
+        self.place(column).is_some()
+    }
+
+    pub fn has_times(&self) -> bool {
+        self.has(Column::Start) && self.has(Column::End)
+    }
+
+    /// A column of numbers that this kind of file always has, by which a repeated header can be told.
+    pub fn witness(&self) -> Column {
+        match self.kind {
+            Kind::Agents => Column::NodeId,
+            Kind::Counters | Kind::Kernels => Column::QueueId,
+            Kind::Calls | Kind::Copies | Kind::Unused => Column::CorrelationId,
+        }
+    }
+
+    /// The place of the column that holds the user's text.
+    pub fn free_text(&self) -> Option<usize> {
+        self.place(Column::KernelName).or(self.place(Column::Function))
+    }
+}

@@ -1,0 +1,221 @@
+//! Opens a file as UTF-8, whatever its compression and encoding, and slides a window over it.
+
+use std::borrow::Cow;
+use std::cell::Cell;
+use std::fs::File;
+use std::io::{self, Cursor, Read};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use encoding_rs::{UTF_16BE, UTF_16LE, WINDOWS_1252};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::read::MultiGzDecoder;
+use tempfile::{NamedTempFile, TempPath};
+
+use super::error::{InputError, Result};
+use super::limits::MAX_RECORD_BYTES;
+
+/// Small enough to stay in the processor's cache between the read and the parse.
+const WINDOW_BYTES: usize = 128 << 10;
+
+/// Counts the bytes read from disk, for a progress bar.
+pub struct Progress<'a> {
+    done: Cell<u64>,
+    show: &'a dyn Fn(u64),
+}
+
+impl<'a> Progress<'a> {
+    pub fn new(show: &'a dyn Fn(u64)) -> Self {
+        Self { done: Cell::new(0), show }
+    }
+
+    pub fn silent() -> Self {
+        Self::new(&|_| ())
+    }
+
+    pub fn advance(&self, bytes: u64) {
+        self.reach(self.done.get() + bytes);
+    }
+
+    pub fn reach(&self, bytes: u64) {
+        self.done.set(bytes);
+        (self.show)(bytes);
+    }
+}
+
+struct Metered<'a> {
+    file: File,
+    progress: &'a Progress<'a>,
+}
+
+impl Read for Metered<'_> {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        self.file.read(into).inspect(|&bytes| self.progress.advance(bytes as u64))
+    }
+}
+
+/// A file that can be opened any number of times.
+#[derive(Clone, Debug)]
+pub struct Input {
+    /// As the user knows it.
+    pub path: PathBuf,
+    pub bytes: u64,
+    /// Stands in for a pipe or a compressed database.
+    copy: Option<Rc<TempPath>>,
+}
+
+impl Input {
+    pub fn new(path: &Path) -> Result<Self> {
+        let metadata = path.metadata()?;
+        let input = Self { path: path.to_owned(), bytes: metadata.len(), copy: None };
+        if metadata.is_file() { Ok(input) } else { input.copied_from(File::open(path)?) }
+    }
+
+    fn copied_from(&self, mut content: impl Read) -> Result<Self> {
+        let mut copy = NamedTempFile::new()?;
+        let bytes = io::copy(&mut content, &mut copy)?;
+        Ok(Self { path: self.path.clone(), bytes, copy: Some(Rc::new(copy.into_temp_path())) })
+    }
+
+    pub fn location(&self) -> &Path {
+        self.copy.as_deref().map_or(&self.path, |copy| copy)
+    }
+
+    /// The same content as a plain file, which SQLite needs.
+    pub fn uncompressed(&self) -> Result<Self> {
+        match peek(Box::new(File::open(self.location())?))? {
+            (head, content) if head.starts_with(GZIP) => self.copied_from(MultiGzDecoder::new(content)),
+            _ => Ok(self.clone()),
+        }
+    }
+
+    pub fn open<'a>(&self, progress: &'a Progress<'a>) -> Result<Window<'a>> {
+        let (mut head, mut content) =
+            peek(Box::new(Metered { file: File::open(self.location())?, progress }))?;
+        if head.starts_with(GZIP) {
+            (head, content) = peek(Box::new(MultiGzDecoder::new(content)))?;
+        }
+        let encoding = match head[..] {
+            [0xFF, 0xFE, 0, 0] | [0, 0, 0xFE, 0xFF] => {
+                return Err(InputError::new("the file is in UTF-32; save it as UTF-8"));
+            }
+            [b'P', b'K', 3, 4] => {
+                return Err(InputError::new(
+                    "this is a zip archive or a workbook; unpack it, or save it as CSV",
+                ));
+            }
+            [0xFF, 0xFE, ..] | [1..=127, 0, 1..=127, 0] => Some(UTF_16LE),
+            [0xFE, 0xFF, ..] | [0, 1..=127, 0, 1..=127] => Some(UTF_16BE),
+            _ => None,
+        };
+        if encoding.is_some() {
+            content = Box::new(DecodeReaderBytesBuilder::new().encoding(encoding).build(content));
+        }
+        let mut window = Window::new(content)?;
+        while window.rest().starts_with("\u{FEFF}".as_bytes()) {
+            window.consume('\u{FEFF}'.len_utf8());
+        }
+        Ok(window)
+    }
+}
+
+const GZIP: &[u8] = &[0x1F, 0x8B];
+
+/// The first four bytes, and a reader that still starts with them.
+fn peek<'a>(mut content: Box<dyn Read + 'a>) -> io::Result<(Vec<u8>, Box<dyn Read + 'a>)> {
+    let mut head = Vec::new();
+    content.by_ref().take(4).read_to_end(&mut head)?;
+    Ok((head.clone(), Box::new(Cursor::new(head).chain(content))))
+}
+
+/// The part of a file that is being parsed. A parser that runs off its end calls [`Window::extend`] and
+/// starts that record again, so records are always parsed from one plain slice.
+pub struct Window<'a> {
+    content: Box<dyn Read + 'a>,
+    data: Vec<u8>,
+    start: usize,
+    end: usize,
+    is_last: bool,
+    /// The most that it grows to.
+    pub limit: usize,
+    newline: u8,
+    lines_before: u64,
+    bytes_before: u64,
+}
+
+impl<'a> Window<'a> {
+    fn new(content: Box<dyn Read + 'a>) -> Result<Self> {
+        let data = vec![0; WINDOW_BYTES];
+        let (start, end, lines_before, bytes_before) = (0, 0, 0, 0);
+        let mut window = Self {
+            content,
+            data,
+            start,
+            end,
+            is_last: false,
+            limit: MAX_RECORD_BYTES,
+            newline: b'\n',
+            lines_before,
+            bytes_before,
+        };
+        window.extend()?;
+        if !window.rest().contains(&b'\n') && window.rest().contains(&b'\r') {
+            window.newline = b'\r';
+        }
+        Ok(window)
+    }
+
+    pub fn rest(&self) -> &[u8] {
+        &self.data[self.start..self.end]
+    }
+
+    pub fn consume(&mut self, bytes: usize) {
+        self.start += bytes;
+    }
+
+    /// Whether [`Window::rest`] reaches the end of the file.
+    pub fn is_last(&self) -> bool {
+        self.is_last
+    }
+
+    /// The line on which [`Window::rest`] begins.
+    pub fn line(&self) -> u64 {
+        self.lines_before + memchr::memchr_iter(self.newline, &self.data[..self.start]).count() as u64 + 1
+    }
+
+    pub fn offset(&self) -> u64 {
+        self.bytes_before + self.start as u64
+    }
+
+    /// Makes [`Window::rest`] longer, or finds that the file ends.
+    pub fn extend(&mut self) -> Result<()> {
+        self.lines_before = self.line() - 1;
+        self.bytes_before = self.offset();
+        self.data.copy_within(self.start..self.end, 0);
+        (self.start, self.end) = (0, self.end - self.start);
+        if self.end >= self.limit {
+            let cause = format!("a row or record is longer than the limit of {} MB", self.limit >> 20);
+            return Err(InputError::new(cause).on_line(self.line()));
+        }
+        if self.end > self.data.len() / 2 {
+            self.data.resize((self.data.len() * 2).min(self.limit).max(self.data.len()), 0);
+        }
+        while self.end < self.data.len() && !self.is_last {
+            match self.content.read(&mut self.data[self.end..]) {
+                Ok(0) => self.is_last = true,
+                Ok(bytes) => self.end += bytes,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => {
+                    self.start = self.end;
+                    return Err(InputError::from(error).on_line(self.line()));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Text that is not UTF-8 was most likely saved by a spreadsheet on Windows.
+pub fn decode(text: &[u8]) -> Cow<'_, str> {
+    str::from_utf8(text).map_or_else(|_| WINDOWS_1252.decode_without_bom_handling(text).0, Cow::Borrowed)
+}

@@ -1,0 +1,178 @@
+//! Reads the records of a long list.
+//!
+//! They differ in little but their numbers. So a full parse of one leaves a template, the text between its
+//! values, and the next records are read by comparing that text and reading only the values.
+
+use std::ops::Range;
+
+use super::scan::{Scan, Scanner, Stop};
+
+/// The parts of a record that are read.
+pub enum Shape {
+    Object(&'static [(&'static str, Shape)]),
+    List(&'static Shape),
+    Whole(Field),
+    /// An element of [`Record::counters`].
+    Counter,
+    /// An element of [`Record::values`].
+    Value,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Field {
+    Kind,
+    Operation,
+    Thread,
+    Correlation,
+    Start,
+    End,
+    Status,
+    Agent,
+    Queue,
+    Kernel,
+    Dispatch,
+    Scratch,
+    Lds,
+    WorkgroupX,
+    WorkgroupY,
+    WorkgroupZ,
+    GridX,
+    GridY,
+    GridZ,
+}
+
+#[derive(Default)]
+pub struct Record {
+    wholes: [u64; Field::GridZ as usize + 1],
+    /// A bit for each field that the record has.
+    present: u32,
+    pub counters: Vec<u64>,
+    pub values: Vec<f64>,
+}
+
+impl Record {
+    pub fn has(&self, field: Field) -> bool {
+        self.present & 1 << field as u32 != 0
+    }
+
+    /// 0 if the record lacks it.
+    pub fn get(&self, field: Field) -> u64 {
+        self.wholes[field as usize]
+    }
+
+    fn clear(&mut self) {
+        (self.wholes, self.present) = Default::default();
+        self.counters.clear();
+        self.values.clear();
+    }
+
+    #[inline(always)]
+    fn read(&mut self, hole: Hole, scanner: &mut Scanner, depth: usize) -> Scan<()> {
+        match hole {
+            Hole::Whole(field) => {
+                self.wholes[field as usize] = scanner.whole()?;
+                self.present |= 1 << field as u32;
+            }
+            Hole::Counter => self.counters.push(scanner.whole()?),
+            Hole::Value => self.values.push(scanner.real()?),
+            Hole::Unused => scanner.skip(depth)?,
+        }
+        Ok(())
+    }
+}
+
+/// A value in a template.
+#[derive(Clone, Copy, Debug)]
+enum Hole {
+    Whole(Field),
+    Counter,
+    Value,
+    Unused,
+}
+
+pub struct RecordReader {
+    shape: &'static Shape,
+    pub record: Record,
+    /// The last record that was parsed in full.
+    template: Vec<u8>,
+    holes: Vec<(Range<usize>, Hole)>,
+}
+
+impl RecordReader {
+    pub fn new(shape: &'static Shape) -> Self {
+        Self { shape, record: Record::default(), template: Vec::new(), holes: Vec::new() }
+    }
+
+    /// Reads the record at the scanner's start into `self.record`.
+    #[inline]
+    pub fn read(&mut self, scanner: &mut Scanner, depth: usize) -> Scan<()> {
+        if !self.template.is_empty() && self.follow_template(scanner, depth).is_some() {
+            return Ok(());
+        }
+        scanner.at = 0;
+        self.record.clear();
+        self.template.clear();
+        self.holes.clear();
+        self.parse(self.shape, scanner, depth)?;
+        self.template.extend_from_slice(&scanner.text[..scanner.at]);
+        Ok(())
+    }
+
+    #[inline]
+    fn follow_template(&mut self, scanner: &mut Scanner, depth: usize) -> Option<()> {
+        self.record.clear();
+        let mut from = 0;
+        for (place, hole) in &self.holes {
+            pass(scanner, &self.template[from..place.start])?;
+            self.record.read(*hole, scanner, depth).ok()?;
+            from = place.end;
+        }
+        pass(scanner, &self.template[from..])
+    }
+
+    fn parse(&mut self, shape: &Shape, scanner: &mut Scanner, depth: usize) -> Scan<()> {
+        match shape {
+            Shape::Whole(field) => self.hole(Hole::Whole(*field), scanner, depth),
+            Shape::Counter => self.hole(Hole::Counter, scanner, depth),
+            Shape::Value => self.hole(Hole::Value, scanner, depth),
+            Shape::Object(members) => {
+                scanner.expect(b'{', "an object")?;
+                let mut has_more = !scanner.eat(b'}')?;
+                while has_more {
+                    let key = scanner.key()?;
+                    match members.iter().find(|(name, _)| name.as_bytes() == key) {
+                        Some((_, shape)) => self.parse(shape, scanner, depth + 1)?,
+                        None => self.hole(Hole::Unused, scanner, depth + 1)?,
+                    }
+                    has_more = scanner.has_more(b'}')?;
+                }
+                Ok(())
+            }
+            Shape::List(element) => {
+                scanner.expect(b'[', "a list")?;
+                let mut has_more = !scanner.eat(b']')?;
+                while has_more {
+                    self.parse(element, scanner, depth + 1)?;
+                    if self.record.counters.len() != self.record.values.len() {
+                        return Err(Stop::Expected("a counter_id and a value in each record"));
+                    }
+                    has_more = scanner.has_more(b']')?;
+                }
+                Ok(())
+            }
+        }
+    }
+
+    fn hole(&mut self, hole: Hole, scanner: &mut Scanner, depth: usize) -> Scan<()> {
+        scanner.peek()?;
+        let start = scanner.at;
+        self.record.read(hole, scanner, depth)?;
+        self.holes.push((start..scanner.at, hole));
+        Ok(())
+    }
+}
+
+#[inline(always)]
+fn pass(scanner: &mut Scanner, literal: &[u8]) -> Option<()> {
+    scanner.rest().starts_with(literal).then(|| scanner.at += literal.len())
+}

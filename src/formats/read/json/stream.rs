@@ -1,0 +1,139 @@
+//! Walks the outer containers of a JSON file, which are too large to hold.
+
+use serde::de::DeserializeOwned;
+
+use super::scan::{Scan, Scanner, Stop};
+use crate::formats::read::error::{InputError, Result, excerpt};
+use crate::formats::read::input::{Window, decode};
+use crate::formats::read::limits::MAX_JSON_DEPTH;
+
+pub struct Stream<'a> {
+    window: Window<'a>,
+    depth: usize,
+}
+
+impl<'a> Stream<'a> {
+    pub fn new(window: Window<'a>) -> Self {
+        Self { window, depth: 0 }
+    }
+
+    /// Runs `scan`, and again on a longer window whenever it runs off the end.
+    #[inline]
+    pub fn scan<T>(&mut self, mut scan: impl FnMut(&mut Scanner, usize) -> Scan<T>) -> Result<T> {
+        loop {
+            let mut scanner = Scanner { text: self.window.rest(), at: 0 };
+            let (outcome, length) = (scan(&mut scanner, self.depth), scanner.at);
+            match outcome {
+                Err(Stop::Short) if !self.window.is_last() => self.window.extend()?,
+                Ok(value) => {
+                    self.window.consume(length);
+                    return Ok(value);
+                }
+                Err(stop) => return Err(self.stopped(stop, length)),
+            }
+        }
+    }
+
+    #[cold]
+    fn stopped(&mut self, stop: Stop, length: usize) -> InputError {
+        self.window.consume(if stop == Stop::Short { self.window.rest().len() } else { length });
+        self.error(&match stop {
+            Stop::Short => "the file is cut short: it ends inside a value".to_owned(),
+            Stop::Expected(what) => format!("expected {what}, found {}", excerpt(self.window.rest())),
+            Stop::TooDeep => format!("values nest deeper than the limit of {MAX_JSON_DEPTH}"),
+        })
+    }
+
+    /// A results file is one line, so the byte is what locates a fault.
+    pub fn error(&self, cause: &str) -> InputError {
+        InputError::new(format!("{cause} (byte {})", self.window.offset())).on_line(self.window.line())
+    }
+
+    pub fn peek(&mut self) -> Result<u8> {
+        self.scan(|scanner, _| scanner.peek())
+    }
+
+    /// Whether only white space is left.
+    pub fn is_at_end(&mut self) -> Result<bool> {
+        loop {
+            let rest = self.window.rest();
+            self.window.consume(rest.len() - rest.trim_ascii_start().len());
+            if !self.window.rest().is_empty() || self.window.is_last() {
+                return Ok(self.window.rest().is_empty());
+            }
+            self.window.extend()?;
+        }
+    }
+
+    /// `read` must consume each member's value.
+    pub fn members(&mut self, mut read: impl FnMut(&mut Self, &str) -> Result<()>) -> Result<()> {
+        self.container(b'{', b'}', "an object", |stream| {
+            let key = stream.scan(|scanner, _| Ok(decode(scanner.key()?).into_owned()))?;
+            read(stream, &key)
+        })
+    }
+
+    /// `read` must consume each element.
+    pub fn elements(&mut self, read: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
+        self.container(b'[', b']', "a list", read)
+    }
+
+    fn container(
+        &mut self,
+        opener: u8,
+        closer: u8,
+        what: &'static str,
+        mut read: impl FnMut(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        if self.peek()? == b'n' {
+            return self.value::<()>();
+        }
+        self.scan(
+            |scanner, depth| {
+                if depth < MAX_JSON_DEPTH { scanner.expect(opener, what) } else { Err(Stop::TooDeep) }
+            },
+        )?;
+        self.depth += 1;
+        let mut has_more = !self.scan(|scanner, _| scanner.eat(closer))?;
+        while has_more {
+            read(self).map_err(|error| error.on_line(self.window.line()))?;
+            has_more = self.scan(|scanner, _| scanner.has_more(closer))?;
+        }
+        self.depth -= 1;
+        Ok(())
+    }
+
+    /// Reads a small value with serde.
+    pub fn value<T: DeserializeOwned>(&mut self) -> Result<T> {
+        let parsed = self.scan(|scanner, depth| {
+            scanner.skip(depth)?;
+            Ok(serde_json::from_str(&decode(&scanner.text[..scanner.at])))
+        })?;
+        parsed.map_err(|error| self.error(&InputError::from_json(&error).to_string()))
+    }
+
+    /// The same for a value that may have up to `limit` bytes.
+    pub fn large_value<T: DeserializeOwned>(&mut self, limit: usize) -> Result<T> {
+        let usual = std::mem::replace(&mut self.window.limit, limit);
+        let value = self.value();
+        self.window.limit = usual;
+        value
+    }
+
+    /// Passes over a value of any size.
+    pub fn skip(&mut self) -> Result<()> {
+        let fits = self.scan(|scanner, depth| match scanner.skip(depth) {
+            Err(Stop::Short) => {
+                scanner.at = 0;
+                Ok(false)
+            }
+            outcome => outcome.map(|()| true),
+        })?;
+        match fits {
+            true => Ok(()),
+            false if self.peek()? == b'{' => self.members(|stream, _| stream.skip()),
+            false if self.peek()? == b'[' => self.elements(Self::skip),
+            false => self.scan(|scanner, depth| scanner.skip(depth)),
+        }
+    }
+}

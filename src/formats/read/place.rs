@@ -1,0 +1,227 @@
+//! The second join: finds when each dispatch and copy was made, by correlation id.
+//!
+//! Their own times are the GPU's, which can be long after the range that launched them has closed.
+
+use super::calls::Call;
+use super::error::Result;
+use super::facts::{Facts, Landmark};
+use super::pair::pair;
+use super::record::{CallRow, CopyRow, Pack, Placement, Work};
+use super::sort::Sorter;
+use super::trace::{CALL, COPY, LABEL, Trace, WORK};
+use crate::config::Settings;
+use crate::event::{Counting, Nanos, Span, ThreadId, Window};
+
+/// One step of a run, at its time on the host.
+pub enum Step {
+    Call(CallRow),
+    Copy(CopyRow),
+    Work(Work),
+}
+
+/// A run's steps, to be read in the order of time.
+#[derive(Default)]
+pub struct Timeline(Sorter);
+
+impl Timeline {
+    /// At one time, a call comes before the work that has its correlation id.
+    fn push(&mut self, at: Nanos, correlation: u64, kind: u64, step: &impl Pack) -> Result<()> {
+        self.0.push((at, correlation), |out| {
+            out.push(kind as u8);
+            step.put(out);
+        })
+    }
+
+    pub fn drain(self, mut take: impl FnMut(Nanos, Step) -> Result<()>) -> Result<()> {
+        self.0.drain(|(at, _), mut bytes| match u8::get(&mut bytes).into() {
+            CALL => take(at, Step::Call(Pack::from_bytes(bytes))),
+            COPY => take(at, Step::Copy(Pack::from_bytes(bytes))),
+            _ => take(at, Step::Work(Pack::from_bytes(bytes))),
+        })
+    }
+}
+
+/// Takes the rows out of a trace, and puts them in order.
+pub fn order(trace: &mut Trace, settings: &Settings) -> Result<(Timeline, Facts)> {
+    let mut facts = Facts { lacks: trace.lacks, is_export: trace.notes.is_some(), ..Facts::default() };
+    let mut timeline = Timeline::default();
+    let by_dispatch = std::mem::take(&mut trace.by_dispatch);
+    let mut by_correlation = std::mem::take(&mut trace.by_correlation);
+    if by_correlation.is_empty() {
+        pair(by_dispatch, &mut facts, |work| timeline.push(work.row.span.start, 0, WORK, work))?;
+        return Ok((timeline, facts));
+    }
+    pair(by_dispatch, &mut facts, |work| {
+        by_correlation.push((work.row.dispatch.correlation, WORK), |out| work.put(out))
+    })?;
+    let gate =
+        Gate { depth: u64::from(!settings.start_paused), is_nested: settings.nested_pauses, thread: None };
+    let (label, anchor, first_thread, placed_until) = Default::default();
+    let mut placer =
+        Placer { facts, timeline, gate, correlation: 0, label, anchor, first_thread, placed_until };
+    by_correlation.drain(|(correlation, kind), bytes| {
+        if correlation != placer.correlation {
+            (placer.correlation, placer.label, placer.anchor) = (correlation, None, None);
+        }
+        match kind {
+            LABEL => {
+                placer.label = Some(Pack::from_bytes(bytes));
+                Ok(())
+            }
+            CALL => placer.call(Pack::from_bytes(bytes), &trace.operations),
+            COPY => placer.copy(Pack::from_bytes(bytes)),
+            _ => placer.work(Pack::from_bytes(bytes)),
+        }
+    })?;
+    Ok((placer.timeline, placer.facts))
+}
+
+/// Follows pauses in the order of correlation ids. The SDK hands those out in order of time, also to a
+/// dispatch whose call has no row.
+struct Gate {
+    /// Profiling is on above 0.
+    depth: u64,
+    is_nested: bool,
+    /// The one that last paused or resumed.
+    thread: Option<ThreadId>,
+}
+
+impl Gate {
+    fn window(&self) -> Window {
+        if self.depth > 0 { Window::Resumed } else { Window::Paused }
+    }
+
+    /// Gives the call that has the same effect without nesting.
+    fn apply(&mut self, row: &CallRow) -> Call {
+        self.thread = Some(row.thread);
+        self.depth = match row.call {
+            Call::Resume if self.is_nested => self.depth + 1,
+            Call::Resume => 1,
+            _ => self.depth.saturating_sub(1),
+        };
+        if self.depth > 0 { Call::Resume } else { Call::Pause }
+    }
+}
+
+/// The call or range that has the current correlation id.
+#[derive(Clone, Copy)]
+struct Anchor {
+    placement: Placement,
+    thread: ThreadId,
+    span: Span,
+}
+
+struct Placer {
+    facts: Facts,
+    timeline: Timeline,
+    gate: Gate,
+    correlation: u64,
+    label: Option<String>,
+    anchor: Option<Anchor>,
+    first_thread: Option<ThreadId>,
+    /// The last end of a range that stands for its dispatches' launches.
+    placed_until: Nanos,
+}
+
+impl Placer {
+    fn call(&mut self, mut row: CallRow, operations: &[Call]) -> Result<()> {
+        if let Call::Numbered(place) = row.call {
+            row.call = operations[usize::from(place)];
+        }
+        // CSV has one domain for both, and gives a mark no length.
+        if row.call == Call::Range && row.span.end <= row.span.start {
+            row.call = Call::Mark;
+        }
+        self.count(&row);
+        match row.call {
+            Call::Range => {
+                row.text = self.label.take().unwrap_or(row.text);
+                self.saw_thread(row.thread);
+                // An export makes up the ids of its ranges.
+                if self.anchor.is_none() && !self.facts.is_export {
+                    self.set_anchor(Placement::InRange, &row);
+                }
+            }
+            Call::Pause | Call::Resume => {
+                row.call = self.gate.apply(&row);
+                self.facts.has_gate_calls = true;
+                self.facts.are_windows_in_doubt |= row.span.start < self.placed_until;
+            }
+            Call::Mark => return Ok(()),
+            Call::Hip(_) => self.set_anchor(Placement::InCall, &row),
+            Call::OtherHip | Call::Other | Call::Numbered(_) => {
+                self.set_anchor(Placement::InCall, &row);
+                return Ok(());
+            }
+        }
+        self.timeline.push(row.span.start, row.correlation, CALL, &row)
+    }
+
+    fn count(&mut self, row: &CallRow) {
+        let Facts { contents, landmarks: [.., first_call], has_statuses, .. } = &mut self.facts;
+        *match row.call {
+            Call::Hip(_) | Call::OtherHip => &mut contents.hip_calls,
+            Call::Other | Call::Numbered(_) => &mut contents.other_calls,
+            Call::Range | Call::Mark | Call::Pause | Call::Resume => &mut contents.markers,
+        } += 1;
+        *has_statuses |= row.status.is_some();
+        first_call.get_or_insert(Landmark { id: row.correlation, thread: row.thread, start: row.span.start });
+    }
+
+    fn set_anchor(&mut self, placement: Placement, row: &CallRow) {
+        // Early builds wrote 0 for every dispatch.
+        self.anchor =
+            (row.correlation != 0).then_some(Anchor { placement, thread: row.thread, span: row.span });
+    }
+
+    fn saw_thread(&mut self, thread: ThreadId) {
+        self.facts.has_threads |= *self.first_thread.get_or_insert(thread) != thread;
+    }
+
+    /// The anchor, unless the id is the same by chance, as it is in the files of another run.
+    fn anchor_of(&self, thread: ThreadId, span: Span) -> Option<Anchor> {
+        // The GPU's clock is converted to the host's, and can be a little off.
+        const CLOCK_SLACK: Nanos = 10_000_000;
+        let is_in_time = |anchor: &Anchor| {
+            span.end == 0 || anchor.span.start <= span.end.max(span.start).saturating_add(CLOCK_SLACK)
+        };
+        self.anchor.filter(|anchor| (thread == anchor.thread || thread.0 == 0) && is_in_time(anchor))
+    }
+
+    fn copy(&mut self, mut row: CopyRow) -> Result<()> {
+        self.facts.contents.copies += 1;
+        let call =
+            self.anchor_of(ThreadId(0), row.span).filter(|anchor| anchor.placement == Placement::InCall);
+        row.thread = call.map(|call| call.thread);
+        self.timeline.push(call.map_or(row.span, |call| call.span).start, row.correlation, COPY, &row)
+    }
+
+    fn work(&mut self, mut work: Work) -> Result<()> {
+        let (dispatch, ran) = (&mut work.row.dispatch, work.row.span);
+        let anchor = self.anchor_of(dispatch.thread, ran);
+        if let Some(anchor) = anchor {
+            (dispatch.thread, work.launch.placement) = (anchor.thread, anchor.placement);
+        }
+        let at = match anchor {
+            Some(Anchor { placement: Placement::InRange, span, .. }) => {
+                self.facts.in_ranges += 1;
+                self.placed_until = self.placed_until.max(span.end);
+                ran.start.clamp(span.start, span.end - 1)
+            }
+            Some(call) => call.span.start,
+            None => {
+                self.facts.unplaced += 1;
+                ran.start
+            }
+        };
+        self.saw_thread(dispatch.thread);
+        work.launch.window = self.gate.window();
+        if work.launch.window == Window::Paused {
+            self.facts.has_paused_dispatches = true;
+            // A launch on another thread may have raced the pause.
+            let has_raced = self.gate.thread.is_some_and(|thread| thread != dispatch.thread);
+            work.launch.counting = if has_raced { work.launch.counting } else { Counting::Declined };
+        }
+        self.timeline.push(at, self.correlation, WORK, &work)
+    }
+}

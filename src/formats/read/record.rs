@@ -1,0 +1,276 @@
+//! The rows of all formats in one form, and as bytes for the sorter.
+
+use smallvec::SmallVec;
+
+use super::calls::Call;
+use crate::event::{
+    AgentId, Counting, Direction, Dispatch, DispatchId, KernelId, QueueId, Span, ThreadId, Window,
+};
+
+/// A value as bytes. They never leave this process, so reading them back cannot fail.
+pub trait Pack: Sized {
+    fn put(&self, out: &mut Vec<u8>);
+    fn get(bytes: &mut &[u8]) -> Self;
+
+    fn from_bytes(mut bytes: &[u8]) -> Self {
+        Self::get(&mut bytes)
+    }
+}
+
+macro_rules! pack_numbers {
+    ($($number:ty)*) => {$(
+        impl Pack for $number {
+            #[inline]
+            fn put(&self, out: &mut Vec<u8>) {
+                out.extend_from_slice(&self.to_ne_bytes());
+            }
+
+            #[inline]
+            fn get(bytes: &mut &[u8]) -> Self {
+                let (value, rest) = bytes.split_first_chunk().expect("a record is read as it was written");
+                *bytes = rest;
+                Self::from_ne_bytes(*value)
+            }
+        }
+    )*};
+}
+
+macro_rules! pack_structs {
+    ($($name:ident { $($field:tt)* })*) => {$(
+        impl Pack for $name {
+            #[inline]
+            fn put(&self, out: &mut Vec<u8>) {
+                $(self.$field.put(out);)*
+            }
+
+            #[inline]
+            fn get(bytes: &mut &[u8]) -> Self {
+                Self { $($field: Pack::get(bytes)),* }
+            }
+        }
+    )*};
+}
+
+macro_rules! pack_enums {
+    ($($name:ident { $($variant:ident)* })*) => {$(
+        impl Pack for $name {
+            #[inline]
+            fn put(&self, out: &mut Vec<u8>) {
+                out.push([$(Self::$variant),*].iter().take_while(|&variant| variant != self).count() as u8);
+            }
+
+            #[inline]
+            fn get(bytes: &mut &[u8]) -> Self {
+                [$(Self::$variant),*][usize::from(u8::get(bytes))]
+            }
+        }
+    )*};
+}
+
+pack_numbers!(u8 u16 u32 u64 i32 f64);
+
+pack_structs! {
+    AgentId { 0 }
+    DispatchId { 0 }
+    KernelId { 0 }
+    QueueId { 0 }
+    ThreadId { 0 }
+    Span { start end }
+    Dispatch { id kernel agent queue correlation thread grid workgroup scratch_bytes lds_bytes }
+    DispatchRow { dispatch span }
+    Value { counter value }
+    Work { row shows values launch }
+    Launch { window counting placement }
+    CallRow { call thread correlation span status text }
+    CopyRow { direction correlation span thread }
+}
+
+pack_enums! {
+    Window { Resumed Paused }
+    Counting { Off Due Declined Optional }
+    Direction { HostToHost HostToDevice DeviceToHost DeviceToDevice }
+    Shows { Dispatch CountedDispatch DispatchOfOtherRecord RecordOnly }
+    Placement { Unknown InCall InRange }
+}
+
+impl<T: Pack> Pack for [T; 3] {
+    #[inline]
+    fn put(&self, out: &mut Vec<u8>) {
+        self.iter().for_each(|item| item.put(out));
+    }
+
+    #[inline]
+    fn get(bytes: &mut &[u8]) -> Self {
+        [T::get(bytes), T::get(bytes), T::get(bytes)]
+    }
+}
+
+impl<T: Pack> Pack for Option<T> {
+    fn put(&self, out: &mut Vec<u8>) {
+        out.push(self.is_some().into());
+        self.iter().for_each(|value| value.put(out));
+    }
+
+    fn get(bytes: &mut &[u8]) -> Self {
+        (u8::get(bytes) != 0).then(|| T::get(bytes))
+    }
+}
+
+impl Pack for String {
+    fn put(&self, out: &mut Vec<u8>) {
+        (self.len() as u32).put(out);
+        out.extend_from_slice(self.as_bytes());
+    }
+
+    fn get(bytes: &mut &[u8]) -> Self {
+        let length = u32::get(bytes) as usize;
+        String::from_utf8_lossy(bytes.split_off(..length).unwrap_or_default()).into_owned()
+    }
+}
+
+impl Pack for Values {
+    #[inline]
+    fn put(&self, out: &mut Vec<u8>) {
+        (self.0.len() as u16).put(out);
+        self.0.iter().for_each(|value| value.put(out));
+    }
+
+    #[inline]
+    fn get(bytes: &mut &[u8]) -> Self {
+        let mut values = Self::default();
+        for _ in 0..u16::get(bytes) {
+            values.0.push(Value::get(bytes));
+        }
+        values
+    }
+}
+
+impl Pack for Call {
+    fn put(&self, out: &mut Vec<u8>) {
+        self.code().put(out);
+    }
+
+    fn get(bytes: &mut &[u8]) -> Self {
+        Self::from_code(u32::get(bytes))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct DispatchRow {
+    pub dispatch: Dispatch,
+    pub span: Span,
+}
+
+/// A counter's place in the trace's list of counters.
+pub type CounterIndex = u16;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Value {
+    pub counter: CounterIndex,
+    pub value: f64,
+}
+
+/// One counter record: a sum for each counter, in the order of their indexes.
+#[derive(Clone, Debug, Default)]
+pub struct Values(SmallVec<[Value; 4]>);
+
+impl Values {
+    /// Adds an instance. An invalid one replaces the sum, which would hide it.
+    pub fn add(&mut self, counter: CounterIndex, value: f64) {
+        let is_valid = |value: f64| value >= 0.0;
+        match self.0.binary_search_by_key(&counter, |known| known.counter) {
+            Ok(at) if !is_valid(value) => self.0[at].value = value,
+            Ok(at) if is_valid(self.0[at].value) => self.0[at].value += value,
+            Ok(_) => {}
+            Err(at) => self.0.insert(at, Value { counter, value }),
+        }
+    }
+
+    pub fn add_all(&mut self, other: &Self) {
+        other.iter().for_each(|part| self.add(part.counter, part.value));
+    }
+
+    pub fn has(&self, counter: CounterIndex) -> bool {
+        self.0.binary_search_by_key(&counter, |known| known.counter).is_ok()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Value> {
+        self.0.iter().copied()
+    }
+
+    pub fn counters(&self) -> impl Iterator<Item = CounterIndex> {
+        self.iter().map(|value| value.counter)
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+}
+
+/// A dispatch with all that the files say about it.
+#[derive(Clone, Debug)]
+pub struct Work {
+    pub row: DispatchRow,
+    pub shows: Shows,
+    pub values: Values,
+    pub launch: Launch,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shows {
+    Dispatch,
+    CountedDispatch,
+    /// Its counter record names another kernel or GPU, and follows on its own.
+    DispatchOfOtherRecord,
+    /// Such a record, or one too many.
+    RecordOnly,
+}
+
+impl Shows {
+    pub fn has_record(self) -> bool {
+        matches!(self, Self::CountedDispatch | Self::RecordOnly)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Launch {
+    pub window: Window,
+    pub counting: Counting,
+    pub placement: Placement,
+}
+
+/// What the correlation id of a dispatch leads to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Placement {
+    Unknown,
+    /// The call that enqueued it, and so the time of its launch.
+    InCall,
+    /// The innermost range at its launch, which is what the SDK gives when no calls are traced.
+    InRange,
+}
+
+/// A HIP or HSA call, a range or a mark.
+#[derive(Clone, Debug)]
+pub struct CallRow {
+    pub call: Call,
+    pub thread: ThreadId,
+    pub correlation: u64,
+    pub span: Span,
+    /// Only JSON has a call's `hipError_t`.
+    pub status: Option<i32>,
+    /// A range's name.
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct CopyRow {
+    pub direction: Direction,
+    pub correlation: u64,
+    pub span: Span,
+    /// The thread of its call, once that is found.
+    pub thread: Option<ThreadId>,
+}

@@ -1,0 +1,270 @@
+//! Tells a run's steps as the events that the live guard would have seen.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use rustc_hash::FxHashMap;
+
+use super::calls::{Call, HipCall, Role};
+use super::error::Result;
+use super::facts::Facts;
+use super::flights::Flights;
+use super::judge::Judge;
+use super::limits::{self, MAX_OPEN_RANGES, MAX_RANGE_NAME_BYTES, MAX_THREADS, MAX_WAITING};
+use super::place::{Step, Timeline};
+use super::record::{CallRow, CopyRow, Placement, Work};
+use super::trace::Trace;
+use crate::event::{
+    self, AgentId, CopyId, Coverage, Direction, Event, GraphStep, Name, Nanos, Origin, RangeId, ThreadId,
+    Window,
+};
+
+pub fn replay(timeline: Timeline, trace: &mut Trace, facts: &Facts, judge: &mut Judge) -> Result<()> {
+    let flights = Flights::new(trace, facts, judge);
+    let (threads, closings) = Default::default();
+    let coverage = facts.coverage();
+    let mut replay = Replay {
+        judge,
+        flights,
+        coverage,
+        threads,
+        closings,
+        serial: 0,
+        captures: 0,
+        waiting: 0,
+        name_bytes: 0,
+    };
+    timeline.drain(|at, step| {
+        // What is made in a call shares its start, which is also its end if it took no time.
+        replay.advance(at, matches!(step, Step::Call(_)))?;
+        match step {
+            Step::Call(row) => replay.open(row),
+            Step::Copy(row) => replay.copy(&row),
+            Step::Work(work) => replay.work(work, at),
+        }
+    })?;
+    replay.advance(Nanos::MAX, true)
+}
+
+#[derive(Default)]
+struct Thread {
+    call: Option<OpenCall>,
+    /// Outermost first.
+    ranges: Vec<OpenRange>,
+}
+
+struct OpenCall {
+    serial: u64,
+    call: HipCall,
+    start: Nanos,
+    status: Option<i32>,
+    has_dispatched: bool,
+    copied: Option<Direction>,
+}
+
+struct OpenRange {
+    correlation: u64,
+    end: Nanos,
+    /// Dispatches that ran while this range was open, and are known to have been launched outside it.
+    outsiders: Vec<Work>,
+}
+
+/// The end of a call or range. Of those that end at one time, the one that began last comes first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Closing {
+    end: Reverse<Nanos>,
+    serial: u64,
+    thread: ThreadId,
+    kind: Closes,
+    name_bytes: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Closes {
+    Call,
+    PushedRange,
+    StartedRange,
+}
+
+struct Replay<'a, 'b> {
+    judge: &'a mut Judge<'b>,
+    flights: Flights<'a>,
+    coverage: Coverage,
+    threads: FxHashMap<ThreadId, Thread>,
+    closings: BinaryHeap<Closing>,
+    serial: u64,
+    /// Open graph captures.
+    captures: u64,
+    /// The outsiders of all ranges, and their counter values.
+    waiting: usize,
+    /// Of the open ranges.
+    name_bytes: usize,
+}
+
+impl Replay<'_, '_> {
+    /// Ends what ends by `now`, in the order of time.
+    fn advance(&mut self, now: Nanos, closes_at_now: bool) -> Result<()> {
+        loop {
+            let closing = self.closings.peek().map(|closing| closing.end.0);
+            let closing = closing.filter(|&end| end < now || (end == now && closes_at_now));
+            if self.flights.next_end().is_some_and(|end| end <= closing.unwrap_or(now)) {
+                self.flights.complete_next(self.judge);
+            } else if let Some(closing) = closing.and_then(|_| self.closings.pop()) {
+                self.close(&closing)?;
+            } else {
+                return Ok(());
+            }
+        }
+    }
+
+    fn thread(&mut self, id: ThreadId) -> Result<&mut Thread> {
+        limits::check(self.threads.len(), MAX_THREADS, "threads")?;
+        Ok(self.threads.entry(id).or_insert_with(|| {
+            self.judge.meet_thread(id);
+            Thread::default()
+        }))
+    }
+
+    fn open(&mut self, row: CallRow) -> Result<()> {
+        self.serial += 1;
+        let kind = match (row.call, row.call.hip()) {
+            (_, Some(call)) => self.open_call(call, &row)?,
+            (Call::Range, _) if self.coverage.ranges => self.open_range(&row)?,
+            (Call::Pause | Call::Resume, _) if self.coverage.gate => {
+                self.judge.feed(&Event::Gate(if row.call == Call::Pause {
+                    Window::Paused
+                } else {
+                    Window::Resumed
+                }));
+                return Ok(());
+            }
+            _ => return Ok(()),
+        };
+        let (end, name_bytes) = (Reverse(row.span.end.max(row.span.start)), row.text.len());
+        self.closings.push(Closing { end, serial: self.serial, thread: row.thread, kind, name_bytes });
+        self.name_bytes += name_bytes;
+        limits::check(self.name_bytes, MAX_RANGE_NAME_BYTES, "bytes in the names of open ranges")?;
+        limits::check(self.closings.len(), MAX_OPEN_RANGES, "ranges and calls open at one time")
+    }
+
+    fn open_call(&mut self, call: HipCall, row: &CallRow) -> Result<Closes> {
+        let (serial, start, status) = (self.serial, row.span.start, row.status);
+        let open = OpenCall { serial, call, start, status, has_dispatched: false, copied: None };
+        if let Some(earlier) = self.thread(row.thread)?.call.replace(open) {
+            self.end_call(row.thread, &earlier);
+        }
+        Ok(Closes::Call)
+    }
+
+    /// CSV does not tell pushed ranges from started ones. Only one that does not nest must be the latter.
+    fn open_range(&mut self, row: &CallRow) -> Result<Closes> {
+        let (thread, name, at) = (row.thread, Name::new(&row.text), row.span.start);
+        let ranges = &mut self.thread(thread)?.ranges;
+        let nests = ranges.last().is_none_or(|outer| row.span.end <= outer.end);
+        if nests {
+            ranges.push(OpenRange { correlation: row.correlation, end: row.span.end, outsiders: Vec::new() });
+        }
+        self.judge.meet_range(thread, &row.text);
+        self.judge.feed(&match nests {
+            true => Event::RangePushed { thread, name, at },
+            false => Event::RangeStarted { thread, range: RangeId(self.serial), name, at },
+        });
+        Ok(if nests { Closes::PushedRange } else { Closes::StartedRange })
+    }
+
+    fn close(&mut self, closing: &Closing) -> Result<()> {
+        let &Closing { end: Reverse(at), serial, thread, kind, name_bytes } = closing;
+        self.name_bytes -= name_bytes;
+        match kind {
+            Closes::Call => {
+                if let Some(call) = self.thread(thread)?.call.take_if(|call| call.serial == serial) {
+                    self.end_call(thread, &call);
+                }
+            }
+            Closes::StartedRange => {
+                self.judge.feed(&Event::RangeStopped { thread, range: RangeId(serial), at })
+            }
+            Closes::PushedRange => {
+                self.judge.feed(&Event::RangePopped { thread, at });
+                for work in self.thread(thread)?.ranges.pop().into_iter().flat_map(|range| range.outsiders) {
+                    self.waiting -= 1 + work.values.len();
+                    self.flights.launch(work, Origin::Other, at, self.judge)?;
+                    self.flights.complete_until(at, self.judge);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A call's effects are told at its end, when its copy record is known.
+    fn end_call(&mut self, thread: ThreadId, open: &OpenCall) {
+        let (call, status) = (open.call.name, open.status.unwrap_or(0));
+        match open.call.role {
+            Role::Launch if self.coverage.launch_calls && !open.has_dispatched => {
+                self.judge.feed(&Event::LaunchReturned { thread, call, status });
+            }
+            Role::BeginCapture if status == 0 => {
+                self.captures += 1;
+                self.judge.feed(&Event::Graph { thread, step: GraphStep::CaptureBegan });
+            }
+            Role::EndCapture => {
+                self.captures = self.captures.saturating_sub(1);
+                self.judge.feed(&Event::Graph { thread, step: GraphStep::CaptureEnded });
+            }
+            role => {
+                self.judge.effects(thread, call, role.effects(open.copied, self.captures > 0), open.start)
+            }
+        }
+    }
+
+    fn copy(&mut self, row: &CopyRow) -> Result<()> {
+        let &CopyRow { direction, correlation, span, thread } = row;
+        if let Some(thread) = thread
+            && let Some(call) = &mut self.thread(thread)?.call
+        {
+            // A copy between two GPUs that goes through the host has a record each way.
+            let is_both_ways = call.copied.is_some_and(|earlier| earlier != direction);
+            call.copied = Some(if is_both_ways { Direction::DeviceToDevice } else { direction });
+        }
+        let (thread, unknown) = (thread.unwrap_or_default(), AgentId::default());
+        let copy =
+            event::Copy { id: CopyId(0), direction, from: unknown, to: unknown, bytes: 0, correlation };
+        self.judge.feed(&Event::CopyBegan { thread, copy });
+        self.judge.feed(&Event::CopyEnded { thread, copy, span });
+        Ok(())
+    }
+
+    fn work(&mut self, work: Work, at: Nanos) -> Result<()> {
+        let (dispatch, placement) = (work.row.dispatch, work.launch.placement);
+        let thread = self.thread(dispatch.thread)?;
+        let inner_ranges = match placement {
+            Placement::InCall => None,
+            Placement::InRange => thread
+                .ranges
+                .iter()
+                .rposition(|range| range.correlation == dispatch.correlation)
+                .map(|own| own + 1),
+            Placement::Unknown => Some(0),
+        };
+        if let Some(range) = inner_ranges.and_then(|first| thread.ranges.get_mut(first)) {
+            let weight = 1 + work.values.len();
+            range.outsiders.push(work);
+            self.waiting += weight;
+            return limits::check(
+                self.waiting,
+                MAX_WAITING,
+                "dispatches and values that run behind one range",
+            );
+        }
+        let call = thread.call.as_mut().filter(|_| placement == Placement::InCall);
+        let origin = call.map_or(Origin::Other, |call| {
+            call.has_dispatched = true;
+            match call.call.role {
+                Role::Launch => Origin::Launch,
+                Role::GraphLaunch => Origin::Graph,
+                _ => Origin::Other,
+            }
+        });
+        self.flights.launch(work, origin, at, self.judge)
+    }
+}

@@ -1,0 +1,74 @@
+//! Counts a run once, however many formats it was saved in.
+
+use std::mem::Discriminant;
+
+use super::discover::{Form, Stem};
+use super::facts::{Contents, Facts, Landmark};
+use crate::report::{Finding, Report, Rule, Severity, Verdict};
+
+/// One process, as one format has it.
+pub struct Run {
+    pub report: Report,
+    pub contents: Contents,
+    stem: Stem,
+    formats: Vec<Discriminant<Form>>,
+    landmarks: Vec<Landmark>,
+    has_statuses: bool,
+}
+
+impl Run {
+    pub fn new(report: Report, facts: &Facts, stem: &Stem, form: &Form) -> Self {
+        let landmarks =
+            facts.landmarks.into_iter().flatten().filter(|landmark| landmark.start != 0).collect();
+        let (stem, formats) = (stem.clone(), vec![std::mem::discriminant(form)]);
+        Self { report, contents: facts.contents, stem, formats, landmarks, has_statuses: facts.has_statuses }
+    }
+
+    fn is_same(&self, other: &Self) -> bool {
+        let pids = [self, other].map(|run| run.report.process.pid);
+        let is_other_format = !self.formats.contains(&other.formats[0]);
+        if pids[0] != pids[1] && !pids.contains(&0) {
+            return false;
+        }
+        if self.landmarks.is_empty() || other.landmarks.is_empty() {
+            return self.stem == other.stem && is_other_format;
+        }
+        // In one format, two tables of one run share landmarks only if one is a copy, such as its gzip.
+        (is_other_format || self.stem == other.stem)
+            && self.landmarks.iter().any(|mark| other.landmarks.contains(mark))
+    }
+
+    /// Higher for the form that shows more.
+    fn fullness(&self) -> impl Ord + use<> {
+        let examined = self.report.examined.values().flatten().count();
+        (self.report.totals.completed, self.report.totals.counted, examined, self.has_statuses)
+    }
+
+    /// Keeps the fuller form's report, with any fault that only the other shows.
+    fn absorb(&mut self, mut other: Self) {
+        if other.fullness() > self.fullness() {
+            std::mem::swap(self, &mut other);
+        }
+        let known: Vec<Rule> = self.report.findings.iter().map(|finding| finding.rule).collect();
+        let is_news =
+            |finding: &Finding| finding.severity != Severity::Inconclusive && !known.contains(&finding.rule);
+        for mut finding in other.report.findings.into_iter().filter(is_news) {
+            finding.place.source = other.report.process.files.first().cloned();
+            self.report.findings.push(finding);
+        }
+        self.report.verdict = Verdict::of(&self.report.findings);
+        let files = &mut self.report.process.files;
+        other.report.process.files.retain(|file| !files.contains(file));
+        files.append(&mut other.report.process.files);
+        self.formats.append(&mut other.formats);
+        self.landmarks.append(&mut other.landmarks);
+    }
+}
+
+/// Adds a run, or another form of one that is there. The forms of a run are mostly neighbours.
+pub fn add(runs: &mut Vec<Run>, run: Run) {
+    match runs.iter_mut().rev().find(|known| known.is_same(&run)) {
+        Some(known) => known.absorb(run),
+        None => runs.push(run),
+    }
+}
