@@ -109,7 +109,7 @@ fn export_variables(setup: &Setup, target: &Target, output: &Output) -> Result<(
         (variable_name("output"), output.path().into()),
     ];
     // They stay in the target, so each setting is given, to replace that of an earlier attach.
-    for (name, value) in setup.variables.iter().chain(&own) {
+    for (name, value) in setup.rules.variables().iter().chain(&setup.variables).chain(&own) {
         // SAFETY: this process has no other thread yet.
         unsafe { env::set_var(name, value) };
     }

@@ -1,0 +1,75 @@
+//! The output folder: reused, shared, temporary, and what its files hold.
+
+use std::fs;
+
+use super::{run_script, run_shell, shell};
+
+#[test]
+fn an_earlier_runs_reports_never_count_and_nothing_is_deleted() {
+    let line = "SIM_FAULT=lose-complete@1 $GUARD run -o out --retries 1 --retry-delay 0 --export csv -- $SIM plain 2 || true
+        $GUARD run -o out -- $SIM plain 5
+        $GUARD merge out";
+    let mine = ["out/notes.txt", "out/7_kernel_trace.csv", "out/attempt-9/mine", "out/task-1/mine"];
+    let ran = mine.iter().fold(shell(line), |run, name| run.file(name, "mine")).run().job_ends(0, &[]);
+    assert_eq!((ran.job().totals.enqueued, ran.outputs(".csv").len()), (5, 1));
+    assert!(mine.iter().all(|name| ran.read(name) == "mine"));
+    assert_eq!(ran.job_in("out/earlier-runs/1").attempts.len(), 2);
+    assert_eq!(ran.job_in("out/earlier-runs/1/attempt-1").totals.enqueued, 2);
+}
+
+#[test]
+fn an_earlier_pass_is_no_evidence() {
+    shell("$GUARD run -o out -- $SIM plain 1; $GUARD run -o out -- true").run().job_ends(87, &["not-loaded"]);
+}
+
+#[test]
+fn an_earlier_pass_does_not_stand_while_the_next_run_is_going() {
+    let line = "$GUARD run -o out --junit j.xml -- $SIM plain 1
+        $GUARD run -o out --junit j.xml -- sh -c '$SIM plain 1; echo second; read line'";
+    let mut running = shell(line).spawn();
+    running.wait_for("second");
+    let ran = running.kill().job_ends(137, &["incomplete"]);
+    assert!(ran.read("j.xml").contains("<error "));
+    shell("$GUARD merge $OUT").env("OUT", ran.path("out")).run().exits(87);
+}
+
+#[test]
+fn two_runs_at_once_do_not_mix() {
+    let mut first = run_script("", "launch add 2; sync; print ready; read").spawn();
+    first.wait_for("ready");
+    let second = shell("$GUARD run -o $OUT -- $SIM plain 7").env("OUT", first.path("out")).run();
+    second.exits(0).says("7 dispatches").says("another run is using");
+    let ran = first.wait().job_ends(0, &[]);
+    assert_eq!((ran.job().totals.completed, ran.job_in("out/concurrent-1").totals.completed), (2, 7));
+}
+
+#[test]
+fn a_run_inside_a_run_keeps_out_of_the_outer_folder() {
+    let ran =
+        run_shell("", "$SIM plain 2; $GUARD run -- $SIM plain 7").run().job_ends(0, &[]).says("7 dispatches");
+    assert_eq!((ran.job().totals.completed, ran.outputs("").len()), (2, 2));
+}
+
+#[test]
+fn temporary_files_are_private_and_removed() {
+    let line =
+        "umask 0; mkdir tmp; TMPDIR=tmp $GUARD run -- sh -c '$SIM plain 1; stat -c %a tmp/*; ls tmp/*/*'";
+    let ran = shell(line).run().exits(0);
+    assert!(ran.stdout.starts_with("700\n") && ran.stdout.ends_with(".guard.json\n"), "{ran}");
+    assert_eq!(fs::read_dir(ran.path("tmp")).unwrap().count(), 0);
+    assert_eq!(fs::read_dir(ran.path("")).unwrap().count(), 1);
+}
+
+#[test]
+fn no_file_holds_the_environment_or_the_arguments() {
+    let run = run_script("--junit out/j.xml --export csv,json", "launch add 2; sync; print hunter2-argument");
+    let ran = run.env("API_TOKEN", "hunter2-variable").fault("lose-complete@1").run().exits(86);
+    assert!(ran.outputs("").len() > 4);
+    for path in ran.outputs("") {
+        assert!(
+            !String::from_utf8_lossy(&fs::read(&path).unwrap()).contains("hunter2"),
+            "{}",
+            path.display()
+        );
+    }
+}

@@ -1,0 +1,142 @@
+//! One verdict for all the processes of a job.
+
+use rocprof_guard::report::Verdict;
+
+use super::{command, run_script, run_shell};
+
+#[test]
+fn a_clean_run_prints_one_line_and_leaves_stdout_alone() {
+    let ran = run_script("", "launch add 3; sync; print hello").run().job_ends(0, &[]);
+    assert_eq!(ran.stdout, "hello\n");
+    assert_eq!(ran.stderr, "rocprof-guard: pass: 3 dispatches completed (simulated)\n");
+}
+
+#[test]
+fn four_processes_add_up_and_helpers_stay_silent() {
+    let line = "for n in 1 2 3 4; do $SIM plain $n & done; $SIM idle 1; ls >/dev/null; wait";
+    let ran = run_shell("", line).run().job_ends(0, &[]).says("10 dispatches completed");
+    let job = ran.job();
+    assert_eq!((job.totals.completed, job.processes.len(), job.idle_processes), (10, 4, 1));
+    assert_eq!(ran.stderr.lines().count(), 1, "{ran}");
+}
+
+#[test]
+fn a_job_without_evidence_exits_87_and_says_why() {
+    command("run --output out -- true").run().job_ends(87, &["not-loaded"]).says("never loaded");
+    run_shell("", "$SIM idle 1; $SIM idle 1").run().job_ends(87, &["no-gpu-work"]);
+    let disabled = command("run --output out -- true").env("ROCPROFILER_REGISTER_ENABLED", "0");
+    disabled.run().job_ends(87, &["not-loaded"]).says("ROCPROFILER_REGISTER_ENABLED=0");
+}
+
+#[test]
+fn a_worker_keeps_its_status_and_the_job_fails() {
+    let line = "$SIM plain 3; SIM_FAULT=lose-complete@2 $SIM plain 3; echo status $?";
+    let ran = run_shell("", line).run().job_ends(86, &["dispatch-unfinished"]);
+    assert_eq!(ran.stdout, "status 0\n");
+    assert!(ran.job_finding("dispatch-unfinished").place.source.unwrap().contains("rocprof-sim (pid "));
+    assert_eq!(ran.stderr.matches("error[dispatch-unfinished]").count(), 1, "{ran}");
+}
+
+#[test]
+fn the_commands_own_status_is_never_masked() {
+    run_script("", "launch; sync; exit 3").run().job_ends(3, &["command-failed"]);
+    let both = run_script("", "launch add 2; sync; exit 3").fault("lose-complete@1");
+    both.run().job_ends(3, &["command-failed", "dispatch-unfinished"]);
+    run_shell("", "exit 77").run().job_ends(77, &["command-failed", "not-loaded"]);
+    run_shell("", "$SIM plain 1; exit 86").run().job_ends(86, &["command-failed"]);
+}
+
+#[test]
+fn a_command_that_cannot_start_has_a_shells_status() {
+    command("run --output out -- ./absent")
+        .run()
+        .job_ends(127, &["command-failed"])
+        .says("cannot start ./absent");
+    command("run --output out -- ./text").file("text", "").run().job_ends(126, &["command-failed"]);
+}
+
+#[test]
+fn a_worker_that_leaves_by_underscore_exit_gets_a_full_verdict() {
+    let ran = run_script("", "launch add 5; sync; _exit 0").env("SIM_TRAIL_MS", "20").run().job_ends(0, &[]);
+    assert_eq!(ran.job().totals.completed, 5);
+}
+
+#[test]
+fn a_killed_worker_is_never_a_pass_even_if_the_command_hides_it() {
+    let line = "$SIM plain 2; $SIM script 'launch; sync; raise 9'; true";
+    run_shell("", line).run().job_ends(87, &["incomplete"]);
+    run_script("", "launch; sync; raise 15")
+        .run()
+        .job_ends(143, &["command-failed", "incomplete"])
+        .says("SIGTERM");
+}
+
+#[test]
+fn a_verdict_survives_a_crash_in_the_runtimes_shutdown() {
+    let ran = run_script("", "launch add 3; sync").fault("crash-after-finalize").run();
+    assert_eq!(ran.job_ends(139, &["command-failed"]).report().verdict, Verdict::Pass);
+}
+
+#[test]
+fn a_hang_or_a_fault_is_the_finding_and_not_the_status_that_follows() {
+    let hung = run_script("--hang-timeout 200ms", "launch add 3; sync").fault("hang@2").run();
+    assert_eq!(hung.job_ends(86, &["hang"]).job_finding("hang").place.dispatch_id, Some(2));
+    let faulted = run_script("", "launch add 3").fault("memory-fault@2").run();
+    assert!(faulted.job_finding("gpu-fault").place.in_flight.contains(&2), "{faulted}");
+    faulted.exits(86);
+}
+
+#[test]
+fn a_process_left_running_is_named() {
+    let line =
+        "$SIM plain 1; mkfifo up; $SIM script 'launch; sync; print up; sleep 6000' >up & read line <up";
+    run_shell("", line).run().job_ends(87, &["incomplete"]).says("left this process running");
+}
+
+#[test]
+fn a_contract_is_unused_only_if_no_process_judged_it() {
+    let rules = "[[contract]]\nregion = 'step'\nmax_launches = 2\n";
+    let one_has_it = "$SIM plain 1; $SIM script 'range step { launch }; sync'";
+    run_shell("", one_has_it).rules(rules).run().job_ends(0, &[]).says("1 contract judged");
+    run_shell("", "$SIM plain 1; $SIM plain 1").rules(rules).run().job_ends(87, &["contract-unused"]);
+}
+
+#[test]
+fn an_idle_helper_does_not_break_a_contract_on_launches() {
+    let rules = "[[contract]]\nlaunches = { add = 3 }\n";
+    let ran = run_shell("", "$SIM idle 1; $SIM plain 3").rules(rules).run().job_ends(0, &[]);
+    assert_eq!(ran.stderr.lines().count(), 1, "{ran}");
+    run_shell("", "$SIM idle 1; $SIM plain 2").rules(rules).run().job_ends(86, &["contract-launches"]);
+}
+
+#[test]
+fn the_baselines_of_all_processes_are_saved_as_one() {
+    let job = |a: u32| {
+        format!(
+            "cd out; $SIM script 'range a {{ launch add {a} }}; sync' & $SIM script 'range b {{ launch }}; sync'; wait"
+        )
+    };
+    let recorded = run_shell("--baseline base.toml --record-baseline", &job(2)).run().job_ends(0, &[]);
+    let baseline = recorded.says("recorded 2 regions").read("base.toml");
+    run_shell("--baseline base.toml", &job(2)).file("base.toml", &baseline).run().job_ends(0, &[]);
+    run_shell("--baseline base.toml", &job(3))
+        .file("base.toml", &baseline)
+        .run()
+        .job_ends(86, &["contract-baseline"]);
+
+    let failed =
+        run_script("--baseline base.toml --record-baseline", "range a { launch }; sync; exit 1").run();
+    assert!(!failed.says("the baseline was not saved").path("base.toml").exists());
+}
+
+#[test]
+fn junit_holds_the_verdict_and_the_finding() {
+    let ran =
+        run_script("--junit ci/junit.xml", "launch add 3; sync").fault("lose-complete@2").run().exits(86);
+    let xml = ran.read("ci/junit.xml");
+    let document = roxmltree::Document::parse(&xml).unwrap();
+    let failures = document.descendants().filter(|node| node.has_tag_name("failure"));
+    let failed: Vec<_> = failures.map(|node| node.parent().unwrap().attribute("name").unwrap()).collect();
+    assert_eq!(failed, ["verdict", "dispatch-unfinished"]);
+    assert!(xml.contains("rocprof-sim (simulated)"));
+}
