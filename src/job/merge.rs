@@ -8,7 +8,7 @@ use std::mem;
 
 use super::{ProcessRow, Summary, label, ranks};
 use crate::report::text::quantity;
-use crate::report::{Baseline, Ending, FORMAT, Finding, Report, Rule, Verdict};
+use crate::report::{Baseline, Ending, FORMAT, Finding, Place, Report, Rule, Verdict};
 
 /// How many other sources of a folded finding are named.
 const SOURCES_NAMED: usize = 3;
@@ -21,14 +21,14 @@ pub fn merge(mut reports: Vec<Report>, extra: Vec<Finding>) -> Summary {
     let mut summary = Summary { format: FORMAT, ..Summary::default() };
     summary.simulated = reports.iter().any(|report| report.simulated);
     let of_ranks = ranks::check(&reports, &mut summary.examined);
-    let judged = judged_contracts(&reports);
+    let used = Used::by(&reports);
     let is_explained = extra.iter().any(|finding| matches!(finding.rule, Rule::NotLoaded | Rule::BadInput));
     let no_work = (!is_explained && !reports.iter().any(|report| report.did_work)).then(|| no_work(&reports));
 
     let has_many = reports.len() > 1;
     let mut findings = Vec::new();
     for mut report in reports {
-        let mut own = findings_that_count(&mut report, &judged);
+        let mut own = findings_that_count(&mut report, &used);
         if !report.did_work && own.is_empty() {
             summary.idle_processes += 1;
             continue;
@@ -46,23 +46,45 @@ pub fn merge(mut reports: Vec<Report>, extra: Vec<Finding>) -> Summary {
     summary
 }
 
-fn judged_contracts(reports: &[Report]) -> HashSet<String> {
-    let uses = reports.iter().filter(|report| report.did_work).flat_map(|report| &report.contracts);
-    uses.filter(|used| used.judged > 0).map(|used| used.contract.clone()).collect()
+/// What any process of the job ran. Processes share one rules file, but not their work.
+struct Used {
+    contracts: HashSet<String>,
+    regions: HashSet<String>,
+}
+
+impl Used {
+    fn by(reports: &[Report]) -> Self {
+        let working = || reports.iter().filter(|report| report.did_work);
+        let judged = working().flat_map(|report| &report.contracts).filter(|used| used.judged > 0);
+        let entered = working().flat_map(|report| &report.regions).filter(|region| region.entries > 0);
+        Self {
+            contracts: judged.map(|used| used.contract.clone()).collect(),
+            regions: entered.map(|region| region.name.clone()).collect(),
+        }
+    }
+
+    /// Whether the finding says only that one process never ran what another did.
+    fn answers(&self, finding: &Finding) -> bool {
+        let Place { contract, region, entry, .. } = &finding.place;
+        match finding.rule {
+            Rule::ContractUnused => contract.as_ref().is_some_and(|it| self.contracts.contains(it)),
+            Rule::ContractBaseline => {
+                entry.is_none() && region.as_ref().is_some_and(|it| self.regions.contains(it))
+            }
+            _ => false,
+        }
+    }
 }
 
 /// Takes the findings of one process that hold for the whole job.
-fn findings_that_count(report: &mut Report, judged: &HashSet<String>) -> Vec<Finding> {
+fn findings_that_count(report: &mut Report, used: &Used) -> Vec<Finding> {
     let mut findings = mem::take(&mut report.findings);
     findings.retain(|finding| match finding.rule {
         Rule::NoGpuWork => false,
         // These do not depend on GPU work, or they put it in doubt that there was none.
         Rule::BadInput | Rule::GuardFailed | Rule::EventsDropped | Rule::GpuFault | Rule::Hang => true,
         Rule::Incomplete => report.did_work || report.ending == Ending::Running,
-        Rule::ContractUnused => {
-            report.did_work && finding.place.contract.as_ref().is_none_or(|it| !judged.contains(it))
-        }
-        _ => report.did_work,
+        _ => report.did_work && !used.answers(finding),
     });
     // A snapshot lags its process, so one that shows no work proves nothing either.
     if report.ending == Ending::Running && !findings.iter().any(|finding| finding.rule == Rule::Incomplete) {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::fs::{self, File};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
@@ -88,6 +88,11 @@ impl Output {
             let message = format!("cannot read the output folder {}: {error}", self.dir.display());
             job::Folder { problems: vec![Finding::new(Rule::BadInput, message)], ..job::Folder::default() }
         })
+    }
+
+    /// Whether a report could be written now.
+    pub fn probe(&self) -> io::Result<()> {
+        tempfile::tempfile_in(&self.dir)?.write_all(b"\n")
     }
 
     /// Moves an attempt's files to a folder of their own, and returns its name if it is kept.

@@ -94,7 +94,10 @@ fn a_full_or_read_only_disk_costs_a_line_and_not_the_verdict() {
 fn a_disk_that_fills_during_the_run_leaves_the_program_unharmed_and_gives_no_pass() {
     let line = format!("$GUARD run --output disk/out -- sh -c \"{FILL}; {PROGRAM}; echo status \\$?\"");
     let Some(ran) = on_own_disk(&line) else { return };
-    assert_eq!(ran.exits(87).says("No space left").stdout, "done\nstatus 0\n");
+    assert_eq!(
+        ran.exits(87).says("could leave a report in the output folder: No space left").stdout,
+        "done\nstatus 0\n"
+    );
 }
 
 #[test]

@@ -132,10 +132,13 @@ fn a_timeout_spares_children_that_were_there_before() {
 
 #[test]
 fn core_files_are_off_unless_asked_for() {
-    // The harness lowers the hard limit, which only a privileged process can raise.
-    let line = "ulimit -c 64 || exit 9; for flag in '' --core-files; do $GUARD run $flag -- sh -c 'ulimit -c' || true; done";
-    match shell(line).run() {
-        ran if ran.status == 9 => support::skip("the limit on core files cannot be raised"),
-        ran => assert_eq!(ran.stdout, "0\n64\n"),
+    // Not through the harness, which lowers the hard limit for good.
+    let line =
+        "ulimit -c 64 || exit 9; for flag in '' --core-files; do $0 run $flag -- sh -c 'ulimit -c'; done";
+    let output =
+        std::process::Command::new("sh").args(["-c", line]).arg(support::command()).output().unwrap();
+    match output.status.code() {
+        Some(9) => support::skip("the hard limit on core files is 0"),
+        _ => assert_eq!(String::from_utf8_lossy(&output.stdout), "0\n64\n"),
     }
 }

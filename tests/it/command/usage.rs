@@ -11,7 +11,7 @@ use crate::support;
 fn bad_usage_exits_2_and_names_the_cause() {
     for (words, cause) in [
         ("", "Usage"),
-        ("rnu", "run"),
+        ("atach", "attach"),
         ("run", "<COMMAND>"),
         ("run --timout 5 -- true", "--timeout"),
         ("run --timeout 0 -- true", "above 0"),

@@ -69,7 +69,10 @@ impl Job<'_> {
         let failure = status.filter(|&status| !status.success() && !was_stopped_by_guard(status, &reports));
         extra.extend(failure.map(findings::command_failed));
         if reports.is_empty() && problems.is_empty() {
-            extra.push(findings::not_loaded(self.rocm, !survivors.is_empty()));
+            extra.push(match self.output.probe() {
+                Ok(()) => findings::not_loaded(self.rocm, !survivors.is_empty()),
+                Err(error) => findings::no_room(&error),
+            });
         }
         extra.extend(problems);
         if status.is_some() {
