@@ -11,6 +11,8 @@ pub struct Args {
 pub fn run(args: Args, mut command: clap::Command) -> Result<i32, Failure> {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut command, "rocprof-guard", &mut script);
-    console::print_line(script.trim_ascii_end())?;
+    // clap_complete 4.6 spells a name with a hyphen in two ways for bash, so that no subcommand would complete.
+    let script = String::from_utf8_lossy(&script).replace("rocprof__subcmd__guard", "rocprof__guard");
+    console::print_line(script.trim_end())?;
     Ok(0)
 }
