@@ -42,8 +42,17 @@ fn summary_of(dir: &Path, folder: &Folder) -> Result<Summary, Failure> {
             problems.into_iter().for_each(|problem| summary.add(problem));
             return Ok(summary);
         }
-        Ok(_) => {
-            console::note(format_args!("{SUMMARY_FILE} does not match the reports beside it; merging them"))
+        Ok(summary) => {
+            let mismatch = format!("{SUMMARY_FILE} does not match the reports beside it");
+            console::note(format_args!("{mismatch}; merging them"));
+            // It may be an earlier run's, or all that a killed `run` left.
+            if summary.verdict != Verdict::Pass {
+                let mut doubt = Finding::new(Rule::Incomplete, format!("{mismatch}, and is not a pass"));
+                doubt
+                    .details
+                    .extend(summary.findings.first().map(|first| format!("it says: {}", first.message)));
+                problems.push(doubt.help("if it is from an earlier run, `rocprof-guard merge` replaces it"));
+            }
         }
         Err(error) if error.kind() != ErrorKind::NotFound => {
             problems.push(Finding::new(Rule::BadInput, error.to_string()));

@@ -1,9 +1,13 @@
 //! The files that `export` writes, and the page that `report` writes.
 
+mod attach;
 mod files;
 mod page;
 mod python_calls;
+mod real_sdk;
 mod rocpd;
+mod round_trip;
 mod story;
 mod tools;
 mod trace;
+mod validators;

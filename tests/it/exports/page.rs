@@ -192,6 +192,14 @@ fn a_summary_that_passed_hides_no_later_failure() {
 }
 
 #[test]
+fn reports_that_pass_do_not_outvote_a_summary_of_other_processes() {
+    let folder = tempfile::tempdir().unwrap();
+    write_report(folder.path(), &one_of_each().report()).unwrap();
+    job::merge(Vec::new(), Vec::new()).write(folder.path()).unwrap();
+    assert!(page_of(folder.path(), "inconclusive").contains("does not match"));
+}
+
+#[test]
 fn a_folder_without_reports_is_bad_usage() {
     let folder = tempfile::tempdir().unwrap();
     let output = report(folder.path());

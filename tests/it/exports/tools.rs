@@ -1,12 +1,12 @@
 //! The programs that read exports in these tests.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::{env, fs};
 
 use serde_json::Value;
 
-use crate::support::skip;
+use crate::support::{Ran, skip};
 
 /// Whether the command succeeds. If not the test is to be skipped, except in CI, which installs what it needs.
 pub fn is_installed(what: &str, command: &mut Command) -> bool {
@@ -89,4 +89,12 @@ pub fn file_names(folder: &Path) -> Vec<String> {
     let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
     names.sort();
     names
+}
+
+/// The one file in a run's output folder whose name ends so.
+#[track_caller]
+pub fn export_of(ran: &Ran, suffix: &str) -> PathBuf {
+    let mut paths = ran.outputs(suffix);
+    assert_eq!(paths.len(), 1, "{suffix}: {:?}{ran}", file_names(&ran.path("out")));
+    paths.remove(0)
 }

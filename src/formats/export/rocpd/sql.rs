@@ -36,7 +36,8 @@ impl Sql {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE
             | OpenFlags::SQLITE_OPEN_CREATE
             | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let connection = Connection::open_with_flags(path, flags)?;
+        // Nothing else opens the file, and the file systems of clusters often have no locks.
+        let connection = Connection::open_with_flags_and_vfs(path, flags, "unix-none")?;
         connection.set_prepared_statement_cache_capacity(32);
         // The file has no name that anyone reads until it is whole, so it needs no journal.
         connection.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN")?;
