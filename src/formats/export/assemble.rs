@@ -55,8 +55,9 @@ impl Assembler {
             Event::Completed { ref dispatch, span } => sink(&Record::Kernel { dispatch, span }),
             Event::CounterValue { dispatch, counter, value } => self.add_value(dispatch, counter, value),
             Event::Counted { ref dispatch, span } => {
-                let values = self.values.remove(&dispatch.id).unwrap_or_default();
-                sink(&Record::Counters { dispatch, span, values: &values });
+                if let Some(values) = self.values.remove(&dispatch.id) {
+                    sink(&Record::Counters { dispatch, span, values: &values });
+                }
             }
             Event::CopyEnded { thread, ref copy, span } => sink(&Record::Copy { thread, copy, span }),
             Event::Api(ref call) if call.domain == Domain::MarkerCore => self.marker_call(call, sink),

@@ -1,6 +1,5 @@
 //! The things that records refer to by id.
 
-use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
@@ -12,6 +11,8 @@ use crate::report::{Process, Report};
 
 /// Stands for the node of an agent that the SDK never announced.
 pub const UNKNOWN_NODE: u32 = u32::MAX;
+/// Far above what a GPU offers. Corrupt records could bring new ids for ever.
+const MAX_COUNTERS: usize = 4096;
 
 pub struct Catalog {
     pub process: Process,
@@ -25,6 +26,8 @@ pub struct Catalog {
     /// The earliest and latest time seen.
     pub times: Span,
     unknown_kernel: Kernel,
+    /// Of all GPUs, and those that a record had and no GPU was asked for.
+    counter_names: BTreeMap<CounterId, String>,
 }
 
 #[derive(Default)]
@@ -73,6 +76,7 @@ impl Catalog {
             thread_names: BTreeMap::new(),
             times: Span::default(),
             unknown_kernel: Kernel::default(),
+            counter_names: BTreeMap::new(),
         }
     }
 
@@ -87,7 +91,13 @@ impl Catalog {
                 self.kernels.insert(symbol.id, Kernel { symbol: (**symbol).clone(), name: OnceCell::new() });
             }
             Event::CodeLoaded { object, .. } => drop(self.code_objects.insert(object.id, (**object).clone())),
-            Event::CounterSet { agent, counters } => drop(self.counter_sets.insert(*agent, counters.clone())),
+            Event::CounterSet { agent, counters } => {
+                self.counter_names.extend(counters.iter().map(|counter| (counter.id, counter.name.clone())));
+                self.counter_sets.insert(*agent, counters.clone());
+            }
+            Event::CounterValue { counter, .. } if self.counter_names.len() < MAX_COUNTERS => {
+                self.counter_names.entry(*counter).or_insert_with(|| format!("counter {counter}"));
+            }
             Event::ThreadNamed { thread, name } => drop(self.thread_names.insert(*thread, name.clone())),
             Event::ThreadEnded { thread } => drop(self.thread_names.remove(thread)),
             Event::Enqueued { at, .. }
@@ -142,10 +152,21 @@ impl Catalog {
         self.kernels.get(&id).unwrap_or(&self.unknown_kernel)
     }
 
-    pub fn counter_name(&self, agent: AgentId, id: CounterId) -> Cow<'_, str> {
-        let counter =
-            self.counter_sets.get(&agent).and_then(|set| set.iter().find(|counter| counter.id == id));
-        counter.map_or_else(|| format!("counter {id}").into(), |counter| counter.name.as_str().into())
+    pub fn counter_name(&self, id: CounterId) -> &str {
+        self.counter_names.get(&id).map_or("unknown counter", String::as_str)
+    }
+
+    /// Each GPU's counters, then any others that records had, so that every record resolves.
+    pub fn counters(&self) -> Vec<(AgentId, Counter)> {
+        let sets = self.counter_sets.iter();
+        let mut all: Vec<_> =
+            sets.flat_map(|(&agent, set)| set.iter().map(move |it| (agent, it.clone()))).collect();
+        for (&id, name) in &self.counter_names {
+            if all.iter().all(|(_, known)| known.id != id) {
+                all.push((AgentId::default(), Counter { id, name: name.clone(), ..Counter::default() }));
+            }
+        }
+        all
     }
 }
 

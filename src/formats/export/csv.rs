@@ -39,14 +39,9 @@ impl Writer for Tables {
                 row.kernel(dispatch, span, catalog);
                 (Part::Kernels, KERNEL_COLUMNS)
             }
-            Record::Counters { dispatch, span, values } if !values.is_empty() => {
+            Record::Counters { dispatch, span, values } => {
                 for &(counter, value) in values {
-                    row.counter(
-                        dispatch,
-                        span,
-                        (&catalog.counter_name(dispatch.agent, counter), value),
-                        catalog,
-                    );
+                    row.counter(dispatch, span, (catalog.counter_name(counter), value), catalog);
                 }
                 (Part::Counters, COUNTER_COLUMNS)
             }

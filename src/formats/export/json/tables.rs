@@ -87,20 +87,18 @@ pub fn agent(agent: &Agent) -> Value {
 }
 
 pub fn counters(catalog: &Catalog) -> impl Iterator<Item = Value> {
-    catalog.counter_sets.iter().flat_map(|(agent, set)| {
-        set.iter().map(|counter| {
-            json!({
-                "agent_id": {"handle": agent.0},
-                "id": {"handle": counter.id.0},
-                "is_constant": 0,
-                "is_derived": u8::from(!counter.expression.is_empty()),
-                "name": counter.name,
-                "description": counter.description,
-                "block": counter.block,
-                "expression": counter.expression,
-                "dimensions": [],
-                "instances": [],
-            })
+    catalog.counters().into_iter().map(|(agent, counter)| {
+        json!({
+            "agent_id": {"handle": agent.0},
+            "id": {"handle": counter.id.0},
+            "is_constant": 0,
+            "is_derived": u8::from(!counter.expression.is_empty()),
+            "name": counter.name,
+            "description": counter.description,
+            "block": counter.block,
+            "expression": counter.expression,
+            "dimensions": [],
+            "instances": [],
         })
     })
 }

@@ -10,7 +10,7 @@
 mod restore;
 mod take;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub use restore::Restorer;
 use serde::{Deserialize, Serialize};
@@ -43,11 +43,13 @@ pub struct Notes {
     stretches: Vec<Stretch>,
     launches: Vec<Launch>,
     /// Dispatches that completed while not in flight: orphans, and second completions.
-    stray_completions: Vec<u64>,
+    stray_completions: BTreeSet<u64>,
     /// Dispatches with a second counter record, where the format cannot hold two.
     pub(super) counted_twice: Vec<u64>,
     /// Dispatches whose counter record had no values, and so no row.
     counted_empty: Vec<u64>,
+    /// Dispatches whose counter record was the first sign of them.
+    counted_first: Vec<u64>,
     /// A list reached its limit, and lacks what came later.
     is_cut: bool,
     findings: Vec<Finding>,
@@ -65,9 +67,10 @@ impl Default for Notes {
             counters: BTreeMap::new(),
             stretches: Vec::new(),
             launches: Vec::new(),
-            stray_completions: Vec::new(),
+            stray_completions: BTreeSet::new(),
             counted_twice: Vec::new(),
             counted_empty: Vec::new(),
+            counted_first: Vec::new(),
             is_cut: false,
             findings: Vec::new(),
         }

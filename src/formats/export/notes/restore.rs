@@ -8,7 +8,7 @@ use super::super::catalog::UNKNOWN_NODE;
 use super::{Fate, Gating, Launch, Notes};
 use crate::event::{
     Agent, AgentId, Counter, CounterId, Counting, Coverage, Dispatch, DispatchId, Event, KernelId,
-    KernelSymbol, Origin, QueueId, Source, ThreadId,
+    KernelSymbol, Origin, QueueId, Source, Span, ThreadId,
 };
 use crate::report::{Ending, Finding, Rule};
 
@@ -24,6 +24,7 @@ pub struct Restorer {
     strays: FxHashMap<u64, bool>,
     counted_twice: FxHashMap<u64, Vec<Event>>,
     counted_empty: FxHashSet<u64>,
+    counted_first: FxHashSet<u64>,
     /// By logical node.
     agents: FxHashMap<u32, AgentId>,
     kernels: FxHashSet<KernelId>,
@@ -46,6 +47,7 @@ impl Restorer {
             strays: notes.stray_completions.iter().map(|&id| (id, gating_of(&notes, id).is_some())).collect(),
             counted_twice: notes.counted_twice.iter().map(|&id| (id, Vec::new())).collect(),
             counted_empty: notes.counted_empty.iter().copied().collect(),
+            counted_first: notes.counted_first.iter().copied().collect(),
             agents: FxHashMap::default(),
             kernels: FxHashSet::default(),
             counter_names: Vec::new(),
@@ -101,14 +103,14 @@ impl Restorer {
                 let Gating { window, counting } = gating_of(&self.notes, dispatch.id.0).unwrap_or(unknown);
                 self.launch(dispatch.id.0, &Event::Enqueued { dispatch, origin, window, counting, at }, sink);
             }
+            // A record without values has no row to bring it.
+            Event::Completed { dispatch, span } if self.counted_empty.remove(&dispatch.id.0) => {
+                self.feed(event, sink);
+                self.counted(dispatch, span, sink);
+            }
             // A counter row shows a completion in rocprofv3's files. Here the notes know better.
             Event::Completed { dispatch, .. } if self.unfinished.contains(&dispatch.id.0) => {}
-            Event::Completed { dispatch, span } => {
-                sink(event);
-                if self.counted_empty.contains(&dispatch.id.0) {
-                    sink(&Event::Counted { dispatch, span });
-                }
-            }
+            Event::Completed { dispatch, .. } if self.counted_first.contains(&dispatch.id.0) => {}
             Event::CounterValue { dispatch, counter, value } => {
                 let counter = self.reader_counters.get(&counter).copied().unwrap_or(CounterId(u64::MAX));
                 let event = Event::CounterValue { dispatch, counter, value };
@@ -117,13 +119,7 @@ impl Restorer {
                     record.push(event);
                 }
             }
-            Event::Counted { dispatch, .. } if self.counted_empty.contains(&dispatch.id.0) => {}
-            Event::Counted { dispatch, .. } => {
-                sink(event);
-                if let Some(record) = self.counted_twice.remove(&dispatch.id.0) {
-                    record.iter().chain([event]).for_each(sink);
-                }
-            }
+            Event::Counted { dispatch, span } => self.counted(dispatch, span, sink),
             _ => sink(event),
         }
     }
@@ -151,6 +147,17 @@ impl Restorer {
         (self.notes.ending, findings)
     }
 
+    fn counted(&mut self, dispatch: Dispatch, span: Span, sink: Sink) {
+        let (id, counted) = (dispatch.id.0, Event::Counted { dispatch, span });
+        sink(&counted);
+        if let Some(values) = self.counted_twice.remove(&id) {
+            values.iter().chain([&counted]).for_each(&mut *sink);
+        }
+        if self.counted_first.contains(&id) && self.strays.remove(&id).is_some() {
+            sink(&Event::Completed { dispatch, span });
+        }
+    }
+
     fn send_losses(&mut self, sink: Sink) {
         if let lost @ 1.. = std::mem::take(&mut self.notes.dropped_events) {
             sink(&Event::Dropped(lost));
@@ -175,7 +182,8 @@ impl Restorer {
 
     /// Sends the launches of this id that really happened, in place of the one that a row suggests.
     fn launch(&mut self, id: u64, suggested: &Event, sink: Sink) {
-        if self.strays.get_mut(&id).is_some_and(|is_due| !std::mem::take(is_due)) {
+        let is_stray = self.strays.get_mut(&id).is_some_and(|is_due| !std::mem::take(is_due));
+        if is_stray || self.counted_first.contains(&id) {
             return;
         }
         let noted = self.launches.remove(&id).unwrap_or_default();

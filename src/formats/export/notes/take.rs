@@ -54,12 +54,13 @@ impl NoteTaker {
             Event::Completed { ref dispatch, .. } => match self.in_flight.remove(&dispatch.id) {
                 Some(pending) if is_same_work(&pending.dispatch, dispatch) => {}
                 Some(pending) => self.note(|notes| &mut notes.launches, pending.note(Fate::Changed, catalog)),
-                None => self.note(|notes| &mut notes.stray_completions, dispatch.id.0),
+                None if self.notes.stray_completions.len() < MAX_ENTRIES => {
+                    self.notes.stray_completions.insert(dispatch.id.0);
+                }
+                None => self.notes.is_cut = true,
             },
             Event::CounterValue { dispatch, .. } => drop(self.with_values.insert(dispatch)),
-            Event::Counted { dispatch, .. } if !self.with_values.remove(&dispatch.id) => {
-                self.note(|notes| &mut notes.counted_empty, dispatch.id.0);
-            }
+            Event::Counted { dispatch, .. } => self.counted(dispatch.id),
             Event::ExitBegan => self.is_exiting = true,
             _ => {}
         }
@@ -92,6 +93,22 @@ impl NoteTaker {
         }
     }
 
+    fn counted(&mut self, dispatch: DispatchId) {
+        let id = dispatch.0;
+        if !self.with_values.remove(&dispatch) {
+            self.note(|notes| &mut notes.counted_empty, id);
+        }
+        let was_launched = self.stretch_up_to(id).is_some_and(|stretch| stretch.last >= id);
+        if !was_launched && !self.notes.is_cut && !self.notes.stray_completions.contains(&id) {
+            self.note(|notes| &mut notes.counted_first, id);
+        }
+    }
+
+    /// The last stretch that begins at or before this id.
+    fn stretch_up_to(&self, id: u64) -> Option<Stretch> {
+        self.stretches.range(..=id).next_back().map(|(_, &stretch)| stretch)
+    }
+
     fn note<T>(&mut self, list: fn(&mut Notes) -> &mut Vec<T>, entry: T) {
         let list = list(&mut self.notes);
         if list.len() < MAX_ENTRIES { list.push(entry) } else { self.notes.is_cut = true }
@@ -99,7 +116,7 @@ impl NoteTaker {
 
     /// False if the id was launched before. Threads take ids out of order, so a new one can join two stretches.
     fn add_to_stretch(&mut self, id: u64, gating: Gating) -> bool {
-        let before = self.stretches.range(..=id).next_back().map(|(_, &stretch)| stretch);
+        let before = self.stretch_up_to(id);
         if before.is_some_and(|before| before.last >= id) {
             return false;
         }

@@ -178,7 +178,7 @@ fn name(track: Track, catalog: &Catalog) -> Option<String> {
         Track::Queue(gpu, queue) => format!("{} queue {queue}", agent(gpu)),
         Track::Unfinished(gpu, queue) => format!("{} queue {queue}, never completed", agent(gpu)),
         Track::Copies(to) => format!("Copies to {}", agent(to)),
-        Track::Counter(gpu, counter) => format!("{} {}", agent(gpu), catalog.counter_name(gpu, counter)),
+        Track::Counter(gpu, counter) => format!("{} {}", agent(gpu), catalog.counter_name(counter)),
         Track::Findings => "Findings".to_owned(),
     })
 }

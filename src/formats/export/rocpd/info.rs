@@ -48,16 +48,14 @@ fn write_agents(sql: &mut Sql, catalog: &Catalog) -> Result<()> {
 
 #[rustfmt::skip]
 fn write_counters(sql: &mut Sql, catalog: &Catalog) -> Result<()> {
-    for (&agent, set) in &catalog.counter_sets {
-        for counter in set {
-            sql.insert(
-                "info_pmc (id, agent_id, name, symbol, description, block, expression, is_derived)",
-                &[
-                    &Bits(counter.id.0), &agent_row(catalog, agent), &counter.name, &counter.name,
-                    &counter.description, &counter.block, &counter.expression, &!counter.expression.is_empty(),
-                ],
-            )?;
-        }
+    for (agent, counter) in catalog.counters() {
+        sql.insert(
+            "info_pmc (id, agent_id, name, symbol, description, block, expression, is_derived)",
+            &[
+                &Bits(counter.id.0), &agent_row(catalog, agent), &counter.name, &counter.name,
+                &counter.description, &counter.block, &counter.expression, &!counter.expression.is_empty(),
+            ],
+        )?;
     }
     Ok(())
 }
