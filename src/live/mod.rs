@@ -1,1 +1,126 @@
-//! The guard inside a process.
+//! The guard inside a process: its queue, checker thread, watchdog, exit and fork.
+//!
+//! Sending an event takes no lock and allocates nothing. A [`Guard`] judges one stretch of one process and is never
+//! freed, because a callback may still hold it: a forked child, and each attach, gets a new one.
+
+mod call_site;
+mod caller;
+mod exit;
+pub(crate) mod ffi;
+mod fork;
+mod guard;
+mod output;
+mod pile;
+mod plan;
+mod process;
+mod queue;
+mod regions;
+mod session;
+mod slot;
+mod tripwire;
+mod worker;
+
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use crossbeam::atomic::AtomicCell;
+
+pub use call_site::set_python_stack;
+pub use caller::Caller;
+pub(crate) use exit::{expect_exit, refuse};
+pub(crate) use fork::{guard_for_work, protect_children};
+pub use guard::{Guard, Listener};
+pub(crate) use output::say;
+pub use plan::Needs;
+pub(crate) use process::mapped_files;
+pub use process::now;
+pub use slot::Call;
+
+use crate::config::{ConfigError, Rules};
+use crate::event::{Coverage, Event, Source, Window};
+use crate::report::Ending;
+use pile::Pile;
+use plan::Plan;
+use queue::Queue;
+
+/// What turns the program's GPU work into events: rocprofiler-sdk.
+pub(crate) trait Tracer: Sync {
+    /// Starts the subscriptions that are needed and not yet running.
+    fn serve(&self, needs: Needs);
+    /// What is really being sent.
+    fn coverage(&self) -> Coverage;
+    fn window(&self) -> Window;
+    /// Waits for the GPU and ends in [`Guard::finish`].
+    fn finalize(&self);
+    fn identity(&self) -> &Identity;
+}
+
+/// The SDK copy that the guard is bound to.
+pub(crate) struct Identity {
+    pub path: String,
+    pub version: String,
+    pub is_simulated: bool,
+}
+
+static CURRENT: AtomicCell<Option<&'static Guard>> = AtomicCell::new(None);
+static TRACER: OnceLock<&'static dyn Tracer> = OnceLock::new();
+/// Agents, kernels and counters. The SDK tells of each once, and every later guard needs them too.
+static CATALOG: Pile<Event> = Pile::new();
+
+const _: () = assert!(AtomicCell::<Option<&Guard>>::is_lock_free());
+
+/// None before the guard starts, between attaches, and in a forked child that has done no GPU work.
+#[inline]
+pub fn guard() -> Option<&'static Guard> {
+    CURRENT.load()
+}
+
+/// Starts the guard with the environment's rules, unless it is running. The SDK joins it if that comes later.
+pub fn start_without_sdk() -> Result<&'static Guard, ConfigError> {
+    static STARTING: Mutex<()> = Mutex::new(());
+    if let Some(guard) = guard_for_work() {
+        return Ok(guard);
+    }
+    let _alone = STARTING.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(guard) = guard() {
+        return Ok(guard);
+    }
+    let plan = Plan::new(Rules::load(None, &[])?);
+    exit::install();
+    fork::install();
+    Ok(Guard::start(plan, Source::Live, Queue::new()))
+}
+
+pub(crate) fn set_tracer(tracer: &'static dyn Tracer) {
+    TRACER.get_or_init(|| tracer);
+}
+
+fn tracer() -> Option<&'static dyn Tracer> {
+    TRACER.get().copied()
+}
+
+/// Sends an event that later guards of this process, and of its children, must also be given.
+pub(crate) fn announce(event: Event) {
+    let event = CATALOG.push(event);
+    if let Some(guard) = guard() {
+        guard.send(event.clone());
+    }
+}
+
+/// Starts a guard in a program that is already running.
+pub(crate) fn attach(rules: Rules) -> &'static Guard {
+    static QUEUE: OnceLock<&'static Queue> = OnceLock::new();
+    detach();
+    fork::install();
+    let queue = *QUEUE.get_or_init(Queue::new);
+    queue.reopen();
+    Guard::start(Plan::new(rules), Source::Attached, queue)
+}
+
+/// Reports, and leaves the program as it was.
+pub(crate) fn detach() {
+    if let Some(guard) = guard().filter(|guard| guard.source() == Source::Attached) {
+        guard.finish(Ending::Detached);
+        CURRENT.store(None);
+        guard.release();
+    }
+}

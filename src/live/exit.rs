@@ -1,0 +1,258 @@
+//! The ways in which a process ends: `exit`, `_exit`, and the guard's own doing.
+
+use std::ffi::{c_int, c_void};
+use std::fmt::Display;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::SeqCst};
+use std::time::Duration;
+use std::{mem, ptr, thread};
+
+use libloading::os::unix::Library;
+
+use super::session::Session;
+use super::{Guard, ffi, say, tracer, worker};
+use crate::event::{Event, Source};
+use crate::report::{BAD_USAGE, Ending, Report, Rule, Verdict};
+
+/// Completions trail the program's own synchronise.
+const SETTLE_LIMIT: Duration = Duration::from_secs(1);
+/// How long `_exit` waits for the checker thread, which it may have interrupted in `malloc`.
+const LEAVE_LIMIT: Duration = Duration::from_secs(5);
+const LEAVE_LIMIT_WITH_EXPORTS: Duration = Duration::from_secs(120);
+/// The time that the handler of `hang_signal` gets, such as rocr-debug-agent's to print its waves.
+const SIGNAL_GRACE: Duration = Duration::from_secs(2);
+const UNDECIDED: i32 = -1;
+
+unsafe extern "C" {
+    fn on_exit(handler: extern "C" fn(c_int, *mut c_void), data: *mut c_void) -> c_int;
+    fn __cxa_at_quick_exit(handler: extern "C" fn(*mut c_void), library: *mut c_void) -> c_int;
+    fn ftrylockfile(stream: *mut libc::FILE) -> c_int;
+    fn funlockfile(stream: *mut libc::FILE);
+    static stdout: *mut libc::FILE;
+}
+
+/// The `_exit` that ours hides. It is looked up ahead, since `_exit` must be safe in a signal handler.
+static NEXT_EXIT: OnceLock<extern "C" fn(c_int) -> !> = OnceLock::new();
+
+/// How far a guard is on its way out.
+pub struct Fate {
+    pid: u32,
+    is_exiting: AtomicBool,
+    is_leaving: AtomicBool,
+    /// What an exit status of 0 becomes.
+    status: AtomicI32,
+}
+
+impl Fate {
+    pub fn new() -> Self {
+        let (is_exiting, is_leaving) = Default::default();
+        Self { pid: std::process::id(), is_exiting, is_leaving, status: UNDECIDED.into() }
+    }
+
+    pub fn decide(&self, status: i32) {
+        self.status.store(status, SeqCst);
+    }
+
+    pub fn is_decided(&self) -> bool {
+        self.status.load(SeqCst) != UNDECIDED
+    }
+
+    /// Whether a thread is in `_exit`, waiting for the report.
+    pub fn is_leaving(&self) -> bool {
+        self.is_leaving.load(SeqCst)
+    }
+}
+
+/// A child of `vfork` or of a bare `clone` sees its parent's guard, and must leave it alone.
+fn own_guard() -> Option<&'static Guard> {
+    super::guard().filter(|guard| guard.fate.pid == std::process::id())
+}
+
+fn exit_status(guard: &Guard, own: c_int) -> c_int {
+    if own & 0xff != 0 || guard.source() == Source::Attached || guard.settings().supervised {
+        return own;
+    }
+    let status = guard.fate.status.load(SeqCst);
+    if status == UNDECIDED { Verdict::Inconclusive.exit_status() } else { status }
+}
+
+pub fn run_at_exit(handler: extern "C" fn(c_int, *mut c_void)) {
+    // SAFETY: the library is never unloaded, so the handler lasts.
+    unsafe { on_exit(handler, ptr::null_mut()) };
+}
+
+/// Handlers run in reverse order, so these run after the SDK's finalize, which it registers later.
+pub fn install() {
+    run_at_exit(replace_status);
+    // SAFETY: the handler lasts. `RTLD_NEXT` is a handle that is never closed, and `_exit` has this type.
+    unsafe {
+        __cxa_at_quick_exit(on_quick_exit, ptr::null_mut());
+        let next = mem::ManuallyDrop::new(Library::from_raw(libc::RTLD_NEXT));
+        if let Ok(exit) = next.get(c"_exit") {
+            NEXT_EXIT.get_or_init(|| *exit);
+        }
+    }
+}
+
+/// Called once the SDK is up, so that the handler runs before the SDK starts to wait for the GPU.
+pub fn expect_exit() {
+    extern "C" fn handler(_: c_int, _: *mut c_void) {
+        ffi::shield((), || {
+            let Some(guard) = own_guard().filter(|guard| begin_exit(guard)) else { return };
+            // HSA 7.2 can crash in its shutdown, before the SDK finalises. A stored verdict survives that.
+            if guard.settings().output.is_some() {
+                guard.settle(SETTLE_LIMIT);
+                guard.visit(Session::begin_exit);
+            }
+            guard.flush();
+        });
+    }
+    run_at_exit(handler);
+}
+
+/// Says whether this is news.
+fn begin_exit(guard: &Guard) -> bool {
+    let is_news = !guard.fate.is_exiting.swap(true, SeqCst);
+    if is_news {
+        guard.send(Event::ExitBegan);
+    }
+    is_news
+}
+
+extern "C" fn replace_status(own: c_int, _: *mut c_void) {
+    let status = ffi::shield(own, || {
+        let Some(guard) = own_guard() else { return own };
+        if !guard.fate.is_decided() {
+            begin_exit(guard);
+            tracer().inspect(|tracer| tracer.finalize());
+            guard.finish(Ending::Finalized);
+        }
+        exit_status(guard, own)
+    });
+    if status != own {
+        // SAFETY: glibc lets a handler call `exit`, and goes on with the remaining handlers and the new status.
+        unsafe { libc::exit(status) }
+    }
+}
+
+/// Reports without the SDK's help.
+pub fn leave(guard: &Guard) {
+    begin_exit(guard);
+    guard.settle(SETTLE_LIMIT);
+    guard.finish(Ending::Exited);
+}
+
+/// Has the checker thread report, and returns the status to end with. This thread only sleeps meanwhile: it may be
+/// in a signal handler.
+pub fn report_before_leaving(own: c_int) -> c_int {
+    const NAP: Duration = Duration::from_micros(500);
+    ffi::shield(own, || {
+        let Some(guard) = own_guard() else { return own };
+        if worker::is_this_thread() {
+            leave(guard);
+        }
+        guard.fate.is_leaving.store(true, SeqCst);
+        let limit = if guard.plan().exports() { LEAVE_LIMIT_WITH_EXPORTS } else { LEAVE_LIMIT };
+        let naps = 0..limit.as_micros() / NAP.as_micros();
+        for _ in naps.take_while(|_| !guard.fate.is_decided()) {
+            guard.queue.wake_reader();
+            thread::sleep(NAP);
+        }
+        exit_status(guard, own)
+    })
+}
+
+/// `quick_exit` does not tell its status, so that stays as it is.
+extern "C" fn on_quick_exit(_: *mut c_void) {
+    report_before_leaving(0);
+}
+
+/// Stands in for the C library's wherever this library is preloaded or linked, so that the process gets a verdict.
+#[unsafe(no_mangle)]
+extern "C" fn _exit(status: c_int) -> ! {
+    end(report_before_leaving(status))
+}
+
+#[unsafe(export_name = "_Exit")]
+extern "C" fn exit_of_iso_c(status: c_int) -> ! {
+    end(report_before_leaving(status))
+}
+
+/// Ends the process with no handler run.
+pub fn end(status: c_int) -> ! {
+    if let Some(exit) = NEXT_EXIT.get() {
+        exit(status);
+    }
+    loop {
+        // SAFETY: it takes no pointer.
+        unsafe { libc::syscall(libc::SYS_exit_group, status) };
+    }
+}
+
+/// Keeps what the program has printed. A stream that a stuck thread has locked is left alone.
+pub fn flush_stdout() {
+    // SAFETY: `stdout` is the C library's, and is unlocked only if it was locked here.
+    unsafe {
+        if ftrylockfile(stdout) == 0 {
+            libc::fflush(stdout);
+            funlockfile(stdout);
+        }
+    }
+}
+
+/// Ends the process for bad rules, before it does its work.
+pub fn refuse(reason: impl Display) -> ! {
+    say(format_args!("error: {reason}"));
+    if let Some(guard) = own_guard() {
+        let finding = crate::report::Finding::new(Rule::BadInput, reason.to_string());
+        guard.take_turn(|session, _| -> () {
+            session.with_checker(|checker| checker.add(finding));
+            session.begin_exit();
+            session.store(guard.plan());
+            flush_stdout();
+            end(BAD_USAGE)
+        });
+    }
+    flush_stdout();
+    end(BAD_USAGE)
+}
+
+/// Never 0, even if the finding was suppressed: the program did not get to its end.
+fn stop_status(report: &Report) -> c_int {
+    report.verdict.max(Verdict::Inconclusive).exit_status()
+}
+
+fn report_stop(guard: &Guard, session: &mut Session) -> Report {
+    guard.queue.close();
+    let (report, _) = session.finish(Ending::Stopped, guard.plan());
+    guard.fate.decide(stop_status(&report));
+    flush_stdout();
+    report
+}
+
+/// Ends a process that would never end by itself.
+pub fn stop(guard: &Guard, session: &mut Session) -> ! {
+    let report = report_stop(guard, session);
+    let is_hang = report.findings.iter().any(|finding| finding.rule == Rule::Hang);
+    if let Some(signal) = guard.settings().hang_signal.filter(|_| is_hang) {
+        // SAFETY: it takes no pointer. It is for the process, because this thread blocks all signals.
+        unsafe { libc::kill(libc::getpid(), signal) };
+        thread::sleep(SIGNAL_GRACE);
+    }
+    end(stop_status(&report))
+}
+
+/// Stops for a debugger on this thread, then ends the process.
+pub fn halt(guard: &Guard, session: &mut Session) -> ! {
+    report_stop(guard, session);
+    // SAFETY: the set is valid, and the process ends here whatever its signal state.
+    unsafe {
+        // A debugger is told even of an ignored signal, and without one nothing happens.
+        libc::signal(libc::SIGTRAP, libc::SIG_IGN);
+        let mut trap = mem::zeroed();
+        libc::sigaddset(&mut trap, libc::SIGTRAP);
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, &trap, ptr::null_mut());
+        libc::raise(libc::SIGTRAP);
+    }
+    end(Verdict::Fail.exit_status())
+}

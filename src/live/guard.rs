@@ -1,0 +1,314 @@
+//! The guard: what the program's threads, the checker thread and the embedding APIs share.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crossbeam::atomic::AtomicCell;
+use crossbeam::queue::SegQueue;
+use parking_lot::{Mutex, ReentrantMutex};
+
+use super::exit::{self, Fate};
+use super::plan::{Needs, Plan};
+use super::queue::Queue;
+use super::session::{Session, failure};
+use super::slot::Slots;
+use super::{CATALOG, CURRENT, ffi, tracer, worker};
+use crate::check::{Checker, Mark, ScopeId};
+use crate::config::{Contract, Rules, Settings, Threads};
+use crate::event::{Coverage, Event, Source};
+use crate::report::{Ending, Finding};
+
+/// The checker can be stuck in a write, to a full pipe for one. The program must outlive that.
+const LOCK_PATIENCE: Duration = Duration::from_secs(60);
+const LISTENER_PATIENCE: Duration = Duration::from_secs(1);
+
+/// Hears of each finding once, when it is first seen: on the checker thread, or on a thread that is in
+/// [`Guard::with_checker`]. Calls never overlap, and it may use the guard.
+pub type Listener = Arc<dyn Fn(&Finding) + Send + Sync>;
+
+pub struct Guard {
+    pub(super) queue: &'static Queue,
+    pub(super) slots: Slots,
+    pub(super) fate: Fate,
+    plan: AtomicCell<&'static Plan>,
+    source: Source,
+    wants_call_sites: AtomicBool,
+    wants_effects: AtomicBool,
+    watches_functions: AtomicBool,
+    watches_all_threads: AtomicBool,
+    /// Whoever holds the lock drains the queue. Mostly that is the checker thread, but a thread that needs an answer
+    /// takes its turn, and so does not depend on another being scheduled.
+    session: Mutex<Option<Session>>,
+    failures: SegQueue<String>,
+    unheard: SegQueue<Finding>,
+    listener: ReentrantMutex<RefCell<Option<Listener>>>,
+}
+
+impl Guard {
+    /// Makes a new guard the process's own.
+    pub(super) fn start(plan: Plan, source: Source, queue: &'static Queue) -> &'static Self {
+        let plan = &*Box::leak(Box::new(plan));
+        let guard = &*Box::leak(Box::new(Self {
+            queue,
+            slots: Slots::new(),
+            fate: Fate::new(),
+            plan: AtomicCell::new(plan),
+            source,
+            wants_call_sites: AtomicBool::new(true),
+            wants_effects: AtomicBool::new(false),
+            watches_functions: AtomicBool::new(false),
+            watches_all_threads: AtomicBool::new(false),
+            session: Mutex::new(None),
+            failures: SegQueue::new(),
+            unheard: SegQueue::new(),
+            listener: ReentrantMutex::default(),
+        }));
+        guard.note_threads(plan.terms.iter().map(|term| term.contract));
+        ffi::without_signals(|| {
+            let mut locked = guard.session.lock();
+            let session = locked.insert(Session::new(plan, source, guard.coverage(), queue));
+            // In this order, all that is announced is either in the catalog now or sent later.
+            CURRENT.store(Some(guard));
+            let catalog: Vec<_> = CATALOG.iter().collect();
+            catalog.into_iter().rev().for_each(|event| session.feed(event));
+            if plan.settings.supervised {
+                session.store(plan);
+            }
+            if let Err(error) = worker::spawn(guard) {
+                guard.fail(format!("the checker thread could not start: {error}"));
+            }
+        });
+        guard
+    }
+
+    #[inline(always)]
+    pub fn send(&self, event: Event) {
+        self.queue.send(event);
+    }
+
+    /// Runs `work` on this thread, after all events sent so far. It must not use the guard, or call HIP.
+    /// None means that the checker has failed or was detached.
+    pub fn with_checker<R>(&self, work: impl FnOnce(&mut Checker) -> R) -> Option<R> {
+        self.visit(|session| session.with_checker(work)).flatten()
+    }
+
+    /// Waits up to `limit` for the completions and counter records of all that was launched so far.
+    pub fn settle(&self, limit: Duration) -> Option<Mark> {
+        let (began, mut nap) = (Instant::now(), Duration::from_micros(20));
+        let mark = self.with_checker(|checker| checker.mark())?;
+        while !self.with_checker(|checker| checker.has_settled(mark))? && began.elapsed() < limit {
+            thread::sleep(nap);
+            nap = (2 * nap).min(Duration::from_millis(2));
+        }
+        Some(mark)
+    }
+
+    /// Opens a region on this thread, as `roctxRangePush` does.
+    pub fn open_region(&'static self, name: &str) {
+        self.on_thread(|caller| caller.push_range(name.as_bytes()));
+    }
+
+    pub fn close_region(&'static self) {
+        self.on_thread(|caller| caller.pop_range());
+    }
+
+    /// [`Checker::open_scope`] for this thread, with the subscriptions and call sites that the contracts need.
+    pub fn open_scope(&'static self, name: &str, contracts: Vec<Contract>) -> Option<ScopeId> {
+        self.note_threads(&contracts);
+        if contracts.iter().any(|contract| !contract.budgets.is_empty())
+            && !self.wants_effects.swap(true, SeqCst)
+        {
+            self.subscribe();
+        }
+        self.on_thread(|caller| {
+            let scope =
+                self.with_checker(|checker| checker.open_scope(caller.thread(), name, contracts.clone()))?;
+            caller.watch_scope(scope, &contracts);
+            Some(scope)
+        })
+    }
+
+    /// [`Checker::end_scope`], on the thread that opened the scope. Take its outcome from the checker.
+    pub fn end_scope(&'static self, scope: ScopeId) {
+        self.on_thread(|caller| caller.unwatch_scope(scope));
+        self.with_checker(|checker| checker.end_scope(scope));
+    }
+
+    /// Adds rules for what happens from now on, and starts the subscriptions that they need. Of the settings, only
+    /// `hang_timeout`, `hang_signal`, `halt_on_error`, `require_gpu_work` and `output` can still change.
+    pub fn add_rules(&self, rules: Rules) -> Result<(), String> {
+        self.note_threads(&rules.contracts);
+        let added = self.with_checker(|checker| {
+            let plan = &*Box::leak(Box::new(self.plan().extended(rules)?));
+            plan.layers.last().inspect(|rules| checker.add_rules(rules));
+            self.plan.store(plan);
+            Ok(())
+        });
+        added.unwrap_or_else(|| Err("the guard has stopped".to_owned()))?;
+        self.subscribe();
+        Ok(())
+    }
+
+    /// Declares that Python calls are being sent, and starts what the call tree's copies and syncs need.
+    pub fn watch_functions(&self) {
+        if !self.watches_functions.swap(true, SeqCst) {
+            self.wants_effects.store(true, SeqCst);
+            self.subscribe();
+        }
+    }
+
+    /// When it returns, the earlier listener is not running on another thread.
+    pub fn set_listener(&self, listener: Option<Listener>) {
+        // It is not told of what happened before.
+        self.visit(|_| ());
+        self.listener.lock().replace(listener);
+    }
+
+    pub fn settings(&self) -> &'static Settings {
+        &self.plan().settings
+    }
+
+    /// Changes when rules are added, and differs between guards.
+    #[inline]
+    pub fn rules_version(&self) -> usize {
+        std::ptr::from_ref(self.plan()).addr()
+    }
+
+    pub fn source(&self) -> Source {
+        self.source
+    }
+
+    /// Whether rocprofiler-sdk has loaded the guard. Until it does, no GPU work is seen.
+    pub fn has_sdk(&self) -> bool {
+        tracer().is_some()
+    }
+
+    /// Whether the verdict has been given.
+    pub fn is_finished(&self) -> bool {
+        self.fate.is_decided()
+    }
+
+    pub fn coverage(&self) -> Coverage {
+        let own_regions = Coverage { ranges: true, ..Coverage::default() };
+        let coverage = tracer().map_or(own_regions, |tracer| tracer.coverage());
+        Coverage { functions: self.watches_functions.load(SeqCst), ..coverage }
+    }
+
+    /// Brings the subscriptions up to what is needed, and tells the checker what they cover.
+    pub(crate) fn subscribe(&self) {
+        let (needs, effects) = (self.plan().needs, self.wants_effects.load(SeqCst));
+        if let Some(tracer) = tracer() {
+            tracer.serve(Needs { calls: needs.calls || effects, effects: needs.effects || effects, ..needs });
+        }
+        self.update_coverage();
+    }
+
+    pub(crate) fn update_coverage(&self) {
+        self.with_checker(|checker| checker.set_coverage(self.coverage()));
+    }
+
+    /// Checks, prints and stores now, because the process may be about to die.
+    pub(crate) fn flush(&self) {
+        self.visit(|session| session.store(self.plan()));
+    }
+
+    /// Gives the verdict, once.
+    pub(crate) fn finish(&self, ending: Ending) {
+        self.visit(|session| {
+            if !session.is_over() {
+                self.queue.close();
+                self.fate.decide(session.finish(ending, self.plan()).1);
+            }
+        });
+        self.queue.wake_reader();
+    }
+
+    /// Records a fault of the guard's own. It takes no lock.
+    pub(crate) fn fail(&self, message: String) {
+        if self.failures.is_empty() {
+            self.failures.push(message);
+        }
+    }
+
+    /// Frees the checker of a guard that has finished.
+    pub(super) fn release(&self) {
+        self.session.try_lock_for(LOCK_PATIENCE).map(|mut session| session.take());
+    }
+
+    #[inline]
+    pub(super) fn plan(&self) -> &'static Plan {
+        self.plan.load()
+    }
+
+    pub(super) fn wants_call_sites(&self) -> bool {
+        self.wants_call_sites.load(Relaxed)
+    }
+
+    pub(super) fn watches_all_threads(&self) -> bool {
+        self.watches_all_threads.load(Relaxed)
+    }
+
+    fn note_threads<'a>(&self, contracts: impl IntoIterator<Item = &'a Contract>) {
+        if contracts.into_iter().any(|contract| contract.threads == Threads::All) {
+            self.watches_all_threads.store(true, Relaxed);
+        }
+    }
+
+    /// Checks an event on the thread that caused it, so that `halt_on_error` stops there.
+    #[cold]
+    pub(super) fn judge_now(&self, event: &Event) {
+        self.visit(|session| session.feed(event));
+    }
+
+    /// A turn for one of the program's threads.
+    pub(super) fn visit<R>(&self, work: impl FnOnce(&mut Session) -> R) -> Option<R> {
+        let result = ffi::without_signals(|| self.take_turn(|session, _| work(session)));
+        self.inform_listener();
+        result
+    }
+
+    /// Drains the queue, and runs `work` with the number of events that were in it. Signals must be blocked.
+    pub(super) fn take_turn<R>(&self, work: impl FnOnce(&mut Session, usize) -> R) -> Option<R> {
+        let mut locked = self.session.try_lock_for(LOCK_PATIENCE)?;
+        let session = locked.as_mut()?;
+        let drained = session.drain(self.queue);
+        while let Some(message) = self.failures.pop() {
+            session.with_checker(|checker| checker.add(failure(message)));
+        }
+        self.follow_up(session);
+        let result = work(session, drained);
+        self.follow_up(session);
+        Some(result)
+    }
+
+    fn follow_up(&self, session: &mut Session) {
+        if session.is_over() {
+            return;
+        }
+        session.tell_news().into_iter().for_each(|finding| self.unheard.push(finding));
+        let state = session.with_checker(|checker| (checker.wants_call_sites(), checker.has_error()));
+        let (wants_call_sites, has_error) = state.unwrap_or_default();
+        // Written only on a change, since callbacks read its cache line.
+        if wants_call_sites != self.wants_call_sites() {
+            self.wants_call_sites.store(wants_call_sites, Relaxed);
+        }
+        if has_error && self.settings().halt_on_error && self.source != Source::Attached {
+            exit::halt(self, session);
+        }
+    }
+
+    pub(super) fn inform_listener(&self) {
+        // If the listener is stuck on another thread, that thread goes on with the rest.
+        let Some(locked) = self.listener.try_lock_for(LISTENER_PATIENCE) else { return };
+        while let Some(finding) = self.unheard.pop() {
+            let listener = locked.borrow().clone();
+            if let Some(listener) = listener {
+                ffi::shield((), || listener(&finding));
+            }
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! A list that only grows. It has no lock, so a forked child can read it whatever other threads were doing.
+
+use std::ptr;
+use std::sync::atomic::{AtomicPtr, Ordering::SeqCst};
+
+pub struct Pile<T: 'static> {
+    top: AtomicPtr<Node<T>>,
+}
+
+struct Node<T> {
+    value: T,
+    below: AtomicPtr<Node<T>>,
+}
+
+impl<T: Sync> Pile<T> {
+    pub const fn new() -> Self {
+        Self { top: AtomicPtr::new(ptr::null_mut()) }
+    }
+
+    /// The value lives until the process ends.
+    pub fn push(&self, value: T) -> &'static T {
+        let node = &*Box::leak(Box::new(Node { value, below: AtomicPtr::default() }));
+        let _ = self.top.fetch_update(SeqCst, SeqCst, |top| {
+            node.below.store(top, SeqCst);
+            Some(ptr::from_ref(node).cast_mut())
+        });
+        &node.value
+    }
+
+    /// The values that it holds now, newest first.
+    pub fn iter(&self) -> impl Iterator<Item = &'static T> + use<T> {
+        // SAFETY: a link is null or points to a leaked node, which was complete before it was linked.
+        let follow = |link: &AtomicPtr<Node<T>>| unsafe { link.load(SeqCst).as_ref::<'static>() };
+        std::iter::successors(follow(&self.top), move |node| follow(&node.below)).map(|node| &node.value)
+    }
+}

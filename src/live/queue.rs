@@ -1,0 +1,133 @@
+//! The bounded queue between the program's threads and the checker.
+//!
+//! A sender that finds it full waits for as long as the checker advances, and drops its event only after a second
+//! without progress. Every drop is counted, and the checker hears of it before any later event.
+
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crossbeam::queue::ArrayQueue;
+use crossbeam::sync::Unparker;
+use crossbeam::utils::CachePadded;
+use parking_lot::Mutex;
+
+use crate::event::Event;
+
+/// About 80 ms of the SDK's fastest launches. It is small enough to stay in a core's cache.
+pub const CAPACITY: usize = 1 << 14;
+const PATIENCE: Duration = Duration::from_secs(1);
+/// Reading a large program's debug information is progress too, though no event is taken meanwhile.
+const PATIENCE_WHEN_BUSY: Duration = Duration::from_secs(60);
+const NAP: Duration = Duration::from_micros(100);
+/// A longer nap means that the process was stopped, and the checker with it.
+const LONGEST_NAP: Duration = Duration::from_millis(20);
+
+pub struct Queue {
+    events: ArrayQueue<Event>,
+    taken: CachePadded<AtomicU64>,
+    dropped: AtomicU64,
+    /// The value of `taken` at the last drop. Until it moves, senders do not wait again.
+    stalled_at: AtomicU64,
+    is_busy: AtomicBool,
+    is_closed: AtomicBool,
+    reader: Mutex<Option<Unparker>>,
+}
+
+impl Queue {
+    pub fn new() -> &'static Self {
+        Box::leak(Box::new(Self {
+            events: ArrayQueue::new(CAPACITY),
+            taken: CachePadded::default(),
+            dropped: AtomicU64::new(0),
+            stalled_at: AtomicU64::new(u64::MAX),
+            is_busy: AtomicBool::new(false),
+            is_closed: AtomicBool::new(false),
+            reader: Mutex::new(None),
+        }))
+    }
+
+    #[inline(always)]
+    pub fn send(&self, event: Event) {
+        if let Err(event) = self.events.push(event) {
+            self.send_when_full(event);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn send_when_full(&self, mut event: Event) {
+        let (mut seen, mut waited) = (self.taken.load(Relaxed), Duration::ZERO);
+        while !self.is_closed.load(Relaxed) {
+            let patience = if self.is_busy.load(Relaxed) { PATIENCE_WHEN_BUSY } else { PATIENCE };
+            if waited >= patience || self.stalled_at.load(Relaxed) == seen {
+                self.stalled_at.store(seen, Relaxed);
+                self.dropped.fetch_add(1, SeqCst);
+                return;
+            }
+            self.wake_reader();
+            let before = Instant::now();
+            thread::sleep(NAP);
+            match self.events.push(event) {
+                Ok(()) => return,
+                Err(refused) => event = refused,
+            }
+            let taken = self.taken.load(Relaxed);
+            waited = if taken == seen { waited + before.elapsed().min(LONGEST_NAP) } else { Duration::ZERO };
+            seen = taken;
+        }
+    }
+
+    /// Hands over all that was sent before the call, and says how much that was. One thread drains at a time.
+    pub fn drain(&self, mut take: impl FnMut(&Event)) -> usize {
+        let waiting = self.events.len();
+        for _ in 0..waiting {
+            let Some(event) = self.events.pop() else { break };
+            self.taken.store(self.taken.load(Relaxed) + 1, Relaxed);
+            self.own_up(&mut take);
+            take(&event);
+        }
+        self.own_up(&mut take);
+        waiting
+    }
+
+    #[inline]
+    fn own_up(&self, take: &mut impl FnMut(&Event)) {
+        if self.dropped.load(SeqCst) > 0 {
+            take(&Event::Dropped(self.dropped.swap(0, SeqCst)));
+        }
+    }
+
+    /// Runs slow work of the checker's, which senders wait for.
+    pub fn while_busy<R>(&self, work: impl FnOnce() -> R) -> R {
+        self.is_busy.store(true, Relaxed);
+        let result = work();
+        self.taken.fetch_add(1, Relaxed);
+        self.is_busy.store(false, Relaxed);
+        result
+    }
+
+    pub fn set_reader(&self, reader: Unparker) {
+        *self.reader.lock() = Some(reader);
+    }
+
+    /// Never waits: if the lock is taken, its holder is waking the reader.
+    pub fn wake_reader(&self) {
+        if let Some(reader) = self.reader.try_lock().as_deref().and_then(Option::as_ref) {
+            reader.unpark();
+        }
+    }
+
+    /// Nobody will read again, so senders must not wait.
+    pub fn close(&self) {
+        self.is_closed.store(true, Relaxed);
+    }
+
+    /// Empties it for a new reader.
+    pub fn reopen(&self) {
+        self.drain(|_| {});
+        self.stalled_at.store(u64::MAX, Relaxed);
+        self.is_closed.store(false, Relaxed);
+    }
+}

@@ -1,0 +1,95 @@
+//! The checker thread: it drains the queue, runs the watchdog and keeps the stored report fresh.
+//!
+//! Senders wake it only when the queue is full. Otherwise it naps for as long as the queue takes to fill in part,
+//! so that launches pay for no system call.
+
+use std::cell::Cell;
+use std::time::{Duration, Instant};
+use std::{io, thread};
+
+use crossbeam::sync::Parker;
+
+use super::queue::CAPACITY;
+use super::session::Session;
+use super::{Guard, exit, ffi};
+use crate::check::Watch;
+use crate::event::Source;
+
+const SHORTEST_NAP: Duration = Duration::from_micros(100);
+const LONGEST_NAP: Duration = Duration::from_millis(100);
+const EVENTS_PER_TURN: usize = CAPACITY / 4;
+const TICK_INTERVAL: Duration = Duration::from_millis(5);
+/// A longer time between two turns means that the process was stopped, by a debugger or SIGSTOP.
+const LONGEST_GAP: Duration = LONGEST_NAP.saturating_mul(2);
+
+thread_local! {
+    static IS_CHECKER_THREAD: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Signals must be blocked: the thread inherits that.
+pub fn spawn(guard: &'static Guard) -> io::Result<()> {
+    let parker = Parker::new();
+    guard.queue.set_reader(parker.unparker().clone());
+    let run = move || ffi::shield((), || Worker::new(guard).run(&parker));
+    thread::Builder::new().name("rocprof-guard".to_owned()).spawn(run).map(drop)
+}
+
+pub fn is_this_thread() -> bool {
+    IS_CHECKER_THREAD.get()
+}
+
+struct Worker {
+    guard: &'static Guard,
+    /// The time that the process was seen to run.
+    seen: Duration,
+    ticked_at: Duration,
+    nap: Duration,
+}
+
+impl Worker {
+    fn new(guard: &'static Guard) -> Self {
+        Self { guard, seen: Duration::ZERO, ticked_at: Duration::ZERO, nap: TICK_INTERVAL }
+    }
+
+    fn run(mut self, parker: &Parker) {
+        IS_CHECKER_THREAD.set(true);
+        let (guard, mut last_turn, mut drained) = (self.guard, Instant::now(), 0);
+        while !guard.fate.is_decided() {
+            if drained < 2 * EVENTS_PER_TURN {
+                parker.park_timeout(self.nap);
+            }
+            if guard.fate.is_leaving() {
+                return exit::leave(guard);
+            }
+            let gap = std::mem::replace(&mut last_turn, Instant::now()).elapsed();
+            self.seen += if gap > LONGEST_GAP { self.nap } else { gap };
+            let turn = guard.take_turn(|session, drained| {
+                self.watch(session);
+                drained
+            });
+            guard.inform_listener();
+            drained = turn.unwrap_or(0);
+            self.nap = self.next_nap(gap, drained);
+        }
+    }
+
+    fn watch(&mut self, session: &mut Session) {
+        if session.is_over() || self.seen < self.ticked_at + TICK_INTERVAL {
+            return;
+        }
+        self.ticked_at = self.seen;
+        let calls: Vec<_> = self.guard.slots.open_calls().collect();
+        let watch = session.with_checker(|checker| checker.tick(self.seen, &calls));
+        if watch == Some(Watch::Stop) && self.guard.source() != Source::Attached {
+            exit::stop(self.guard, session);
+        }
+        session.refresh(self.guard.plan());
+    }
+
+    /// Shortens at once when events speed up, and lengthens by steps.
+    fn next_nap(&self, gap: Duration, drained: usize) -> Duration {
+        let to_fill = gap.mul_f64(EVENTS_PER_TURN as f64 / drained.max(1) as f64);
+        let for_watchdog = self.guard.settings().hang_timeout.map_or(LONGEST_NAP, |timeout| timeout / 8);
+        to_fill.min(2 * self.nap).min(for_watchdog.max(TICK_INTERVAL)).clamp(SHORTEST_NAP, LONGEST_NAP)
+    }
+}

@@ -1,0 +1,190 @@
+//! The entry points that rocprofiler-sdk looks for, and the life of the tool between them.
+
+use std::ffi::{c_char, c_int, c_void};
+use std::sync::OnceLock;
+use std::{env, ptr};
+
+use super::bindings::*;
+use super::library::Library;
+use super::tracer::{Mode, SDK, Sdk};
+use super::{agents, counters};
+use crate::config::Rules;
+use crate::event::Source;
+use crate::live::{self, ffi, say};
+use crate::report::{Ending, Finding, Rule};
+
+const SUPPORTED_MAJOR: u32 = 1;
+
+/// The SDK that was accepted, and its name for this tool.
+struct Client {
+    library: Library,
+    handle: u32,
+}
+
+static CLIENT: OnceLock<Client> = OnceLock::new();
+static REFUSAL: OnceLock<String> = OnceLock::new();
+
+/// Why the guard declined the SDK that called it, if it has accepted none.
+pub fn refusal() -> Option<&'static str> {
+    REFUSAL.get().filter(|_| CLIENT.get().is_none()).map(String::as_str)
+}
+
+/// rocprofiler-register sets this when a tool is injected. Nothing else tells an attach from a normal start before
+/// `initialize`, and by then bad rules would have ended the program.
+fn mode() -> Mode {
+    let is_injected = env::var_os("ROCPROFILER_REGISTER_TOOL_ATTACHED").is_some_and(|value| value == "1");
+    if is_injected && live::guard().is_none() { Mode::Attach } else { Mode::FromStart }
+}
+
+/// Called by rocprofiler-sdk when it starts. Returns null to decline.
+///
+/// # Safety
+/// `version_text` points into the calling SDK, and `client` is null or its client id.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rocprofiler_configure(
+    version: u32,
+    version_text: *const c_char,
+    priority: u32,
+    client: *mut sdk_client_id_t,
+) -> *mut sdk_configure_result_t {
+    // SAFETY: the caller's promise.
+    unsafe { configure(version, version_text, priority, client) }
+}
+
+/// The same under a name that no other tool's symbol can take over.
+///
+/// # Safety
+/// As for [`rocprofiler_configure`].
+pub(crate) unsafe extern "C" fn configure(
+    version: u32,
+    version_text: *const c_char,
+    _priority: u32,
+    client: *mut sdk_client_id_t,
+) -> *mut sdk_configure_result_t {
+    ffi::shield(ptr::null_mut(), || {
+        let library = match bind(version, version_text) {
+            Ok(library) => library,
+            Err(reason) => {
+                say(format_args!("not running: {reason}"));
+                REFUSAL.get_or_init(|| reason);
+                return ptr::null_mut();
+            }
+        };
+        // SAFETY: the caller's promise. The version is 1.x, so the layout is ours.
+        let handle = unsafe { client.as_mut() }.map_or(0, |client| {
+            client.name = c"rocprof-guard".as_ptr();
+            client.handle
+        });
+        if CLIENT.set(Client { library, handle }).is_err() {
+            return ptr::null_mut();
+        }
+        Box::leak(Box::new(sdk_configure_result_t {
+            size: size_of::<sdk_configure_result_t>(),
+            initialize: Some(initialize),
+            finalize: Some(finalize),
+            tool_data: ptr::null_mut(),
+        }))
+    })
+}
+
+fn bind(version: u32, version_text: *const c_char) -> Result<Library, String> {
+    let name = format!("{}.{}.{}", version / 10_000, version / 100 % 100, version % 100);
+    if version / 10_000 != SUPPORTED_MAJOR {
+        return Err(format!("this is rocprofiler-sdk {name}, and the guard needs 1.x (ROCm 7.0 or later)"));
+    }
+    let library = Library::containing(version_text, name)?;
+    match CLIENT.get().map(|client| &client.library.identity.path) {
+        Some(first) if *first != library.identity.path => {
+            let reason =
+                format!("a second copy of the SDK, {}, is loaded beside {first}", library.identity.path);
+            let finding = Finding::new(Rule::Incomplete, format!("{reason}, and its GPU work is not seen"));
+            live::guard().and_then(|guard| guard.with_checker(|checker| checker.add(finding)));
+            Err(reason)
+        }
+        _ => Ok(library),
+    }
+}
+
+/// Called by rocprofiler-sdk 1.1 and later, after `rocprofiler_configure`.
+#[unsafe(no_mangle)]
+pub extern "C" fn rocprofiler_configure_attach(
+    _version: u32,
+    _version_text: *const c_char,
+    _priority: u32,
+    _client: *mut sdk_client_id_t,
+) -> *mut sdk_configure_attach_result_t {
+    CLIENT.get().map_or(ptr::null_mut(), |_| {
+        Box::leak(Box::new(sdk_configure_attach_result_t {
+            size: size_of::<sdk_configure_attach_result_t>(),
+            attach: Some(attach),
+            detach: Some(detach),
+            tool_data: ptr::null_mut(),
+        }))
+    })
+}
+
+extern "C" fn initialize(end_client: sdk_client_finalize_fn, _: *mut c_void) -> c_int {
+    ffi::shield(-1, || {
+        let Some(Client { library, handle }) = CLIENT.get() else { return -1 };
+        let mode = mode();
+        let settings = match mode {
+            Mode::FromStart => {
+                live::start_without_sdk().unwrap_or_else(|error| live::refuse(error)).settings().clone()
+            }
+            // If the rules are bad, `attach` says so.
+            Mode::Attach => Rules::load(None, &[]).unwrap_or_default().settings,
+        };
+        let agents = agents::announce(library);
+        let configs = counters::configure(library, &agents, &settings);
+        if let (Err(mistake), Mode::FromStart) = (&configs, mode) {
+            live::refuse(mistake);
+        }
+        let handle = *handle;
+        let end_client = Box::new(move || {
+            let client = sdk_client_id_t { size: size_of::<sdk_client_id_t>(), name: ptr::null(), handle };
+            // SAFETY: it is the SDK's function for this, and is called outside any callback.
+            end_client.inspect(|end| unsafe { end(client) });
+        });
+        let sdk = SDK.get_or_init(|| Sdk::new(library, mode, &settings, configs, end_client));
+        live::set_tracer(sdk);
+        sdk.start_catalog();
+        live::guard().inspect(|guard| sdk.begin(guard));
+        0
+    })
+}
+
+extern "C" fn finalize(_: *mut c_void) {
+    ffi::shield((), || {
+        SDK.get().inspect(|sdk| sdk.set_finalized());
+        live::guard().inspect(|guard| guard.finish(Ending::Finalized));
+    });
+}
+
+extern "C" fn attach(_: sdk_client_finalize_fn, _: *mut sdk_context_id_t, _: u64, _: *mut c_void) -> c_int {
+    ffi::shield(-1, || {
+        let Some(sdk) = SDK.get() else { return -1 };
+        if live::guard().is_some_and(|guard| guard.source() != Source::Attached) {
+            say("not attaching: the guard has watched this process from its start");
+            return -1;
+        }
+        match Rules::load(None, &[]) {
+            Ok(rules) => sdk.begin(live::attach(rules)),
+            Err(error) => {
+                say(format_args!("not attaching: {error}"));
+                return -1;
+            }
+        }
+        0
+    })
+}
+
+/// The SDK has stopped the contexts, and waited for the queues.
+extern "C" fn detach(_: *mut c_void) {
+    ffi::shield((), || {
+        match live::guard() {
+            Some(guard) if guard.source() != Source::Attached => guard.finish(Ending::Detached),
+            _ => live::detach(),
+        }
+        SDK.get().inspect(|sdk| sdk.pause());
+    });
+}

@@ -1,0 +1,73 @@
+//! The moments when HSA and HIP start, which are the first at which some things can be done.
+
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use super::bindings::*;
+use super::tracer::Sdk;
+use super::{callback, faults};
+use crate::live;
+
+#[derive(Default)]
+pub struct Runtimes {
+    is_hsa_up: AtomicBool,
+    is_hip_up: AtomicBool,
+    has_loaded_code: AtomicBool,
+    hears_faults: AtomicBool,
+}
+
+impl Runtimes {
+    pub fn is_hsa_up(&self) -> bool {
+        self.is_hsa_up.load(SeqCst)
+    }
+
+    #[inline]
+    pub fn is_hip_up(&self) -> bool {
+        self.is_hip_up.load(SeqCst)
+    }
+
+    pub fn hears_faults(&self) -> bool {
+        self.hears_faults.load(SeqCst)
+    }
+}
+
+callback!(on_start, started);
+
+fn started(sdk: &Sdk, record: &sdk_record_t, _: &mut u64) {
+    match record.operation {
+        SDK_OP_RUNTIME_HSA => hsa_started(sdk),
+        SDK_OP_RUNTIME_HIP => hip_started(sdk),
+        _ => {}
+    }
+}
+
+#[cold]
+pub fn hip_started(sdk: &Sdk) {
+    sdk.runtimes.is_hip_up.store(true, SeqCst);
+    live::guard().inspect(|guard| guard.update_coverage());
+}
+
+fn hsa_started(sdk: &Sdk) {
+    if sdk.runtimes.is_hsa_up.swap(true, SeqCst) {
+        return;
+    }
+    live::expect_exit();
+    if sdk.dispatches.is_some() {
+        live::protect_children();
+    }
+    // HSA refuses a handler any earlier.
+    sdk.runtimes.hears_faults.store(faults::listen(sdk.library), SeqCst);
+    // A forked child that starts HSA has GPU work of its own.
+    if let Some(guard) = live::guard_for_work() {
+        // Any earlier, and it is `rocprofv3 --pmc` that gets the conflict, of which it dies.
+        sdk.counters.start(guard, &sdk.gate);
+        guard.update_coverage();
+    }
+}
+
+/// By now HIP has registered its own exit handlers, and the guard's must run before them.
+pub fn code_loaded(sdk: &Sdk) {
+    if !sdk.runtimes.has_loaded_code.swap(true, SeqCst) {
+        hsa_started(sdk);
+        live::expect_exit();
+    }
+}

@@ -1,0 +1,285 @@
+//! The guard's contexts in the SDK: which there are, and when each runs.
+//!
+//! A service can be configured only in `initialize`, so all that later rules may need is configured there. A context
+//! that is not started costs the program next to nothing.
+
+use std::ptr;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed, Ordering::SeqCst};
+
+use super::api_rows::{self, HsaNames};
+use super::bindings::*;
+use super::counters::{Configs, Counters};
+use super::gate::Gate;
+use super::hip::{self, Group, Hip};
+use super::library::{Library, Nullable};
+use super::runtimes::Runtimes;
+use super::{code_objects, copies, dispatches, markers, runtimes};
+use crate::config::Settings;
+use crate::event::{Coverage, Event, Source, Window};
+use crate::live::{self, Guard, Identity, Needs, Tracer};
+
+pub static SDK: OnceLock<Sdk> = OnceLock::new();
+
+type Callback = <sdk_tracing_callback_fn as Nullable>::Function;
+
+/// A kind of record, the operations wanted (None is all), and their callback.
+type Service<'a> = (sdk_kind_t, Option<&'a [sdk_operation_t]>, Callback);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    FromStart,
+    Attach,
+}
+
+pub struct Context {
+    library: &'static Library,
+    /// An error says why the context could not be set up.
+    id: Result<sdk_context_id_t, String>,
+    is_on: AtomicBool,
+}
+
+impl Context {
+    pub fn new(
+        library: &'static Library,
+        configure: impl FnOnce(sdk_context_id_t) -> Result<(), String>,
+    ) -> Self {
+        let mut id = 0;
+        // SAFETY: it writes one id.
+        let created = library.check(unsafe { (library.create_context)(&mut id) });
+        Self { library, id: created.and_then(|()| configure(id)).map(|()| id), is_on: AtomicBool::new(false) }
+    }
+
+    fn tracing(library: &'static Library, services: &[Service<'_>]) -> Self {
+        Self::new(library, |id| {
+            // To the SDK, an empty list means all operations.
+            let mut services =
+                services.iter().filter(|(_, operations, _)| operations.is_none_or(|list| !list.is_empty()));
+            services.try_for_each(|&(kind, operations, callback)| {
+                let (list, count) = operations.map_or((ptr::null(), 0), |list| (list.as_ptr(), list.len()));
+                let configure = library.configure_callback_tracing_service;
+                // SAFETY: the SDK copies the list, and the callback is the one for this kind.
+                library.check(unsafe { configure(id, kind, list, count, Some(callback), ptr::null_mut()) })
+            })
+        })
+    }
+
+    /// An error is the SDK's status, or none if the context does not exist, with a sentence.
+    pub fn start(&self) -> Result<(), (Option<sdk_status_t>, String)> {
+        let id = self.id.clone().map_err(|reason| (None, reason))?;
+        // SAFETY: it takes no pointer.
+        let status = unsafe { (self.library.start_context)(id) };
+        self.library.check(status).map_err(|reason| (Some(status), reason))?;
+        self.is_on.store(true, SeqCst);
+        Ok(())
+    }
+
+    pub fn stop(&self) {
+        if let (Ok(id), true) = (&self.id, self.is_on.swap(false, SeqCst)) {
+            // SAFETY: it takes no pointer.
+            unsafe { (self.library.stop_context)(*id) };
+        }
+    }
+
+    /// Whether the guard has started it.
+    #[inline]
+    pub fn is_on(&self) -> bool {
+        self.is_on.load(Relaxed)
+    }
+
+    /// Whether it really runs: the SDK stops contexts by itself, at detach and at exit.
+    pub fn is_running(&self) -> bool {
+        let mut is_active = 0;
+        // SAFETY: it writes one int.
+        self.id.iter().for_each(|&id| _ = unsafe { (self.library.context_is_active)(id, &mut is_active) });
+        is_active != 0 && !self.library.is_finalizing()
+    }
+
+    /// Starts a context that the verdict depends on.
+    fn require(&self) {
+        if let (Err((_, reason)), Some(guard)) =
+            (if self.is_on() { Ok(()) } else { self.start() }, live::guard())
+            && !self.library.is_finalizing()
+        {
+            guard.fail(format!("rocprofiler-sdk refused a subscription: {reason}"));
+        }
+    }
+}
+
+pub struct Sdk {
+    pub library: &'static Library,
+    pub hip: Hip,
+    pub hsa_names: HsaNames,
+    pub gate: Gate,
+    pub counters: Counters,
+    pub runtimes: Runtimes,
+    /// Code objects and the runtimes' start. The SDK tells of each once, so this is never stopped.
+    catalog: Context,
+    /// Pause and resume, thread names, and allocations: a later rule must know the pointers made before it.
+    basics: Context,
+    /// Merely configuring this makes the SDK intercept the queues.
+    pub dispatches: Option<Context>,
+    calls: Context,
+    pub effects: Context,
+    ranges: Context,
+    copies: Option<Context>,
+    other_hip: Option<Context>,
+    hsa: Option<Context>,
+    end_client: Box<dyn Fn() + Send + Sync>,
+    is_finalized: AtomicBool,
+}
+
+impl Sdk {
+    pub fn new(
+        library: &'static Library,
+        mode: Mode,
+        settings: &Settings,
+        configs: Result<Configs, String>,
+        end_client: Box<dyn Fn() + Send + Sync>,
+    ) -> Self {
+        let hip = Hip::new(library);
+        let context = |services: &[Service<'_>]| Context::tracing(library, services);
+        // A later attach may come with other settings.
+        let optional = |is_wanted: bool, services: &[Service<'_>]| {
+            (is_wanted || mode == Mode::Attach).then(|| context(services))
+        };
+        let [memory, calls, effects, other] =
+            [Group::Memory, Group::Calls, Group::Effects, Group::Other].map(|group| hip.operations(group));
+        let hip_calls = |operations| (SDK_KIND_HIP_RUNTIME_API, Some(operations), hip::on_call as Callback);
+        let loads = [SDK_OP_CODE_OBJECT_LOAD, SDK_OP_CODE_OBJECT_KERNEL_SYMBOL];
+        let hsa_calls = api_rows::HSA_KINDS.map(|(kind, _)| (kind, None, api_rows::on_hsa_call as Callback));
+        Self {
+            catalog: context(&[
+                (SDK_KIND_CODE_OBJECT, Some(&loads), code_objects::on_load),
+                (SDK_KIND_RUNTIME_INITIALIZATION, None, runtimes::on_start),
+            ]),
+            basics: context(&[
+                (SDK_KIND_MARKER_CONTROL_API, None, markers::on_control),
+                (SDK_KIND_MARKER_NAME_API, Some(&[SDK_OP_NAME_OS_THREAD]), markers::on_thread_name),
+                hip_calls(&memory[..]),
+            ]),
+            dispatches: optional(
+                settings.trace_dispatches,
+                &[(SDK_KIND_KERNEL_DISPATCH, None, dispatches::on_dispatch)],
+            ),
+            calls: context(&[hip_calls(&calls[..])]),
+            effects: context(&[hip_calls(&effects[..])]),
+            ranges: context(&[(SDK_KIND_MARKER_CORE_API, Some(&markers::OPERATIONS), markers::on_range)]),
+            copies: optional(settings.trace_copies, &[(SDK_KIND_MEMORY_COPY, None, copies::on_copy)]),
+            other_hip: optional(settings.trace_hip, &[hip_calls(&other[..])]),
+            hsa: optional(settings.trace_hsa, &hsa_calls),
+            hsa_names: HsaNames::new(library, settings.trace_hsa || mode == Mode::Attach),
+            counters: Counters::new(library, settings, configs),
+            gate: Gate::default(),
+            runtimes: Runtimes::default(),
+            is_finalized: AtomicBool::new(false),
+            library,
+            hip,
+            end_client,
+        }
+    }
+
+    /// At an attach the SDK replays the loaded code objects before it calls `attach`.
+    pub fn start_catalog(&self) {
+        self.catalog.require();
+    }
+
+    /// Starts what a new guard's settings and rules ask for.
+    pub fn begin(&self, guard: &Guard) {
+        let settings = guard.settings();
+        let is_attached = guard.source() == Source::Attached;
+        let exports = !settings.export.is_empty();
+        if is_attached {
+            hip::forget();
+            live::expect_exit();
+        }
+        self.gate.reset(settings);
+        guard.send(Event::Gate(self.gate.window()));
+        self.catalog.require();
+        self.basics.require();
+        if self.runtimes.is_hsa_up() {
+            self.counters.start(guard, &self.gate);
+        }
+        // Dispatches come before launch calls, or a launch in between would seem lost.
+        let optional = [
+            (&self.dispatches, settings.trace_dispatches),
+            (&self.copies, settings.trace_copies || (is_attached && exports)),
+            (&self.hsa, exports && (settings.trace_hsa || is_attached)),
+            (&self.other_hip, exports && settings.trace_hip),
+        ];
+        let wanted =
+            optional.into_iter().filter_map(|(context, is_wanted)| context.as_ref().filter(|_| is_wanted));
+        wanted.for_each(Context::require);
+        if exports && settings.trace_hip {
+            self.serve(Needs { calls: true, effects: true, ranges: true });
+        }
+        guard.subscribe();
+    }
+
+    /// Notes that the SDK has stopped every context, and goes on with the catalog for the next attach.
+    pub fn pause(&self) {
+        let optional = [&self.dispatches, &self.copies, &self.other_hip, &self.hsa].into_iter().flatten();
+        let all = [&self.catalog, &self.basics, &self.calls, &self.effects, &self.ranges]
+            .into_iter()
+            .chain(optional);
+        all.for_each(Context::stop);
+        self.counters.stop();
+        // Some SDKs refuse this during a detach. Kernels loaded before the next attach are then unknown.
+        let _ = self.catalog.start();
+    }
+
+    pub fn set_finalized(&self) {
+        self.is_finalized.store(true, SeqCst);
+    }
+
+    #[inline]
+    pub fn traces_dispatches(&self) -> bool {
+        self.dispatches.as_ref().is_some_and(Context::is_on)
+    }
+}
+
+impl Tracer for Sdk {
+    fn serve(&self, needs: Needs) {
+        // Effects are worked out in the callbacks of both groups.
+        let wanted = [
+            (&self.calls, needs.calls || needs.effects),
+            (&self.effects, needs.effects),
+            (&self.ranges, needs.ranges),
+        ];
+        wanted.into_iter().filter(|(_, is_needed)| *is_needed).for_each(|(context, _)| context.require());
+    }
+
+    fn coverage(&self) -> Coverage {
+        let dispatches = self.traces_dispatches();
+        // A HIP that was built without profiler support never shows itself, though its kernels are seen through HSA.
+        let launch_calls = self.runtimes.is_hip_up() && self.calls.is_on();
+        Coverage {
+            dispatches,
+            dispatch_ids: dispatches,
+            times: dispatches,
+            launch_calls,
+            graphs: launch_calls && dispatches,
+            effects: launch_calls && self.basics.is_on() && self.effects.is_on(),
+            code_loads: self.catalog.is_on(),
+            ranges: self.ranges.is_on(),
+            gate: self.basics.is_on(),
+            copies: self.copies.as_ref().is_some_and(Context::is_on),
+            functions: false,
+            faults: self.runtimes.hears_faults(),
+        }
+    }
+
+    fn window(&self) -> Window {
+        self.gate.window()
+    }
+
+    fn finalize(&self) {
+        if !self.is_finalized.load(SeqCst) && !self.library.is_finalizing() {
+            (self.end_client)();
+        }
+    }
+
+    fn identity(&self) -> &Identity {
+        &self.library.identity
+    }
+}
