@@ -65,7 +65,10 @@ static void take_id(sim_work_t *work) {
 
 void sim_enqueue_enter(sim_work_t *work) {
     sim_contexts_t listeners = work->watched ? dispatch_listeners() : 0;
+    /* In SDK 1.0, a dispatch of a graph can find the user data that the one before it left. */
+    static _Thread_local sim_trace_t previous;
     if (work->watched) work->trace = sim_trace(listeners);
+    if (work->trace.correlation == previous.correlation && listeners == previous.contexts) work->trace = previous;
     if (listeners || sim_queues_hooked) take_id(work);
     if (sim_fault(FAULT_lose_dispatch, work->dispatch.id)) work->trace.contexts = 0;
     if (sim_fault(FAULT_double_enqueue, work->dispatch.id)) {
@@ -74,6 +77,7 @@ void sim_enqueue_enter(sim_work_t *work) {
         emit_enqueue(work, &twin, SDK_PHASE_EXIT);
     }
     emit_enqueue(work, &work->trace, SDK_PHASE_ENTER);
+    previous = work->trace;
 }
 
 void sim_enqueue_exit(sim_work_t *work) {
