@@ -5,6 +5,7 @@ mod attach;
 mod check;
 mod completions;
 mod console;
+mod demo;
 mod doctor;
 mod explain;
 mod failure;
@@ -54,6 +55,8 @@ enum Command {
     Report(report::Args),
     /// Check that the guard can see GPU work on this machine
     Doctor(doctor::Args),
+    /// Show a pass, a dropped record and a hang on a simulated GPU; needs no ROCm
+    Demo(demo::Args),
     /// Say when a rule fires and what to do about it, or list the rules
     Explain(explain::Args),
     /// Print a shell's completion script
@@ -76,6 +79,7 @@ fn dispatch(cli: Cli) -> Result<i32, Failure> {
         Some(Command::Merge(args)) => merge::run(args),
         Some(Command::Report(args)) => report::run(args),
         Some(Command::Doctor(args)) => doctor::run(args),
+        Some(Command::Demo(args)) => demo::run(args),
         Some(Command::Explain(args)) => explain::run(args),
         Some(Command::Completions(args)) => completions::run(args, Cli::command()),
         None if cli.print_library => {

@@ -1,0 +1,172 @@
+//! `rocprof-guard demo`: the real library in a simulated program, which passes once and is then broken twice.
+
+use std::fs::{self, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::fs::{OpenOptionsExt, symlink};
+use std::path::{self, Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+use std::{env, thread};
+
+use rocprof_guard::report::{Report, Rule, Verdict, store};
+
+use crate::failure::{Context, Failure};
+use crate::{console, library};
+
+macro_rules! carried {
+    ($path:literal) => {
+        ($path, include_bytes!(concat!(env!("SIMULATOR_ROOT"), "/", $path)))
+    };
+}
+
+/// The driver comes first.
+static SIMULATOR: [(&str, &[u8]); 2] = [carried!("bin/rocprof-sim"), carried!("lib/librocprof_sim.so")];
+
+const RULES: &str = r#"counters = ["SQ_WAVES"]
+
+[[contract]]
+launches = { "add(int, float*, float*)" = 10000 }"#;
+const LAUNCHES: u64 = 10_000;
+/// If the guard missed the hang, nothing else would end the program.
+const TIME_LIMIT: Duration = Duration::from_secs(60);
+const STATUS_SURPRISED: i32 = 1;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Keep each run's report in a folder under this one
+    #[arg(long, value_name = "DIR")]
+    output: Option<PathBuf>,
+}
+
+struct Act {
+    folder: &'static str,
+    story: &'static str,
+    variables: &'static [(&'static str, &'static str)],
+    /// The one finding that is due, and its dispatch.
+    finding: Option<(Rule, u64)>,
+}
+
+const ACTS: [Act; 3] = [
+    Act { folder: "pass", story: "Nothing goes wrong.", variables: &[], finding: None },
+    Act {
+        folder: "dropped-record",
+        story: "The profiler drops the counter record of dispatch 4242.",
+        variables: &[("SIM_FAULT", "lose-record@4242")],
+        finding: Some((Rule::CounterMissing, 4242)),
+    },
+    Act {
+        folder: "hang",
+        story: "The GPU hangs at dispatch 5001, with hang_timeout = \"2s\".",
+        variables: &[("SIM_FAULT", "hang@5001"), ("ROCPROF_GUARD_HANG_TIMEOUT", "2s")],
+        finding: Some((Rule::Hang, 5001)),
+    },
+];
+
+pub fn run(args: Args) -> Result<i32, Failure> {
+    let stage = tempfile::Builder::new().prefix("rocprof-guard-demo-").tempdir();
+    let stage = stage.context("cannot make a temporary folder")?;
+    let stage = &path::absolute(stage.path())?;
+    unpack(stage, &library::locate()?)
+        .context(format!("cannot unpack the simulator in {}", stage.display()))?;
+    let output = path::absolute(args.output.as_deref().unwrap_or(stage))?;
+
+    console::print_line(format!(
+        "A simulated program makes 100 launches on each of 100 streams. No GPU is used.\n\
+         The real {} watches it, with these rules:\n",
+        library::FILE_NAME
+    ))?;
+    for line in RULES.lines() {
+        console::print_line(format!("    {line}").trim_end())?;
+    }
+    for (number, act) in (1..).zip(&ACTS) {
+        console::print_line(format!("\n{number}. {}", act.story))?;
+        let (status, report) = act.play(stage, &output.join(act.folder))?;
+        console::print_line(format!("   {status}"))?;
+        act.judge(status, &report)?;
+    }
+    console::print_line(
+        "\nThe guard passed the sound run and caught both faults. To watch a program of your own:\n\n    \
+         rocprof-guard run -- ./app",
+    )?;
+    Ok(0)
+}
+
+fn unpack(stage: &Path, guard: &Path) -> io::Result<()> {
+    for (name, content) in SIMULATOR {
+        let file = stage.join(name);
+        fs::create_dir_all(file.parent().unwrap_or(stage))?;
+        OpenOptions::new().write(true).create_new(true).mode(0o700).open(file)?.write_all(content)?;
+    }
+    // By a link, since a list of tools cannot hold a path with a colon in it.
+    symlink(guard, stage.join(library::FILE_NAME))?;
+    fs::write(stage.join("guard.toml"), RULES)
+}
+
+impl Act {
+    fn play(&self, stage: &Path, output: &Path) -> Result<(ExitStatus, Report), Failure> {
+        let mut program = Command::new(stage.join(SIMULATOR[0].0));
+        // The user's own settings would change the outcomes.
+        for (name, _) in env::vars_os() {
+            if ["ROCP", "SIM_"].iter().any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes())) {
+                program.env_remove(name);
+            }
+        }
+        program
+            .args(["streams", "100"])
+            .current_dir(stage)
+            .stdin(Stdio::null())
+            .env("ROCP_TOOL_LIBRARIES", Path::new(".").join(library::FILE_NAME))
+            .env("ROCPROF_GUARD_RULES", "guard.toml")
+            .env("ROCPROF_GUARD_OUTPUT", output)
+            .envs(self.variables.iter().copied());
+        let mut child = program
+            .spawn()
+            .context("cannot start the simulator")
+            .map_err(|failure| failure.help("set TMPDIR to a folder from which programs may run"))?;
+        let status = wait(&mut child)?;
+
+        let suffix = format!("-{}{}", child.id(), store::SUFFIX);
+        let mut files = fs::read_dir(output).into_iter().flatten().flatten();
+        let file = files.find(|file| file.file_name().to_string_lossy().ends_with(&suffix));
+        let file =
+            file.ok_or_else(|| surprise(format!("the program ended with {status}, and left no report")))?;
+        Ok((status, store::read_report(&file.path())?))
+    }
+
+    fn judge(&self, status: ExitStatus, report: &Report) -> Result<(), Failure> {
+        let verdict = if self.finding.is_some() { Verdict::Fail } else { Verdict::Pass };
+        let found = report.findings.iter().map(|finding| (finding.rule, finding.place.dispatch_id));
+        if !found.eq(self.finding.map(|(rule, dispatch)| (rule, Some(dispatch)))) {
+            return Err(surprise(match self.finding {
+                Some((rule, dispatch)) => format!("expected one finding, {rule} at dispatch {dispatch}"),
+                None => "expected no finding".to_owned(),
+            }));
+        }
+        if report.verdict != verdict || status.code() != Some(verdict.exit_status()) {
+            return Err(surprise(format!(
+                "expected {} and exit status {}",
+                verdict.name(),
+                verdict.exit_status()
+            )));
+        }
+        if verdict == Verdict::Pass && report.totals.counted != LAUNCHES {
+            return Err(surprise(format!("expected {LAUNCHES} counted, and saw {}", report.totals.counted)));
+        }
+        Ok(())
+    }
+}
+
+fn wait(child: &mut Child) -> io::Result<ExitStatus> {
+    let start = Instant::now();
+    while child.try_wait()?.is_none() {
+        if start.elapsed() > TIME_LIMIT {
+            child.kill()?;
+        }
+        thread::sleep(Duration::from_millis(5));
+    }
+    child.wait()
+}
+
+fn surprise(what: String) -> Failure {
+    Failure::new(format!("the demo did not go as it should: {what}")).status(STATUS_SURPRISED)
+}
