@@ -1,0 +1,77 @@
+//! Any legal interleaving passes, and any one lost, doubled or corrupted event does not.
+//!
+//! `PROPERTY_RUNS=10000 cargo test --test it simulated::property` makes a soak of it. A failure prints its
+//! command, seed included.
+
+use std::env;
+
+use fastrand::Rng;
+
+use super::{WAVES, totals};
+use crate::support::Run;
+
+/// Each fault of one dispatch, and the rule that must catch it.
+const FAULTS: [(&str, &str); 20] = [
+    ("lose-enqueue", "dispatch-orphan"),
+    ("lose-complete", "dispatch-unfinished"),
+    ("double-enqueue", "dispatch-duplicate"),
+    ("double-complete", "dispatch-duplicate"),
+    ("gap", "dispatch-gap"),
+    ("orphan", "dispatch-orphan"),
+    ("lose-dispatch", "dispatch-gap"),
+    ("corrupt-agent", "dispatch-invalid"),
+    ("corrupt-kernel", "dispatch-invalid"),
+    ("corrupt-queue", "dispatch-invalid"),
+    ("corrupt-time", "dispatch-invalid"),
+    ("corrupt-grid", "dispatch-invalid"),
+    ("corrupt-id", "dispatch-unfinished"),
+    ("lose-record", "counter-missing"),
+    ("double-record", "counter-missing"),
+    ("wrong-counter", "counter-missing"),
+    ("missing-counter", "counter-missing"),
+    ("zero-counters", "counter-zero"),
+    ("nan-counter", "counter-invalid"),
+    ("negative-counter", "counter-invalid"),
+];
+
+fn seeds(in_ci: u64) -> impl Iterator<Item = u64> {
+    1..=env::var("PROPERTY_RUNS").map_or(in_ci, |runs| runs.parse().unwrap())
+}
+
+/// A random legal program, and how many dispatches it makes.
+fn program(seed: u64, random: &mut Rng) -> (Run, u64) {
+    let dispatches = random.u64(2..1500);
+    let run = Run::scene(&format!("mixed {dispatches} {}", random.u32(1..=8)))
+        .env("SIM_SEED", seed.to_string())
+        .env("SIM_GPUS", random.u32(1..=4).to_string())
+        .env("SIM_ARCH", random.choice(["gfx90a", "gfx942", "gfx1100"]).unwrap())
+        .env("SIM_TRAIL_MS", u8::from(random.u8(..8) == 0).to_string())
+        .env("ROCPROF_GUARD_TRACE_COPIES", random.bool().to_string());
+    (run, dispatches)
+}
+
+#[test]
+fn any_legal_interleaving_passes() {
+    for seed in seeds(40) {
+        let mut random = Rng::with_seed(seed);
+        let (run, dispatches) = program(seed, &mut random);
+        let counts = random.bool();
+        let ran = run.rules(if counts { WAVES } else { "" }).run().passes();
+        assert_eq!(totals(&ran), [dispatches, dispatches, if counts { dispatches } else { 0 }], "{ran}");
+    }
+}
+
+#[test]
+fn any_single_fault_fails_under_its_rule_at_its_dispatch() {
+    for (seed, (fault, rule)) in seeds(100).zip(FAULTS.into_iter().cycle()) {
+        let mut random = Rng::with_seed(seed);
+        let (run, dispatches) = program(seed, &mut random);
+        // If the very last dispatch vanishes whole there is no gap: `launch-lost` has the test for that.
+        let last = dispatches - u64::from(fault == "lose-dispatch");
+        let victim = [1, last, random.u64(1..=last), random.u64(1..=last)][random.usize(..4)];
+        let ran = run.rules("counters = ['SQ_WAVES', 'TCC_HIT']").fault(&format!("{fault}@{victim}")).run();
+        let named = ran.findings(rule).iter().any(|finding| finding.place.dispatch_id == Some(victim));
+        assert!(named, "expected {rule} at dispatch {victim}{ran}");
+        ran.exits(86);
+    }
+}
