@@ -1,1 +1,14 @@
 //! The native half of the Python package.
+//!
+//! The package decides once for each code object what becomes of its calls. This half runs on every call: it
+//! keeps each thread's calls and blocks nested, and turns them into events. It links to no libpython.
+
+mod catalog;
+mod decision;
+mod exports;
+mod hook;
+mod interpreter;
+mod lines;
+mod recorder;
+#[forbid(unsafe_code)]
+mod stack;

@@ -1,0 +1,221 @@
+//! The entry points that `_native.py` declares. They are private to the package, and no header has them.
+//!
+//! The package calls each with the GIL held, unless it says otherwise, and with valid arguments. That is the
+//! safety contract of all of them.
+
+use std::ffi::{c_char, c_int};
+use std::ptr;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::decision::Judge;
+use super::interpreter::{self, Gil, Object};
+use super::recorder::with_thread;
+use super::stack::{Block, Mode};
+use super::{catalog, hook, lines};
+use crate::event::{Event, Function, FunctionId};
+use crate::live::{self, ffi::shield, ffi::string};
+use crate::report::{Ending, Finding, Place, Rule, Severity};
+
+/// Raised with every change here, so that a package never calls a library of another release.
+const PROTOCOL: u32 = 1;
+
+// What opening or closing a block asks of the package.
+const NOTHING: c_int = 0;
+const NEEDS_HOOK: c_int = 1;
+const DONE_WITH_HOOK: c_int = 2;
+
+/// Runs the body of an entry point. A panic gives `fallback`.
+///
+/// # Safety
+/// The GIL is held.
+unsafe fn with_gil<R: Copy>(fallback: R, body: impl FnOnce(Gil) -> Option<R>) -> R {
+    // SAFETY: the caller's promise.
+    shield(None, || body(unsafe { Gil::assume() }?)).unwrap_or(fallback)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rocprof_guard_python_protocol() -> u32 {
+    PROTOCOL
+}
+
+/// Null, or the name of a function that this Python lacks. It starts no guard.
+#[unsafe(no_mangle)]
+extern "C" fn rocprof_guard_python_bind() -> *const c_char {
+    shield(ptr::null(), || {
+        live::set_python_stack(lines::of_this_thread);
+        interpreter::bind().map_or_else(|missing| missing.as_ptr(), |()| ptr::null())
+    })
+}
+
+/// Bad rules end the process with status 2, as they do when the SDK starts the guard.
+#[unsafe(no_mangle)]
+extern "C" fn rocprof_guard_python_start() {
+    shield((), || match live::start_without_sdk() {
+        Ok(guard) => guard.watch_functions(),
+        Err(error) => live::refuse(&error),
+    });
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rocprof_guard_python_appoint_judge(
+    judge: Object,
+    annotates: bool,
+    builtin_definition_offset: usize,
+) -> bool {
+    hook::ANNOTATES.store(annotates, Relaxed);
+    hook::BUILTIN_DEFINITION_OFFSET.store(builtin_definition_offset, Relaxed);
+    // SAFETY: the contract above.
+    unsafe { with_gil(false, |gil| gil.borrow(judge).map(Judge::appoint)) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rocprof_guard_python_define(
+    name: *const c_char,
+    qualified_name: *const c_char,
+    label: *const c_char,
+    file: *const c_char,
+    line: u32,
+    is_user_region: bool,
+    annotations: Option<&[u32; 3]>,
+) -> u32 {
+    shield(0, || {
+        // SAFETY: the contract above.
+        let [name, qualified_name, label, file] =
+            [name, qualified_name, label, file].map(|text| unsafe { string(text) });
+        let annotations = annotations.copied();
+        catalog::define(Function { name, qualified_name, label, is_user_region, file, line, annotations }).0
+    })
+}
+
+fn block_of(number: u32) -> Block {
+    match number {
+        0 => Block::Profile,
+        1 => Block::NoProfile,
+        region => Block::Region(FunctionId(region - 2)),
+    }
+}
+
+/// `coroutine` is the address of the opener's code if that is a coroutine's, or else 0.
+#[unsafe(no_mangle)]
+extern "C" fn rocprof_guard_python_open_block(block: u32, coroutine: usize) -> c_int {
+    let open = || {
+        with_thread(|thread| {
+            let had_hook = thread.stack.needs_hook();
+            thread.stack.open(block_of(block), (coroutine != 0).then_some(coroutine), &mut thread.recorder);
+            if thread.stack.needs_hook() && !had_hook { NEEDS_HOOK } else { NOTHING }
+        })
+    };
+    shield(None, open).unwrap_or(NOTHING)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rocprof_guard_python_close_block(block: u32) -> c_int {
+    let close = || {
+        with_thread(|thread| {
+            let (block, had_hook) = (block_of(block), thread.stack.needs_hook());
+            if let (false, Block::Region(region)) = (thread.stack.close(block, &mut thread.recorder), block) {
+                closed_unopened(region);
+            }
+            if had_hook && !thread.stack.needs_hook() { DONE_WITH_HOOK } else { NOTHING }
+        })
+    };
+    shield(None, close).unwrap_or(NOTHING)
+}
+
+fn closed_unopened(region: FunctionId) -> Option<()> {
+    let name = &catalog::get(region)?.name;
+    let message = format!("region \"{name}\" was closed on a thread where it was not open");
+    let place = Place { region: Some(name.clone()), ..Place::default() };
+    live::guard()?
+        .with_checker(|checker| checker.add(Finding::new(Rule::RegionUnbalanced, message).at(place)))
+}
+
+/// Whether this thread is under `profile`, and not under `noprofile`.
+#[unsafe(no_mangle)]
+extern "C" fn rocprof_guard_python_is_recording() -> bool {
+    shield(None, || with_thread(|thread| thread.stack.mode())) == Some(Mode::Record)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rocprof_guard_python_set_stopped(is_stopped: bool, this_thread_only: bool) {
+    if this_thread_only {
+        shield(None, || with_thread(|thread| thread.is_stopped = is_stopped));
+    } else {
+        hook::IS_STOPPED.store(is_stopped, Relaxed);
+    }
+}
+
+/// Makes the hook this thread's profile function. `sys.getprofile` then gives `marker`.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rocprof_guard_python_set_profile(marker: Object) {
+    if let Some(api) = interpreter::api() {
+        // SAFETY: the contract above.
+        unsafe { (api.set_profile)(hook::on_profile_event, marker) };
+    }
+}
+
+/// A callback for `sys.monitoring`: 0 to enter, 1 to leave and 2 to suspend.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rocprof_guard_python_monitor(kind: usize) -> Object {
+    let callbacks: [interpreter::FastFunction; 3] = [hook::on_enter, hook::on_leave, hook::on_suspend];
+    // SAFETY: the contract above.
+    unsafe { with_gil(ptr::null_mut(), |gil| Some(gil.function(c"rocprof_guard", *callbacks.get(kind)?))) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rocprof_guard_python_missed_calls(reason: *const c_char) {
+    shield(None, || {
+        // SAFETY: the contract above.
+        let message = format!("some Python calls were not seen: {}", unsafe { string(reason) });
+        let finding = Finding::new(Rule::ContractUnexamined, message);
+        live::guard()?.with_checker(|checker| {
+            // A tree with a hole is only a blemish, but a contract that counted in it would judge wrongly.
+            if checker.report(Ending::Running).contracts.is_empty() {
+                checker.add(finding.severity(Severity::Warning));
+            } else {
+                checker.feed(&Event::Dropped(1));
+                checker.add(finding);
+            }
+        })
+    });
+}
+
+/// The report's `call_tree` as it is now, in JSON.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rocprof_guard_python_call_tree() -> Object {
+    let tree = || live::guard()?.with_checker(|checker| checker.report(Ending::Running).call_tree);
+    let json = || serde_json::to_string(&tree().unwrap_or_default()).ok();
+    // SAFETY: the contract above.
+    unsafe { with_gil(ptr::null_mut(), |gil| Some(gil.text(&json()?))) }
+}
+
+/// `runners` has a part of a file name on each line.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rocprof_guard_python_open_line_requests(runners: *const c_char) {
+    // SAFETY: the contract above.
+    shield((), || lines::open(unsafe { string(runners) }.lines().map(str::to_owned).collect()));
+}
+
+/// Called without the GIL.
+#[unsafe(no_mangle)]
+extern "C" fn rocprof_guard_python_await_line_request() -> bool {
+    shield(false, lines::await_request)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rocprof_guard_python_answer_line_requests() {
+    // SAFETY: the contract above.
+    unsafe { with_gil((), lines::answer_requests) }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rocprof_guard_python_forked() {
+    Judge::forget_questions();
+}
+
+/// Ends all use of the interpreter, and gives the number of threads that have yet to stop.
+#[unsafe(no_mangle)]
+extern "C" fn rocprof_guard_python_shut_down() -> usize {
+    lines::close();
+    Judge::dismiss()
+}

@@ -1,0 +1,224 @@
+//! What the interpreter calls at each Python call and return.
+//!
+//! It takes no lock, allocates only when a stack reaches a new depth, and reads the clock only for exports.
+//! Questions to the package are the exception: a code object's first call, and labels that show arguments.
+
+use std::ffi::c_int;
+use std::ptr;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+
+use super::decision::{Decision, Judge, Treatment};
+use super::interpreter::{Borrowed, Gil, Object, Raised};
+use super::recorder::{Position, with_thread};
+use super::stack::Mode;
+use crate::live::ffi::shield;
+
+/// Set by `stop_trace`.
+pub static IS_STOPPED: AtomicBool = AtomicBool::new(false);
+pub static ANNOTATES: AtomicBool = AtomicBool::new(false);
+/// Where a built-in function points to its definition, or 0 if calls of those are not recorded.
+pub static BUILTIN_DEFINITION_OFFSET: AtomicUsize = AtomicUsize::new(0);
+
+/// Built-in functions that are made at run time would otherwise grow the cache without end.
+const MAX_REMEMBERED_BUILTINS: usize = 1 << 14;
+
+// The events of a profile function.
+const CALL: c_int = 0;
+const RETURN: c_int = 3;
+const C_CALL: c_int = 4;
+const C_EXCEPTION: c_int = 5;
+const C_RETURN: c_int = 6;
+
+#[derive(Clone, Copy)]
+enum Leaving {
+    ForGood,
+    ToResume,
+    Unknown,
+}
+
+/// An exception from the package, such as `KeyboardInterrupt`, belongs to the program and is passed on.
+type Handled = Result<(), Raised>;
+
+#[inline(always)]
+fn enter(code: Borrowed) -> Handled {
+    let Some(judge) = Judge::get() else { return Ok(()) };
+    // No borrow of the thread is held while Python code runs, since a finalizer could open a region.
+    let Some(records) = records() else { return Ok(()) };
+    let decision = judge.on_code(code)?;
+    let treatment = match decision.treatment() {
+        Treatment::AskEachCall if records => judge.on_current_call(code.gil)?.treatment(),
+        treatment => treatment,
+    };
+    begin(code.gil, code.address(), treatment, records);
+    if decision.is_coroutine() {
+        resume(code.gil);
+    }
+    Ok(())
+}
+
+/// Whether this thread's calls go in the tree, or `None` if they are not even followed.
+#[inline(always)]
+fn records() -> Option<bool> {
+    with_thread(|thread| {
+        let is_on = thread.stack.mode() == Mode::Record && !thread.is_stopped && !IS_STOPPED.load(Relaxed);
+        thread.stack.needs_hook().then_some(is_on)
+    })?
+}
+
+#[inline(always)]
+fn begin(gil: Gil, key: usize, treatment: Treatment, records: bool) {
+    let (shown, mode) = match treatment {
+        Treatment::Own => return,
+        Treatment::Show(function) if records => (Some(function), Mode::Off),
+        Treatment::Prune => (None, Mode::Hide),
+        _ => (None, Mode::Off),
+    };
+    let position = if ANNOTATES.load(Relaxed) && records { position(gil) } else { Position::default() };
+    with_thread(|thread| {
+        thread.recorder.position = position;
+        thread.stack.call(key, shown, mode, &mut thread.recorder);
+    });
+}
+
+#[cold]
+fn position(gil: Gil) -> Position {
+    let Some(frame) = gil.current_frame() else { return Position::default() };
+    // SAFETY: the GIL is held, and this is a frame.
+    let line = unsafe { (gil.api.frame_line)(frame.raw()) };
+    let offset =
+        frame.attribute(c"f_lasti").map(|offset| offset.integer()).inspect_err(|_| gil.clear_error());
+    Position { line: line.max(0) as u32, offset: offset.unwrap_or(0) as i32 }
+}
+
+#[cold]
+fn resume(gil: Gil) {
+    if with_thread(|thread| thread.stack.has_parked_blocks()) == Some(true)
+        && let Some(frame) = gil.current_frame()
+    {
+        with_thread(|thread| thread.stack.resume(frame.address(), &mut thread.recorder));
+    }
+}
+
+#[inline(always)]
+fn leave(code: Borrowed, leaving: Leaving) -> Handled {
+    let is_done = with_thread(|thread| {
+        thread.stack.try_leave(code.address(), &mut thread.recorder) || !thread.stack.needs_hook()
+    });
+    if is_done == Some(false) { leave_with_blocks_open(code, leaving) } else { Ok(()) }
+}
+
+#[cold]
+fn leave_with_blocks_open(code: Borrowed, leaving: Leaving) -> Handled {
+    let suspended = suspended_coroutine(code, leaving);
+    with_thread(|thread| match suspended {
+        Ok(Some(frame)) => thread.stack.suspend(code.address(), frame, &mut thread.recorder),
+        _ => thread.stack.leave(code.address(), &mut thread.recorder),
+    });
+    suspended.map(drop)
+}
+
+/// The address of the frame that is leaving, if it is a coroutine's that will be resumed.
+fn suspended_coroutine(code: Borrowed, leaving: Leaving) -> Result<Option<usize>, Raised> {
+    let Some(judge) = Judge::get().filter(|_| !matches!(leaving, Leaving::ForGood)) else { return Ok(None) };
+    if !judge.on_code(code)?.is_coroutine() {
+        return Ok(None);
+    }
+    let Some(frame) = code.gil.current_frame() else { return Ok(None) };
+    Ok((matches!(leaving, Leaving::ToResume) || judge.is_suspending(frame)?).then_some(frame.address()))
+}
+
+/// A method is a new object at each call, so a built-in function is known by its definition.
+fn definition_of(function: Borrowed, offset: usize) -> usize {
+    // SAFETY: a profile function is given only `PyCFunctionObject`s, whose first field is that pointer.
+    unsafe { function.raw().byte_add(offset).cast::<usize>().read() }
+}
+
+fn enter_builtin(caller: Borrowed, function: Borrowed, key: usize) -> Handled {
+    let (Some(judge), Some(records)) = (Judge::get(), records()) else { return Ok(()) };
+    if judge.on_code(caller)?.treatment() != Treatment::Own {
+        begin(function.gil, key, decide_on_builtin(judge, function, key)?.treatment(), records);
+    }
+    Ok(())
+}
+
+fn decide_on_builtin(judge: &Judge, function: Borrowed, key: usize) -> Result<Decision, Raised> {
+    if let Some(decision) = with_thread(|thread| thread.builtins.get(&key).copied()).flatten() {
+        return Ok(decision);
+    }
+    let decision = judge.on_builtin(function)?;
+    with_thread(|thread| {
+        if thread.builtins.len() >= MAX_REMEMBERED_BUILTINS {
+            thread.builtins.clear();
+        }
+        thread.builtins.insert(key, decision);
+    });
+    Ok(decision)
+}
+
+fn on_builtin(caller: Borrowed, event: c_int, function: Borrowed, offset: usize) -> Handled {
+    let key = definition_of(function, offset);
+    if event == C_CALL {
+        return enter_builtin(caller, function, key);
+    }
+    if let Some(judge) = Judge::get()
+        && judge.on_code(caller)?.treatment() != Treatment::Own
+    {
+        with_thread(|thread| thread.stack.leave(key, &mut thread.recorder));
+    }
+    Ok(())
+}
+
+/// The profile function, for Python before 3.12 and for calls of built-in functions.
+pub unsafe extern "C" fn on_profile_event(_: Object, frame: Object, event: c_int, value: Object) -> c_int {
+    let offset = BUILTIN_DEFINITION_OFFSET.load(Relaxed);
+    if event >= C_CALL && offset == 0 {
+        return 0;
+    }
+    let handle = || {
+        // SAFETY: the interpreter holds the GIL and lends a frame and a value. The code is a new reference.
+        let (code, value) = unsafe {
+            let gil = Gil::assume()?;
+            (gil.own((gil.api.frame_code)(frame))?, gil.borrow(value))
+        };
+        Some(match event {
+            CALL => enter(*code),
+            // An exception leaves no value.
+            RETURN => leave(*code, if value.is_some() { Leaving::Unknown } else { Leaving::ForGood }),
+            C_CALL | C_EXCEPTION | C_RETURN => on_builtin(*code, event, value?, offset),
+            _ => Ok(()),
+        })
+    };
+    if matches!(shield(None, handle), Some(Err(Raised))) { -1 } else { 0 }
+}
+
+/// # Safety
+/// The GIL is held, and `sys.monitoring` made the call: its first argument is a code object.
+#[inline(always)]
+unsafe fn monitor(arguments: *const Object, count: isize, handle: impl Fn(Borrowed) -> Handled) -> Object {
+    // SAFETY: the caller vouches for the GIL.
+    let Some(gil) = (unsafe { Gil::assume() }) else { return ptr::null_mut() };
+    // SAFETY: the arguments live until this returns.
+    let code = if count > 0 { unsafe { gil.borrow(*arguments) } } else { None };
+    match shield(None, || code.map(handle)) {
+        Some(Err(Raised)) => ptr::null_mut(),
+        _ => gil.none(),
+    }
+}
+
+/// For `sys.monitoring`: a frame starts or is resumed.
+pub unsafe extern "C" fn on_enter(_: Object, arguments: *const Object, count: isize) -> Object {
+    // SAFETY: the package gives this function to `sys.monitoring` alone.
+    unsafe { monitor(arguments, count, enter) }
+}
+
+/// For `sys.monitoring`: a frame returns or raises.
+pub unsafe extern "C" fn on_leave(_: Object, arguments: *const Object, count: isize) -> Object {
+    // SAFETY: the package gives this function to `sys.monitoring` alone.
+    unsafe { monitor(arguments, count, |code| leave(code, Leaving::ForGood)) }
+}
+
+/// For `sys.monitoring`: a frame yields or awaits.
+pub unsafe extern "C" fn on_suspend(_: Object, arguments: *const Object, count: isize) -> Object {
+    // SAFETY: the package gives this function to `sys.monitoring` alone.
+    unsafe { monitor(arguments, count, |code| leave(code, Leaving::ToResume)) }
+}

@@ -1,0 +1,140 @@
+//! A Python thread's state, and the events that its calls become.
+
+use std::cell::RefCell;
+use std::ptr;
+
+use rustc_hash::FxHashMap;
+
+use super::catalog;
+use super::decision::Decision;
+use super::stack::{Listener, Stack};
+use crate::event::{Event, Function, FunctionId};
+use crate::live::{self, Caller, Guard};
+
+#[derive(Default)]
+pub struct Thread {
+    pub stack: Stack,
+    pub recorder: Recorder,
+    /// Set by `stop_thread_trace`.
+    pub is_stopped: bool,
+    /// By the address of each built-in function's definition.
+    pub builtins: FxHashMap<usize, Decision>,
+}
+
+thread_local! {
+    static THREAD: RefCell<Thread> = RefCell::default();
+}
+
+/// `None` once the thread is ending. `work` must run no Python code.
+#[inline(always)]
+pub fn with_thread<R>(work: impl FnOnce(&mut Thread) -> R) -> Option<R> {
+    let thread = THREAD.try_with(ptr::from_ref).ok()?;
+    // SAFETY: it is destroyed only when this thread ends, which `work` does not bring about.
+    Some(work(&mut *unsafe { &*thread }.try_borrow_mut().ok()?))
+}
+
+/// Where a frame is when it is entered, for annotations.
+#[derive(Clone, Copy, Default)]
+pub struct Position {
+    pub line: u32,
+    pub offset: i32,
+}
+
+#[derive(Clone, Copy)]
+enum Acquaintance {
+    /// This thread has not told the guard of it under the present rules.
+    None,
+    Plain,
+    /// A contract applies, so its violations need call sites.
+    Watched(&'static Function),
+}
+
+#[derive(Default)]
+pub struct Recorder {
+    /// Of the next entry.
+    pub position: Position,
+    guard: Option<&'static Guard>,
+    rules_version: usize,
+    functions: Vec<Acquaintance>,
+    /// The open entries that `guard` has heard of. Any outside them began before it, as in a forked child.
+    depth: u32,
+    /// The depths of those that are watched.
+    watched: Vec<u32>,
+}
+
+impl Recorder {
+    #[inline(always)]
+    fn current_guard(&mut self) -> Option<&'static Guard> {
+        let guard = live::guard()?;
+        if guard.rules_version() != self.rules_version {
+            self.adopt(guard);
+        }
+        Some(guard)
+    }
+
+    #[cold]
+    fn adopt(&mut self, guard: &'static Guard) {
+        if !self.guard.replace(guard).is_some_and(|old| ptr::eq(old, guard)) {
+            self.depth = 0;
+            self.watched.clear();
+            guard.watch_functions();
+        }
+        self.rules_version = guard.rules_version();
+        self.functions.clear();
+    }
+
+    #[cold]
+    fn introduce_or_watch(&mut self, id: FunctionId, caller: &Caller<'_>) {
+        let index = id.0 as usize;
+        if self.functions.len() <= index {
+            self.functions.resize(index + 1, Acquaintance::None);
+        }
+        let function = match self.functions[index] {
+            Acquaintance::Watched(function) => function,
+            _ => {
+                let Some(function) = catalog::get(id) else { return };
+                caller.guard.send(Event::Function { id, function: Box::new(function.clone()) });
+                function
+            }
+        };
+        self.functions[index] = if caller.watch_function(function) {
+            self.watched.push(self.depth);
+            Acquaintance::Watched(function)
+        } else {
+            Acquaintance::Plain
+        };
+    }
+}
+
+impl Listener for Recorder {
+    #[inline(always)]
+    fn entered(&mut self, function: FunctionId) {
+        let Position { line, offset } = std::mem::take(&mut self.position);
+        let Some(guard) = self.current_guard() else { return };
+        guard.on_thread(|caller| {
+            if !matches!(self.functions.get(function.0 as usize), Some(Acquaintance::Plain)) {
+                self.introduce_or_watch(function, caller);
+            }
+            self.depth += 1;
+            guard.send(Event::FunctionEntered {
+                thread: caller.thread(),
+                function,
+                line,
+                offset,
+                at: caller.stamp(),
+            });
+        });
+    }
+
+    #[inline(always)]
+    fn left(&mut self) {
+        let Some(guard) = self.current_guard().filter(|_| self.depth > 0) else { return };
+        self.depth -= 1;
+        guard.on_thread(|caller| {
+            if self.watched.pop_if(|depth| *depth == self.depth).is_some() {
+                caller.unwatch_function();
+            }
+            guard.send(Event::FunctionLeft { thread: caller.thread(), at: caller.stamp() });
+        });
+    }
+}
