@@ -127,7 +127,7 @@ fn needs_kernels(contract: &Contract) -> bool {
 }
 
 impl Contract {
-    pub(in crate::check) fn judges_each_kernel(&self) -> bool {
+    pub(crate) fn judges_each_kernel(&self) -> bool {
         self.only_kernels.is_some()
             || !self.never_kernels.is_empty()
             || self.max_scratch_bytes.is_some()
