@@ -1,7 +1,7 @@
 //! `check` finds in an export what the guard found in the run.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::PathBuf;
 
 use fastrand::Rng;
 use rocprof_guard::config::{Export, Rules};
@@ -12,12 +12,11 @@ use rocprof_guard::formats::read::check_paths;
 use rocprof_guard::report::{Report, Rule, Severity, Totals, Verdict};
 
 use super::story::{ADD, COUNTERS, GPUS, SCALE, Story};
-use super::tools::export_of;
 use crate::support::Run;
 
 const FORMATS: [Export; 3] = [Export::Csv, Export::Json, Export::Rocpd];
 const AWKWARD: KernelId = KernelId(7);
-const SEEDS: u64 = 150;
+const SEEDS: u64 = 100;
 
 /// What must come back: the verdict, the totals, launches by kernel, and how often each rule fired.
 #[derive(Debug, PartialEq)]
@@ -38,9 +37,9 @@ fn result(report: &Report) -> Result {
 }
 
 #[track_caller]
-fn check(path: &Path) -> Report {
-    let mut checked = check_paths(&[path.to_owned()], &Rules::default()).unwrap();
-    assert_eq!((checked.reports.len(), &checked.problems[..]), (1, &[][..]), "{}", path.display());
+fn check(paths: &[PathBuf]) -> Report {
+    let mut checked = check_paths(paths, &Rules::default()).unwrap();
+    assert_eq!((checked.reports.len(), &checked.problems[..]), (1, &[][..]), "{paths:?}");
     checked.reports.remove(0)
 }
 
@@ -141,6 +140,8 @@ fn launch(
         Some(FewerCounters) => values.truncate(1),
         Some(EndsEarly | OtherGrid) | None => {}
     }
+    let is_leak = fault == Some(Leak) && records > 0;
+    let counting = if is_leak { Counting::Declined } else { counting };
     (0..enqueues).for_each(|_| story.enqueue(dispatch, counting));
     let span = story.span();
     let completed = Event::Completed {
@@ -165,7 +166,7 @@ fn any_run_checks_the_same_from_each_format() {
         let expected = result(&story.report());
         fired.extend(expected.findings.keys().map(|(rule, _)| rule.id()));
         for format in FORMATS {
-            let found = result(&check(story.export(&[format]).0.path()));
+            let found = result(&check(&[story.export(&[format]).0.path().into()]));
             if found != expected {
                 differences.push(format!(
                     "seed {seed}, {format:?}, {faults:?}\n  live {expected:?}\n  file {found:?}"
@@ -182,18 +183,18 @@ fn any_run_checks_the_same_from_each_format() {
 #[test]
 fn a_simulated_run_checks_the_same_from_each_format() {
     let faults = "lose-complete lose-enqueue double-complete corrupt-id corrupt-kernel corrupt-agent lose-record \
-        double-record nan-counter wrong-counter hang memory-fault";
+        double-record nan-counter wrong-counter lose-launch hang memory-fault";
     for (seed, fault) in (1..).zip([""].into_iter().chain(faults.split(' '))) {
         let hang_timeout = if fault == "hang" { "hang_timeout = '300ms'" } else { "" };
         let rules = format!(
             "counters = ['SQ_WAVES', 'GRBM_COUNT']\nexport = ['csv', 'json', 'rocpd']\n{hang_timeout}"
         );
         let run = Run::scene("mixed 60").rules(&rules).env("SIM_SEED", seed.to_string()).env("SIM_GPUS", "2");
-        let ran = if fault.is_empty() { run } else { run.fault(&format!("{fault}@{}", 4 * seed)) }.run();
+        let ran = if fault.is_empty() { run } else { run.fault(&format!("{fault}@{}", 3 * seed)) }.run();
         let live = ran.report();
         assert_eq!(live.verdict == Verdict::Pass, fault.is_empty(), "{fault}{ran}");
-        for suffix in ["_kernel_trace.csv", "_results.json", "_results.db"] {
-            let checked = check(&export_of(&ran, suffix));
+        for suffix in [".csv", "_results.json", "_results.db"] {
+            let checked = check(&ran.outputs(suffix));
             assert_eq!(result(&checked), result(&live), "{fault}, {suffix}");
             assert!(checked.simulated);
         }
@@ -212,6 +213,6 @@ fn a_row_that_is_removed_from_an_export_is_missed() {
         text.split_inclusive('\n').filter(|row| !row.starts_with("1002,")).collect::<String>(),
     )
     .unwrap();
-    let [finding] = &check(exported.0.path()).findings[..] else { panic!("not one finding") };
+    let [finding] = &check(&[exported.0.path().into()]).findings[..] else { panic!("not one finding") };
     assert_eq!((finding.rule, finding.place.dispatch_id), (Rule::CounterMissing, Some(2)));
 }

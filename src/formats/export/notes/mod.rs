@@ -2,8 +2,8 @@
 //!
 //! A row there stands for a dispatch that was launched once, completed once and needed no gate. Notes list how
 //! the run differed from that, so the rows stay as AMD's tools expect them and `check` still finds what the live
-//! guard found. They hold evidence and not conclusions: only a hang or a fault, which no row can show, is carried
-//! as a finding.
+//! guard found. They hold evidence and not conclusions: only what no row can show, such as a hang, is carried as a
+//! finding.
 //!
 //! Stored notes must open in every later release: add fields with defaults, and never rename one.
 

@@ -73,7 +73,9 @@ impl Restorer {
             dispatch_ids: rows.dispatch_ids || has_launches,
             gate: rows.gate || has_launches,
             effects: rows.effects && self.notes.has_all_calls,
-            launch_calls: rows.launch_calls && self.notes.has_all_calls,
+            // A row has no status and no graph, so the run's own findings stand for these.
+            launch_calls: false,
+            graphs: false,
             ..rows
         }
     }

@@ -76,7 +76,6 @@ impl NoteTaker {
         let counters = catalog.counter_sets.iter().map(|(&agent, set)| {
             (catalog.logical_node(agent), set.iter().map(|counter| counter.name.clone()).collect())
         });
-        let shows_in_no_row = |rule| matches!(rule, Rule::Hang | Rule::GpuFault | Rule::GuardFailed);
         Notes {
             ending: report.ending,
             simulated: report.simulated,
@@ -134,6 +133,14 @@ impl NoteTaker {
         }
         true
     }
+}
+
+/// Without these, a run that failed could pass once it is exported.
+fn shows_in_no_row(rule: Rule) -> bool {
+    use Rule::*;
+    let of_calls =
+        matches!(rule, LaunchLost | LaunchFailed | GraphReplay | RegionUnbalanced | CopyUnfinished);
+    of_calls || matches!(rule, Hang | GpuFault | CounterUnavailable | GuardFailed)
 }
 
 fn is_same_work(launched: &Dispatch, completed: &Dispatch) -> bool {
