@@ -34,6 +34,7 @@ pub struct Facts {
     pub lacks: Lacks,
     pub is_export: bool,
     pub has_gaps: bool,
+    pub launch_calls: u64,
     pub has_statuses: bool,
     pub counter_sets: CounterSets,
     /// Traced dispatches with no counter record, of kernels that have one elsewhere.

@@ -148,6 +148,11 @@ fn fit(rules: &Rules, facts: &Facts) -> (Rules, Vec<Finding>) {
             ))
         } else if contract.region.is_some() && contract.threads != Threads::Own && lacks_launch_times {
             Some(("the times at which other threads launched", OWN_THREAD_HELP))
+        } else if contract.when.is_some() && !coverage.gate && !facts.is_export {
+            Some((
+                "each launch's place among pauses and resumes",
+                "add --marker-trace and --hip-runtime-trace to rocprofv3",
+            ))
         } else if contract.when == Some(Window::Paused) && !facts.has_paused_dispatches && !facts.is_export {
             Some((
                 "what happened while paused, which rocprofv3 does not record",
@@ -188,7 +193,9 @@ fn baseline_unexamined() -> Finding {
 
 /// What else can explain a launch call with no dispatch.
 fn lost_launch_doubt(facts: &Facts) -> Option<(Severity, &'static str)> {
-    if facts.has_gaps {
+    if facts.is_export {
+        None
+    } else if facts.has_gaps {
         Some((Severity::Warning, "dispatch ids are missing too, so its row was lost or trimmed away"))
     } else if !facts.has_statuses {
         Some((
@@ -258,8 +265,18 @@ fn qualify(report: &mut Report, facts: &Facts, rules: &Rules) {
         false => &[Rule::RegionUnbalanced, Rule::DispatchUnfinished, Rule::DispatchOrphan],
     };
     report.examined.extend(unseen.iter().map(|&rule| (rule, None)));
-    if facts.has_statuses && rules.is_on(Rule::LaunchFailed) {
-        report.examined.insert(Rule::LaunchFailed, report.examined.get(&Rule::LaunchLost).copied().flatten());
+    if facts.has_statuses && facts.coverage().launch_calls && rules.is_on(Rule::LaunchFailed) {
+        report.examined.insert(Rule::LaunchFailed, Some(facts.launch_calls));
+    }
+    // Launch calls show that there was work, but alone they give no built-in rule anything to look at.
+    let has_examined = report.examined.values().flatten().any(|&count| count > 0);
+    if !has_examined && !facts.has_dispatches() && Verdict::of(&report.findings) == Verdict::Pass {
+        let finding =
+            Finding::new(Rule::NoGpuWork, "the files hold no dispatches, so there was nothing to judge");
+        report
+            .findings
+            .push(finding.help("add --kernel-trace to rocprofv3, and check all of the run's files"));
+        report.did_work = false;
     }
     if let Some((_, cause)) = lost_launch_doubt(facts) {
         for finding in report.findings.iter_mut().filter(|finding| finding.rule == Rule::LaunchLost) {

@@ -2,11 +2,11 @@
 //!
 //! Their own times are the GPU's, which can be long after the range that launched them has closed.
 
-use super::calls::Call;
+use super::calls::{Call, Role};
 use super::error::Result;
 use super::facts::{Facts, Landmark};
 use super::pair::pair;
-use super::record::{CallRow, CopyRow, Pack, Placement, Work};
+use super::record::{CallRow, CopyMade, CopyRow, Pack, Placement, Work};
 use super::sort::Sorter;
 use super::trace::{CALL, COPY, LABEL, Trace, WORK};
 use crate::config::Settings;
@@ -15,7 +15,7 @@ use crate::event::{Counting, Nanos, Span, ThreadId, Window};
 /// One step of a run, at its time on the host.
 pub enum Step {
     Call(CallRow),
-    Copy(CopyRow),
+    Copy(CopyMade),
     Work(Work),
 }
 
@@ -69,7 +69,7 @@ pub fn order(trace: &mut Trace, settings: &Settings) -> Result<(Timeline, Facts)
                 Ok(())
             }
             CALL => placer.call(Pack::from_bytes(bytes), &trace.operations),
-            COPY => placer.copy(Pack::from_bytes(bytes)),
+            COPY => placer.copy(&Pack::from_bytes(bytes)),
             _ => placer.work(Pack::from_bytes(bytes)),
         }
     })?;
@@ -158,12 +158,13 @@ impl Placer {
     }
 
     fn count(&mut self, row: &CallRow) {
-        let Facts { contents, landmarks: [.., first_call], has_statuses, .. } = &mut self.facts;
+        let Facts { contents, landmarks: [.., first_call], has_statuses, launch_calls, .. } = &mut self.facts;
         *match row.call {
             Call::Hip(_) | Call::OtherHip => &mut contents.hip_calls,
             Call::Other | Call::Numbered(_) => &mut contents.other_calls,
             Call::Range | Call::Mark | Call::Pause | Call::Resume => &mut contents.markers,
         } += 1;
+        *launch_calls += u64::from(row.call.hip().is_some_and(|call| call.role == Role::Launch));
         *has_statuses |= row.status.is_some();
         first_call.get_or_insert(Landmark { id: row.correlation, thread: row.thread, start: row.span.start });
     }
@@ -188,12 +189,17 @@ impl Placer {
         self.anchor.filter(|anchor| (thread == anchor.thread || thread.0 == 0) && is_in_time(anchor))
     }
 
-    fn copy(&mut self, mut row: CopyRow) -> Result<()> {
+    fn copy(&mut self, row: &CopyRow) -> Result<()> {
         self.facts.contents.copies += 1;
-        let call =
-            self.anchor_of(ThreadId(0), row.span).filter(|anchor| anchor.placement == Placement::InCall);
-        row.thread = call.map(|call| call.thread);
-        self.timeline.push(call.map_or(row.span, |call| call.span).start, row.correlation, COPY, &row)
+        match self.anchor_of(ThreadId(0), row.span) {
+            Some(Anchor { placement: Placement::InCall, thread, span }) => self.timeline.push(
+                span.start,
+                row.correlation,
+                COPY,
+                &CopyMade { thread, direction: row.direction },
+            ),
+            _ => Ok(()),
+        }
     }
 
     fn work(&mut self, mut work: Work) -> Result<()> {

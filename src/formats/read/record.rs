@@ -82,7 +82,8 @@ pack_structs! {
     Work { row shows values launch }
     Launch { window counting placement }
     CallRow { call thread correlation span status text }
-    CopyRow { direction correlation span thread }
+    CopyRow { direction correlation span }
+    CopyMade { thread direction }
 }
 
 pack_enums! {
@@ -271,6 +272,11 @@ pub struct CopyRow {
     pub direction: Direction,
     pub correlation: u64,
     pub span: Span,
-    /// The thread of its call, once that is found.
-    pub thread: Option<ThreadId>,
+}
+
+/// A copy whose call was found.
+#[derive(Clone, Copy, Debug)]
+pub struct CopyMade {
+    pub thread: ThreadId,
+    pub direction: Direction,
 }

@@ -12,12 +12,9 @@ use super::flights::Flights;
 use super::judge::Judge;
 use super::limits::{self, MAX_OPEN_RANGES, MAX_RANGE_NAME_BYTES, MAX_THREADS, MAX_WAITING};
 use super::place::{Step, Timeline};
-use super::record::{CallRow, CopyRow, Placement, Work};
+use super::record::{CallRow, CopyMade, Placement, Work};
 use super::trace::Trace;
-use crate::event::{
-    self, AgentId, CopyId, Coverage, Direction, Event, GraphStep, Name, Nanos, Origin, RangeId, ThreadId,
-    Window,
-};
+use crate::event::{Coverage, Direction, Event, GraphStep, Name, Nanos, Origin, RangeId, ThreadId, Window};
 
 pub fn replay(timeline: Timeline, trace: &mut Trace, facts: &Facts, judge: &mut Judge) -> Result<()> {
     let flights = Flights::new(trace, facts, judge);
@@ -39,7 +36,7 @@ pub fn replay(timeline: Timeline, trace: &mut Trace, facts: &Facts, judge: &mut 
         replay.advance(at, matches!(step, Step::Call(_)))?;
         match step {
             Step::Call(row) => replay.open(row),
-            Step::Copy(row) => replay.copy(&row),
+            Step::Copy(CopyMade { thread, direction }) => replay.copy(thread, direction),
             Step::Work(work) => replay.work(work, at),
         }
     })?;
@@ -217,20 +214,12 @@ impl Replay<'_, '_> {
         }
     }
 
-    fn copy(&mut self, row: &CopyRow) -> Result<()> {
-        let &CopyRow { direction, correlation, span, thread } = row;
-        if let Some(thread) = thread
-            && let Some(call) = &mut self.thread(thread)?.call
-        {
+    fn copy(&mut self, thread: ThreadId, direction: Direction) -> Result<()> {
+        if let Some(call) = &mut self.thread(thread)?.call {
             // A copy between two GPUs that goes through the host has a record each way.
             let is_both_ways = call.copied.is_some_and(|earlier| earlier != direction);
             call.copied = Some(if is_both_ways { Direction::DeviceToDevice } else { direction });
         }
-        let (thread, unknown) = (thread.unwrap_or_default(), AgentId::default());
-        let copy =
-            event::Copy { id: CopyId(0), direction, from: unknown, to: unknown, bytes: 0, correlation };
-        self.judge.feed(&Event::CopyBegan { thread, copy });
-        self.judge.feed(&Event::CopyEnded { thread, copy, span });
         Ok(())
     }
 

@@ -240,12 +240,7 @@ impl Tables<'_> {
             FROM {memory_copy} m LEFT JOIN {event} e ON e.id = m.event_id LEFT JOIN {string} n ON n.id = m.name_id";
         self.each(query, |cells| {
             let Some(direction) = calls::direction(&cells.text(0)) else { return Ok(()) };
-            trace.add_copy(&CopyRow {
-                direction,
-                correlation: cells.whole(1)?,
-                span: cells.span(2)?,
-                thread: None,
-            })
+            trace.add_copy(&CopyRow { direction, correlation: cells.whole(1)?, span: cells.span(2)? })
         })
     }
 }

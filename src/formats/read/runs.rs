@@ -50,8 +50,15 @@ impl Run {
             std::mem::swap(self, &mut other);
         }
         let known: Vec<Rule> = self.report.findings.iter().map(|finding| finding.rule).collect();
-        let is_news =
-            |finding: &Finding| finding.severity != Severity::Inconclusive && !known.contains(&finding.rule);
+        // Counter records can be filtered by kernel, so beside a trace they prove no dispatch missing.
+        let is_part = other.contents.traced_dispatches == 0 && self.contents.traced_dispatches > 0;
+        let is_news = |finding: &Finding| {
+            let counts =
+                matches!(finding.rule, Rule::ContractLaunches | Rule::ContractBaseline | Rule::DispatchGap);
+            finding.severity != Severity::Inconclusive
+                && !known.contains(&finding.rule)
+                && !(is_part && counts)
+        };
         for mut finding in other.report.findings.into_iter().filter(is_news) {
             finding.place.source = other.report.process.files.first().cloned();
             self.report.findings.push(finding);

@@ -31,11 +31,13 @@ pub struct Set {
 }
 
 impl Set {
-    /// The first names the run, so the agent table comes late.
+    /// The first names the run, so tables of dispatches come before the others.
     pub fn inputs(&self) -> impl Iterator<Item = &Input> {
-        let (agents, others) =
-            self.sheets.split_at(self.sheets.partition_point(|sheet| sheet.kind == Kind::Agents));
-        others.iter().chain(agents).map(|sheet| &sheet.input).chain(&self.notes)
+        let mut sheets: Vec<_> = self.sheets.iter().collect();
+        sheets.sort_by_key(|sheet| {
+            (sheet.kind == Kind::Agents, !matches!(sheet.kind, Kind::Counters | Kind::Kernels))
+        });
+        sheets.into_iter().map(|sheet| &sheet.input).chain(&self.notes)
     }
 
     /// Files that were converted from merged databases, or joined by hand, hold several processes. They are

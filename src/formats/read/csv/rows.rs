@@ -157,7 +157,7 @@ impl RowReader {
     fn copy(&mut self, row: &Row) -> Result<()> {
         let (correlation, span) = (row.whole(Column::CorrelationId)?, row.span()?);
         match calls::direction(&decode(&row.text(Column::Direction))) {
-            Some(direction) => self.trace.add_copy(&CopyRow { direction, correlation, span, thread: None }),
+            Some(direction) => self.trace.add_copy(&CopyRow { direction, correlation, span }),
             None if row.text(Column::Direction).ends_with(b"NONE") => Ok(()),
             None => {
                 Err(row.error(Column::Direction, "is not a direction such as MEMORY_COPY_HOST_TO_DEVICE"))

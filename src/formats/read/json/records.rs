@@ -126,12 +126,7 @@ pub fn copies(stream: &mut Stream, trace: &mut Trace) -> Result<()> {
         let Some(&direction) = DIRECTIONS.get(record.get(Operation).wrapping_sub(1) as usize) else {
             return Ok(());
         };
-        trace.add_copy(&CopyRow {
-            direction,
-            correlation: record.get(Correlation),
-            span: span(record),
-            thread: None,
-        })
+        trace.add_copy(&CopyRow { direction, correlation: record.get(Correlation), span: span(record) })
     })
 }
 
