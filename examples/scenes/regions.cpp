@@ -7,18 +7,24 @@
 
 namespace {
 
-void windows(int count) {
+void open_windows(int count, void (*before_each_switch)()) {
     float* data = device_memory();
     roctxProfilerPause(0);
     launch_outside(data);
     for (int window = 0; window < count; ++window) {
+        before_each_switch();
         roctxProfilerResume(0);
         launch_inside(data);
+        before_each_switch();
         roctxProfilerPause(0);
         launch_outside(data);
     }
     wait_for_gpu();
 }
+
+void windows(int count) { open_windows(count, [] {}); }
+
+void drained_windows(int count) { open_windows(count, wait_for_gpu); }
 
 // Not inlined, so that a call site names it even in a build with no debug information.
 [[gnu::noinline]] void log_progress(const float* data) {
@@ -97,6 +103,7 @@ void unbalanced(int launches) {
 Scenes region_scenes() {
     return {
         {"windows", "paused, but for N windows with one launch of inside each; outside runs between", windows},
+        {"drained-windows", "the same, with a wait before each pause and resume", drained_windows},
         {"ranges", "N entries of step; the last also allocates, copies to the host and waits", ranges},
         {"growing", "3 entries of step, each with one scale and N launches of add", growing},
         {"nested", "N entries of step, each of which waits in an inner range, log", nested},

@@ -7,6 +7,7 @@ use super::environment::{Environment, Override};
 use super::read_contract::{self, Extent};
 use super::value::{Document, Parsed, Value, find};
 use super::{ConfigError, Contract, Rules, baseline, file, nearest, read_settings, read_text};
+use crate::report::Rule;
 
 /// The newest format of rules file that this release reads.
 const FORMAT: u64 = 1;
@@ -121,6 +122,11 @@ fn assemble(
     let mut rules = Rules::default();
     for (key, value) in &entries {
         read_key(&mut rules, key, value)?;
+    }
+    // Whoever gives the rule a severity wants it examined.
+    if find(&entries, "trace_copies").is_none_or(Value::is_blank) {
+        rules.settings.trace_copies =
+            rules.severities.contains_key(&Rule::CopyUnfinished) && rules.is_on(Rule::CopyUnfinished);
     }
     let blame = |key, message: String| match find(&entries, key) {
         Some(value) => value.error(message),

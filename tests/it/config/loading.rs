@@ -153,3 +153,11 @@ fn rules_written_out_as_variables_load_as_they_were() {
         assert_eq!(loaded_with(Path::new("/"), &variables, ""), expected);
     }
 }
+
+#[test]
+fn a_severity_for_unfinished_copies_turns_their_tracing_on() {
+    let traces = |text: &str| Rules::parse(text, "g.toml").unwrap().settings.trace_copies;
+    assert!(traces("severity.copy-unfinished = 'error'"));
+    assert!(!traces("severity.copy-unfinished = 'off'"));
+    assert!(!traces("severity.copy-unfinished = 'error'\ntrace_copies = false"));
+}

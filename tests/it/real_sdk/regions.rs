@@ -35,8 +35,7 @@ fn a_violation_has_its_call_site() {
 fn halt_on_error_stops_the_process_at_the_first_violation() {
     needs!(Sdk);
     let halting = |clauses| scene("ranges 5").with_contract(clauses).env("ROCPROF_GUARD_HALT_ON_ERROR", "1");
-    let run = halting(QUIET_STEP).run();
-    assert!([libc::SIGABRT, libc::SIGTRAP].contains(&(run.status - 128)), "{run}");
+    let run = halting(QUIET_STEP).exits(86);
     let finding = run.says_all(&["log_progress"]).only_finding(Rule::ContractForbidden);
     assert_eq!(finding.place.call.as_deref(), Some("hipMalloc"));
     halting("region = 'forward'\nforbid = ['host-sync']").exits(0).clean_report();
