@@ -112,6 +112,7 @@ impl Transfer {
             End::Device => (Some(Kind::Device), Some(true)),
             End::Pointer { address, is_device } => (memory.kind_of(address), is_device),
         });
+        let has_managed = [from.0, to.0].contains(&Some(Kind::Managed));
         let neither_is_known = from.0.is_none() && to.0.is_none();
         let places = [from, to].map(|(kind, is_device)| match kind {
             Some(Kind::Device) => Some(Place::Device),
@@ -125,12 +126,11 @@ impl Transfer {
             None => Some(Place::Pageable),
         });
         let ([Some(from), Some(to)], 1..) = (places, self.bytes) else { return Effects::NONE };
-        let blocks = match is_async {
-            true => {
-                to == Place::Pageable
-                    || (from == Place::Pageable && (to != Place::Device || self.bytes > STAGED_BYTES))
-            }
-            false => (from, to) != (Place::Device, Place::Device),
+        let blocks = match (from, to) {
+            _ if !is_async => (from, to) != (Place::Device, Place::Device) || has_managed,
+            (Place::Pageable, Place::Device) => self.bytes > STAGED_BYTES,
+            (Place::Device, Place::Pinned) | (_, Place::Device) => false,
+            _ => true,
         };
         let effects = [
             (Effect::HostSync, blocks),
@@ -185,6 +185,7 @@ mod tests {
                 &[DEVICE, 0, PAGEABLE, 0, 2048, 2048, DEFAULT, 8],
                 "host-sync host-to-device",
             ),
+            ("hipMemcpyAsync", &[PINNED, PINNED, 4, DEFAULT, 8], "host-sync"),
             ("hipMemcpyFromSymbol", &[DEVICE, PAGEABLE, 4, 0, DEFAULT], ""),
             ("hipMemcpyDtoHAsync", &[PINNED, 1, 4, 8], "device-to-host"),
         ] {

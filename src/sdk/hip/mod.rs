@@ -54,7 +54,7 @@ impl Function {
         match self.role {
             Role::Allocate(_) | Role::Map(_) | Role::Alias | Role::Free | Role::Unmap => Group::Memory,
             Role::Copy(_) if self.layout.contains('q') => Group::Effects,
-            Role::RecordEvent | Role::WaitForEvent => Group::Effects,
+            Role::Fill | Role::RecordEvent | Role::WaitForEvent => Group::Effects,
             Role::Other => Group::Other,
             _ => Group::Calls,
         }
@@ -195,9 +195,11 @@ fn launch_returned(
 #[inline(never)]
 fn send_effects(caller: &Caller<'_>, function: &Function, arguments: Arguments<'_>) {
     let only = |effect| Effects::NONE.with(effect);
+    let is_shared_with_host = |pointer| matches!(MEMORY.kind_of(pointer), Some(Kind::Pinned | Kind::Managed));
     let effects = match function.role {
         Role::Synchronize => only(Effect::HostSync),
         Role::Free if arguments.get(b'p') != Some(0) => only(Effect::HostSync),
+        Role::Fill if arguments.get(b'p').is_some_and(is_shared_with_host) => only(Effect::HostSync),
         Role::Allocate(_) if arguments.size() > 0 => only(Effect::Allocation),
         // SAFETY: these are the call's own arguments, and it has not begun.
         Role::Copy(shape) => unsafe { copy::effects(shape, arguments, &MEMORY) },

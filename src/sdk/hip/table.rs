@@ -26,6 +26,8 @@ pub enum Role {
     WaitForEvent,
     Synchronize,
     Copy(Shape),
+    /// Waits, unless the memory is the device's own.
+    Fill,
     Allocate(Kind),
     /// Gives memory an address or pins it, and allocates none.
     Map(Kind),
@@ -75,7 +77,8 @@ pub const FUNCTIONS: &[(Role, &str, &[&str])] = &[
     (Role::RecordEvent, "eq", &["hipEventRecord", "hipEventRecordWithFlags"]),
     (Role::WaitForEvent, "qe", &["hipStreamWaitEvent"]),
     (Role::Synchronize, "", &["hipDeviceSynchronize", "hipCtxSynchronize", "hipEventSynchronize", "hipDeviceReset"]),
-    (Role::Synchronize, "q", &["hipStreamSynchronize"]),
+    (Role::Synchronize, "q", &["hipStreamSynchronize", "hipStreamDestroy"]),
+    (Role::Fill, "p", &["hipMemset", "hipMemsetD8", "hipMemsetD16", "hipMemsetD32", "hipMemset2D", "hipMemset3D"]),
 
     // `hipMemcpyWithStream` has a stream, and blocks all the same.
     (COPY, "dsnk", &["hipMemcpy", "hipMemcpyWithStream"]),
