@@ -46,7 +46,7 @@ pub unsafe fn string(text: *const c_char) -> String {
 
 /// Runs `body` with signals blocked, so that no handler finds the guard's lock taken, and a thread that it spawns
 /// never takes the program's signals. A signal that one of its writes raises is discarded: it would kill the program.
-pub(super) fn without_signals<R>(body: impl FnOnce() -> R) -> R {
+pub fn without_signals<R>(body: impl FnOnce() -> R) -> R {
     struct Restore {
         mask: libc::sigset_t,
     }

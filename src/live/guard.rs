@@ -187,6 +187,11 @@ impl Guard {
         tracer().is_some()
     }
 
+    /// Whether HIP or HSA has shown itself to the SDK.
+    pub fn sees_runtime(&self) -> bool {
+        tracer().is_some_and(|tracer| tracer.sees_runtime())
+    }
+
     /// Whether the verdict has been given.
     pub fn is_finished(&self) -> bool {
         self.fate.is_decided()

@@ -48,6 +48,8 @@ pub(crate) trait Tracer: Sync {
     fn serve(&self, needs: Needs);
     /// What is really being sent.
     fn coverage(&self) -> Coverage;
+    /// Whether HIP or HSA has shown itself.
+    fn sees_runtime(&self) -> bool;
     fn window(&self) -> Window;
     /// Waits for the GPU and ends in [`Guard::finish`].
     fn finalize(&self);
@@ -76,6 +78,18 @@ pub fn guard() -> Option<&'static Guard> {
 
 /// Starts the guard with the environment's rules, unless it is running. The SDK joins it if that comes later.
 pub fn start_without_sdk() -> Result<&'static Guard, ConfigError> {
+    start(&mut None)
+}
+
+/// Adds `rules` to the guard. If this starts it, they can hold any setting that the environment leaves alone.
+pub fn start_with_rules(rules: Rules) -> Result<&'static Guard, String> {
+    let mut rules = Some(rules);
+    let guard = start(&mut rules).map_err(|error| error.to_string())?;
+    rules.map_or(Ok(()), |rules| guard.add_rules(rules)).map(|()| guard)
+}
+
+/// Takes `extra` if it starts a guard.
+fn start(extra: &mut Option<Rules>) -> Result<&'static Guard, ConfigError> {
     static STARTING: Mutex<()> = Mutex::new(());
     if let Some(guard) = guard_for_work() {
         return Ok(guard);
@@ -84,7 +98,11 @@ pub fn start_without_sdk() -> Result<&'static Guard, ConfigError> {
     if let Some(guard) = guard() {
         return Ok(guard);
     }
-    let plan = Plan::new(Rules::load(None, &[])?);
+    let rules = Rules::load(None, &[])?;
+    let plan = match extra.take() {
+        Some(extra) => Plan::of_both(rules, extra),
+        None => Plan::new(rules),
+    };
     exit::install();
     fork::install();
     Ok(Guard::start(plan, Source::Live, Queue::new()))

@@ -38,31 +38,29 @@ impl Plan {
         Self { settings, layers: Vec::new(), terms: Vec::new(), needs: Needs::default() }.with_layer(rules)
     }
 
+    /// Where both have a setting, `first` wins.
+    pub fn of_both(mut first: Rules, mut second: Rules) -> Self {
+        fill_fixed(&mut first.settings, &second.settings);
+        first.settings = with_changeable(&second.settings, &first.settings, &first.settings);
+        first.settings.output = first.settings.output.or(second.settings.output);
+        first.baseline = first.baseline.or(second.baseline.take());
+        second.settings = first.settings.clone();
+        Self::new(first).with_layer(second)
+    }
+
     /// Fails if `rules` has a setting that is too late to change.
     pub fn extended(&self, rules: Rules) -> Result<Self, String> {
-        let (now, new, default) = (&self.settings, &rules.settings, Settings::default());
-        macro_rules! first_changed {
-            ($($key:ident)*) => {
-                None$(.or((new.$key != default.$key && new.$key != now.$key).then_some(stringify!($key))))*
-            };
-        }
-        let fixed = first_changed!(counters positive_counters start_paused gate nested_pauses export trace_dispatches
-            trace_copies trace_hip trace_hsa kernel_replay baseline record_baseline supervised);
+        let (now, new) = (&self.settings, &rules.settings);
+        let fixed = fill_fixed(&mut now.clone(), new);
         if let Some(key) = fixed {
             return Err(format!(
                 "`{key}` cannot change once the guard has started: set {}",
                 variable_name(key)
             ));
         }
-        let settings = Settings {
-            hang_timeout: new.hang_timeout.or(now.hang_timeout),
-            hang_signal: new.hang_signal.or(now.hang_signal),
-            halt_on_error: new.halt_on_error || now.halt_on_error,
-            require_gpu_work: new.require_gpu_work || now.require_gpu_work,
-            // Whoever set the first folder is going to look there.
-            output: now.output.clone().or_else(|| new.output.clone()),
-            ..now.clone()
-        };
+        // Whoever set the first folder is going to look there.
+        let output = now.output.clone().or_else(|| new.output.clone());
+        let settings = Settings { output, ..with_changeable(now, new, now) };
         Ok(Self { settings, ..self.clone() }.with_layer(rules))
     }
 
@@ -102,5 +100,70 @@ impl Plan {
                 contract.launches.iter().map(|(_, bounds)| bounds).chain([&contract.total_launches]);
             bounds.any(|bounds| !bounds.contains(0))
         })
+    }
+}
+
+/// Copies the settings that are fixed at the start from `new`, where `own` has the default. Returns the first key for
+/// which `new` asks for something else than `own` had.
+fn fill_fixed(own: &mut Settings, new: &Settings) -> Option<&'static str> {
+    let (default, mut first) = (Settings::default(), None);
+    macro_rules! fill {
+        ($($key:ident)*) => {$(
+            if new.$key != default.$key && new.$key != own.$key {
+                first = first.or(Some(stringify!($key)));
+                if own.$key == default.$key {
+                    own.$key.clone_from(&new.$key);
+                }
+            }
+        )*};
+    }
+    fill!(counters positive_counters start_paused gate nested_pauses export trace_dispatches trace_copies trace_hip
+        trace_hsa kernel_replay baseline record_baseline supervised);
+    first
+}
+
+/// `rest`, with the settings that can change at any time from `strong`, or else from `weak`.
+fn with_changeable(weak: &Settings, strong: &Settings, rest: &Settings) -> Settings {
+    Settings {
+        hang_timeout: strong.hang_timeout.or(weak.hang_timeout),
+        hang_signal: strong.hang_signal.or(weak.hang_signal),
+        halt_on_error: strong.halt_on_error || weak.halt_on_error,
+        require_gpu_work: strong.require_gpu_work || weak.require_gpu_work,
+        ..rest.clone()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    fn rules(text: &str) -> Rules {
+        Rules::parse(text, "test").unwrap()
+    }
+
+    #[test]
+    fn only_what_the_rules_need_is_subscribed_to() {
+        let off =
+            "[severity]\nhang = 'off'\nlaunch-lost = 'off'\nlaunch-failed = 'off'\ngraph-replay = 'off'";
+        let plan = Plan::new(rules(off));
+        assert_eq!(plan.needs, Needs { calls: false, effects: false, ranges: true });
+        let plan = plan.extended(rules("[[contract]]\nforbid = ['host-sync']")).unwrap();
+        assert_eq!(plan.needs, Needs { calls: true, effects: true, ranges: true });
+    }
+
+    #[test]
+    fn counters_can_be_set_at_the_start_and_not_later() {
+        let own = || rules("counters = ['SQ_WAVES']\nhang_timeout = 9");
+        let refusal = Plan::new(rules("")).extended(own()).err().unwrap();
+        assert!(refusal.contains("ROCPROF_GUARD_COUNTERS"), "{refusal}");
+
+        let plan = Plan::of_both(rules("hang_timeout = 5"), own());
+        assert_eq!(
+            (plan.settings.counters.len(), plan.settings.hang_timeout),
+            (1, Some(Duration::from_secs(5)))
+        );
+        assert_eq!(plan.extended(own()).unwrap().settings.hang_timeout, Some(Duration::from_secs(9)));
     }
 }

@@ -269,6 +269,10 @@ impl Tracer for Sdk {
         }
     }
 
+    fn sees_runtime(&self) -> bool {
+        self.runtimes.is_hip_up() || self.runtimes.is_hsa_up()
+    }
+
     fn window(&self) -> Window {
         self.gate.window()
     }
