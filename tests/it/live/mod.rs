@@ -1,1 +1,34 @@
-//! Tests of live.
+//! The guard inside a process: how it loads, ends, forks and attaches, and how it bears hard moments.
+
+mod allocation;
+mod attach;
+mod call_sites;
+mod exit;
+mod fork;
+mod gating;
+mod hard_moments;
+mod hip_table;
+mod loading;
+mod output;
+
+use std::fs;
+
+use rocprof_guard::report::{Report, store};
+
+use crate::support::{Run, Running, library};
+
+/// As `rocprof-guard run` loads it, which lets it wrap `_exit`.
+fn preloaded(run: Run) -> Run {
+    run.env("LD_PRELOAD", library())
+}
+
+fn supervised(run: Run) -> Run {
+    preloaded(run).env("ROCPROF_GUARD_SUPERVISED", "true")
+}
+
+/// The report that a running program has stored so far.
+fn stored_report(running: &Running) -> Option<Report> {
+    let mut paths = fs::read_dir(running.path("out")).ok()?.flatten().map(|entry| entry.path());
+    let path = paths.find(|path| path.to_string_lossy().ends_with(store::SUFFIX))?;
+    Some(store::read_report(&path).unwrap())
+}

@@ -1,0 +1,107 @@
+//! The ways in which a process ends.
+
+use rocprof_guard::report::{Ending, Verdict};
+
+use super::{preloaded, stored_report, supervised};
+use crate::support::{Run, compile};
+
+#[test]
+fn a_failure_replaces_only_a_status_of_zero_and_keeps_stdout() {
+    for (own, status) in [(0, 86), (3, 3)] {
+        let script = format!("launch add 2; print kept buffered=1; exit {own}");
+        let ran = Run::script(&script).fault("lose-complete@1").run().exits(status);
+        assert_eq!((ran.stdout.trim(), ran.report().verdict), ("kept", Verdict::Fail));
+    }
+}
+
+#[test]
+fn a_finding_is_printed_when_it_is_found_and_only_then() {
+    let mut running = Run::script("launch add 2; sync; read").fault("double-complete@1").spawn();
+    running.wait_for("error[dispatch-duplicate]");
+    let ran = running.wait().fails(&["dispatch-duplicate"]);
+    assert_eq!(ran.stderr.matches("error[").count(), 1, "{ran}");
+}
+
+#[test]
+fn underscore_exit_waits_for_trailing_completions_and_gives_the_verdict() {
+    let run = || preloaded(Run::scene("quick-exit 5")).env("SIM_TRAIL_MS", "10");
+    let report = run().run().passes().report();
+    assert_eq!((report.ending, report.totals.completed), (Ending::Exited, 5));
+    run().fault("double-enqueue@2").run().fails(&["dispatch-duplicate"]);
+}
+
+#[test]
+fn work_still_in_flight_at_underscore_exit_is_inconclusive() {
+    let ran = preloaded(Run::script("launch add 2; _exit 0")).fault("hang@2").run().exits(87);
+    assert_eq!(ran.report().in_flight[0].dispatch_id, 2);
+}
+
+#[test]
+fn a_signal_handler_and_quick_exit_can_end_the_process() {
+    let source = r#"
+        #include <hip/hip_runtime.h>
+        #include <signal.h>
+        #include <stdlib.h>
+        static void leave(int signal) { (void)signal; _Exit(0); }
+        int main(int count, char **words) {
+            (void)words;
+            signal(SIGTERM, leave);
+            sim_launch("kernel");
+            if (count > 1) quick_exit(0);
+            return raise(SIGTERM) + 1;
+        }"#;
+    let program = compile("leaves.c", source, &[]);
+    preloaded(Run::guarded(&program)).run().passes();
+    Run::guarded(&program).arg("quickly").run().passes();
+}
+
+#[test]
+fn a_verdict_survives_a_crash_in_the_runtimes_shutdown() {
+    for fault in ["crash-before-finalize", "crash-after-finalize"] {
+        let report = Run::scene("no-wait 5").fault(fault).run().exits(139).report();
+        assert_eq!((report.verdict, report.totals.completed), (Verdict::Pass, 5));
+    }
+}
+
+#[test]
+fn a_supervised_process_keeps_its_status_and_prints_no_summary() {
+    let ran = supervised(Run::scene("plain 3")).fault("lose-complete@1").run().exits(0);
+    assert_eq!((ran.report().verdict, ran.stderr.as_str()), (Verdict::Fail, ""));
+}
+
+#[test]
+fn a_killed_supervised_process_leaves_its_work_in_flight_and_no_pass() {
+    let mut running = supervised(Run::script("launch add 3; read")).fault("hang@3").spawn();
+    running.wait_until("a fresh report", |running| {
+        stored_report(running)
+            .is_some_and(|report| (report.totals.enqueued, report.totals.completed) == (3, 2))
+    });
+    let report = running.kill().report();
+    assert_eq!((report.ending, report.verdict), (Ending::Running, Verdict::Inconclusive));
+    assert_eq!(report.in_flight[0].dispatch_id, 3);
+}
+
+#[test]
+fn a_fault_is_stored_before_its_handler_returns() {
+    let report = Run::script("launch add 2; sync").fault("memory-fault@2").run().report();
+    assert_eq!((report.verdict, report.findings[0].rule.id()), (Verdict::Fail, "gpu-fault"));
+}
+
+#[test]
+fn the_hang_signal_reaches_the_program_before_it_is_ended() {
+    let source = r#"
+        #include <hip/hip_runtime.h>
+        #include <signal.h>
+        #include <stdio.h>
+        #include <unistd.h>
+        static void dump(int signal) { (void)signal; (void)!write(1, "waves\n", 6); }
+        int main(void) {
+            signal(SIGQUIT, dump);
+            puts("buffered");
+            sim_launch("kernel");
+            return hipDeviceSynchronize();
+        }"#;
+    let program = compile("hangs.c", source, &[]);
+    let run = Run::guarded(&program).rules("hang_timeout = '100ms'\nhang_signal = 'QUIT'").fault("hang@1");
+    assert_eq!(run.run().fails(&["hang"]).stdout, "buffered\nwaves\n");
+}

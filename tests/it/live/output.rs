@@ -1,0 +1,40 @@
+//! What the guard writes, and what happens when it cannot.
+
+use std::process::{Command, Stdio};
+
+use crate::support::{Run, library, simulator};
+
+#[test]
+fn an_unwritable_output_costs_a_line_and_not_the_job() {
+    let run = Run::scene("plain 3").file("out", "a file where the folder should be");
+    let ran = run.run().exits(0).says("pass");
+    assert_eq!(ran.stderr.matches("warning: no report").count(), 1, "{ran}");
+}
+
+#[test]
+fn a_file_size_limit_does_not_kill_the_program() {
+    let run = Run::guarded("sh").args(["-c", "ulimit -f 1; exec \"$0\" plain 3000"]).arg(simulator());
+    run.env("ROCPROF_GUARD_EXPORT", "csv").run().exits(0).says("no report").says("no export");
+}
+
+#[test]
+fn a_closed_stderr_does_not_kill_the_program() {
+    let mut command = Command::new(simulator());
+    command.args(["script", "launch add; read"]).env_clear().env("ROCP_TOOL_LIBRARIES", library());
+    let mut child = command.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    drop(child.stderr.take());
+    assert_eq!(child.wait().unwrap().code(), Some(0));
+}
+
+#[test]
+fn exports_are_finished_even_after_a_hang() {
+    let rules = "export = ['csv']\nhang_timeout = '200ms'\ntrace_hip = true";
+    let ran = Run::script("range step { launch add 3; query; sync }")
+        .rules(rules)
+        .fault("hang@3")
+        .run()
+        .fails(&["hang"]);
+    let table = |suffix| std::fs::read_to_string(&ran.outputs(suffix)[0]).unwrap();
+    assert_eq!(table("kernel_trace.csv").matches("add(").count(), 2);
+    assert!(table("hip_api_trace.csv").contains("hipStreamQuery"));
+}
