@@ -22,7 +22,9 @@ pub fn merge(mut reports: Vec<Report>, extra: Vec<Finding>) -> Summary {
     summary.simulated = reports.iter().any(|report| report.simulated);
     let of_ranks = ranks::check(&reports, &mut summary.examined);
     let used = Used::by(&reports);
-    let is_explained = extra.iter().any(|finding| matches!(finding.rule, Rule::NotLoaded | Rule::BadInput));
+    // With a report lost or cut short, nobody can say that there was no work.
+    let is_explained = extra.iter().any(|finding| matches!(finding.rule, Rule::NotLoaded | Rule::BadInput))
+        || reports.iter().any(|report| report.ending == Ending::Running);
     let no_work = (!is_explained && !reports.iter().any(|report| report.did_work)).then(|| no_work(&reports));
 
     let has_many = reports.len() > 1;

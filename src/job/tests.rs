@@ -73,7 +73,8 @@ fn a_job_without_evidence_is_inconclusive() {
 fn a_snapshot_is_never_a_pass_even_if_it_shows_no_work() {
     for report in [worker(2, 3), idle(2)] {
         let snapshot = Report { ending: Ending::Running, ..report };
-        assert_eq!(rules_found(vec![worker(1, 1), snapshot]), [Rule::Incomplete]);
+        assert_eq!(rules_found(vec![worker(1, 1), snapshot.clone()]), [Rule::Incomplete]);
+        assert_eq!(rules_found(vec![snapshot]), [Rule::Incomplete]);
     }
 }
 
@@ -83,6 +84,19 @@ fn a_contract_is_unused_only_if_no_process_judged_it() {
     let nobody =
         vec![with_contract(worker(1, 1), 0), with_contract(worker(2, 1), 0), with_contract(idle(3), 1)];
     assert_eq!(rules_found(nobody), [Rule::ContractUnused]);
+}
+
+#[test]
+fn a_baselines_region_is_missed_only_if_no_process_ran_it() {
+    let in_step = |entry| {
+        let place = Place { region: Some("step".into()), entry, ..Place::default() };
+        with(worker(1, 1), Finding::new(Rule::ContractBaseline, "differs").at(place))
+    };
+    let regions = vec![RegionTotals { name: "step".into(), entries: 1, ..RegionTotals::default() }];
+    let ran_it = Report { regions, ..worker(2, 1) };
+    assert_eq!(rules_found(vec![in_step(None), ran_it.clone()]), []);
+    assert_eq!(rules_found(vec![in_step(None), worker(2, 1)]), [Rule::ContractBaseline]);
+    assert_eq!(rules_found(vec![in_step(Some(1)), ran_it]), [Rule::ContractBaseline]);
 }
 
 #[test]

@@ -55,7 +55,7 @@ fn each_attach_has_its_own_rules_and_settings() {
     let target = busy_target();
     let strict = attach(&target, "--export csv").rules("[[contract]]\nnever_kernels = ['simple_kernel']");
     let ran = watch_some_work(strict).job_ends(86, &["contract-kernel"]);
-    for file in ["_kernel_trace.csv", "_agent_info.csv"] {
+    for file in ["_kernel_trace.csv", "_memory_copy_trace.csv", "_hsa_api_trace.csv", "_agent_info.csv"] {
         assert_eq!(ran.outputs(file).len(), 1, "{file}{ran}");
     }
     assert!(watch_some_work(attach(&target, "")).job_ends(0, &[]).outputs(".csv").is_empty());

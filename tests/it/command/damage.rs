@@ -4,7 +4,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use rocprof_guard::job::{self, Summary};
-use rocprof_guard::report::Verdict;
+use rocprof_guard::report::{Ending, Verdict};
 
 use super::{command, shell, with_simulator};
 use crate::support::{self, Ran, Run};
@@ -15,20 +15,23 @@ const THREADS: u64 = 4;
 
 #[test]
 fn sigkill_at_200_moments_never_leaves_a_torn_report_or_a_pass() {
-    thread::scope(|scope| {
-        for first in 0..THREADS {
-            scope.spawn(move || {
-                let start = Instant::now();
-                kill_worker(Duration::from_secs(100), "").job_ends(0, &[]);
-                let lifetime = start.elapsed();
-                (first..MOMENTS).step_by(THREADS as usize).for_each(|seed| kill_once(seed, lifetime));
-            });
-        }
+    let share = |first: u64| {
+        let start = Instant::now();
+        kill_worker(Duration::from_secs(100), "").job_ends(0, &[]);
+        let lifetime = start.elapsed();
+        (first..MOMENTS).step_by(THREADS as usize).filter(|&seed| kill_once(seed, lifetime)).count()
+    };
+    let cut_short: usize = thread::scope(|scope| {
+        let threads: Vec<_> = (0..THREADS).map(|first| scope.spawn(move || share(first))).collect();
+        threads.into_iter().map(|thread| thread.join().unwrap()).sum()
     });
+    println!("{cut_short} of {MOMENTS} kills fell between the first report and the final one");
+    assert!(cut_short > 0);
 }
 
 /// A program that ends shows the final report being written; one that does not is sure to be killed.
-fn kill_once(seed: u64, lifetime: Duration) {
+/// Returns whether the kill left a snapshot.
+fn kill_once(seed: u64, lifetime: Duration) -> bool {
     let mut random = fastrand::Rng::with_seed(seed);
     let moment = lifetime.mul_f64(random.f64() * 1.2).max(Duration::from_micros(1));
     let is_endless = random.bool();
@@ -45,6 +48,7 @@ fn kill_once(seed: u64, lifetime: Duration) {
     assert!(has_passed || ran.status != 0, "seed {seed}{ran}");
     let is_earned = |it: &Summary| it.totals.completed == LAUNCHES && it.attempts[0].exit_status == 0;
     assert!(!has_passed || !is_endless && summary.as_ref().is_some_and(is_earned), "seed {seed}{ran}");
+    folder.reports.iter().any(|report| report.ending == Ending::Running)
 }
 
 fn worker(run: Run, tail: &str) -> Run {
