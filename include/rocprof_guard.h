@@ -139,8 +139,8 @@ typedef void (*rocprof_guard_callback)(const rocprof_guard_finding *finding, voi
 
 typedef struct rocprof_guard_listener rocprof_guard_listener;
 
-/* Calls `callback` when a finding of the process is first seen, on a thread of the listener's own, one finding
- * at a time. A checkpoint waits for these calls too. Findings that are made at exit are only in the report.
+/* Calls `callback` when a finding of the process is first seen, on a thread of the guard's, one call at a
+ * time. A checkpoint waits for these calls too. Findings that are made at exit are only in the report.
  *
  * `context` may be null. So may `listener`, to listen until the process ends; otherwise it is set whatever the
  * status, to null if there is nothing to remove. */

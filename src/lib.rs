@@ -27,3 +27,5 @@ mod python;
 pub mod report;
 #[doc(hidden)]
 pub mod sdk;
+
+pub use embed::rust_api::{Error, Finding, Guard, Listener, Outcome, Region, Scope, Totals, Verdict};

@@ -62,6 +62,9 @@ pub(crate) unsafe extern "C" fn configure(
     client: *mut sdk_client_id_t,
 ) -> *mut sdk_configure_result_t {
     ffi::shield(ptr::null_mut(), || {
+        if !crate::embed::is_elected() {
+            return ptr::null_mut();
+        }
         let library = match bind(version, version_text) {
             Ok(library) => library,
             Err(reason) => {

@@ -1,0 +1,75 @@
+//! What every export does before its own work.
+
+use std::ffi::c_char;
+use std::ptr::{self, NonNull};
+use std::sync::atomic::{AtomicPtr, Ordering};
+
+use super::{CFinding, Status};
+use crate::embed::loader::Object;
+
+/// The body of the export `$name`. It stops panics, and leaves the call to the elected copy if that is another.
+macro_rules! export {
+    ($name:ident($($argument:ident),*), $body:expr) => {{
+        use $crate::embed::c_api::export::{Fallback, Twin};
+        static TWIN: Twin = Twin::new(stringify!($name));
+        let own: unsafe extern "C" fn($(export!(@inferred $argument)),*) -> _ = $name;
+        let call = || match $crate::embed::copies::elected_other() {
+            None => Some($body),
+            // SAFETY: an export has the same signature and the same demands in every release.
+            Some(copy) => unsafe { TWIN.find(copy, own).map(|twin| twin($($argument),*)) },
+        };
+        $crate::live::ffi::shield(None, call).unwrap_or_else(Fallback::fallback)
+    }};
+    (@inferred $argument:ident) => { _ };
+}
+
+pub(super) use export;
+
+/// The export of the same name in another copy of the library.
+pub struct Twin {
+    name: &'static str,
+    address: AtomicPtr<std::ffi::c_void>,
+}
+
+impl Twin {
+    pub const fn new(name: &'static str) -> Self {
+        Self { name, address: AtomicPtr::new(ptr::null_mut()) }
+    }
+
+    /// # Safety
+    /// `F` is the type of a pointer to the export, and `copy` is the same at each call.
+    pub unsafe fn find<F>(&self, copy: &Object, _like: F) -> Option<F> {
+        let address = NonNull::new(self.address.load(Ordering::Acquire)).or_else(|| {
+            copy.symbol(self.name).inspect(|found| self.address.store(found.as_ptr(), Ordering::Release))
+        })?;
+        // SAFETY: the caller's promise.
+        Some(unsafe { std::mem::transmute_copy(&address) })
+    }
+}
+
+/// What an export returns when it could not run.
+pub trait Fallback {
+    fn fallback() -> Self;
+}
+
+impl Fallback for Status {
+    fn fallback() -> Self {
+        Self::INTERNAL_ERROR.because("the guard panicked, or an older copy of it lacks this function")
+    }
+}
+
+impl Fallback for *const c_char {
+    fn fallback() -> Self {
+        c"".as_ptr()
+    }
+}
+
+impl Fallback for *const CFinding {
+    fn fallback() -> Self {
+        ptr::null()
+    }
+}
+
+impl Fallback for () {
+    fn fallback() {}
+}

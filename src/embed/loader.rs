@@ -1,0 +1,90 @@
+//! Questions for the dynamic loader. Nothing that is opened here is ever closed.
+
+use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
+use std::mem::{ManuallyDrop, MaybeUninit};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::ptr::NonNull;
+
+use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY};
+
+pub type Address = NonNull<c_void>;
+
+/// An executable or shared library in this process.
+pub struct Object(ManuallyDrop<Library>);
+
+impl Object {
+    /// The executable, with all libraries that are linked, preloaded or opened with `RTLD_GLOBAL`.
+    pub fn global_scope() -> Self {
+        Self(ManuallyDrop::new(Library::this()))
+    }
+
+    /// Those that were opened with `RTLD_LOCAL` too.
+    pub fn all_libraries() -> Vec<Self> {
+        unsafe extern "C" fn note(info: *mut libc::dl_phdr_info, _: usize, paths: *mut c_void) -> c_int {
+            // SAFETY: the loader describes one object, and `paths` is the vector below.
+            unsafe { (*paths.cast::<Vec<PathBuf>>()).push(to_path((*info).dlpi_name)) };
+            0
+        }
+        let mut paths = Vec::<PathBuf>::new();
+        // SAFETY: `note` takes `paths` for what it is.
+        unsafe { libc::dl_iterate_phdr(Some(note), (&raw mut paths).cast()) };
+        // The executable, which has no name, may export stubs of ROCm's functions.
+        paths.retain(|path| !path.as_os_str().is_empty());
+        paths.iter().filter_map(|path| Self::with_flags(path, libc::RTLD_NOLOAD)).collect()
+    }
+
+    /// Only for copies of this library.
+    pub fn load(name: &Path) -> Option<Self> {
+        Self::with_flags(name, 0)
+    }
+
+    /// Only for the SDK, which ROCm loads in the same way.
+    pub fn load_globally(name: &Path) -> Option<Self> {
+        Self::with_flags(name, RTLD_GLOBAL)
+    }
+
+    fn with_flags(name: &Path, flags: c_int) -> Option<Self> {
+        // SAFETY: the library is loaded already, or is one whose initialisers ask nothing of the caller.
+        let library = unsafe { Library::open(Some(name), RTLD_LAZY | flags) };
+        Some(Self(ManuallyDrop::new(library.ok()?)))
+    }
+
+    pub fn symbol(&self, name: &str) -> Option<Address> {
+        // SAFETY: any symbol's address is a valid raw pointer, and it is not followed here.
+        NonNull::new(*unsafe { self.0.get::<*mut c_void>(name) }.ok()?)
+    }
+}
+
+/// The file that some code or data was loaded from.
+pub struct Origin {
+    pub path: PathBuf,
+    base: usize,
+}
+
+impl Origin {
+    pub fn of(address: Address) -> Option<Self> {
+        let mut info = MaybeUninit::<libc::Dl_info>::zeroed();
+        // SAFETY: `dladdr` takes any address, and `info` can be written.
+        let is_known = unsafe { libc::dladdr(address.as_ptr(), info.as_mut_ptr()) } != 0;
+        // SAFETY: it holds only pointers, for which zero is valid.
+        let info = unsafe { info.assume_init() };
+        // SAFETY: the name is null or the loader's.
+        is_known.then(|| Self { path: unsafe { to_path(info.dli_fname) }, base: info.dli_fbase.addr() })
+    }
+
+    /// Whether it is the file that holds this copy of the guard.
+    pub fn is_own(&self) -> bool {
+        // The address of an export would not do: the loader may give that of another copy.
+        static PRIVATE: u8 = 1;
+        Self::of(NonNull::from(&PRIVATE).cast()).is_some_and(|own| own.base == self.base)
+    }
+}
+
+/// # Safety
+/// `name` is null or a C string.
+unsafe fn to_path(name: *const c_char) -> PathBuf {
+    // SAFETY: the caller's promise.
+    let name = if name.is_null() { c"" } else { unsafe { CStr::from_ptr(name) } };
+    OsStr::from_bytes(name.to_bytes()).into()
+}

@@ -1,0 +1,55 @@
+//! Registers the guard on request, for a program in which ROCm would not find it.
+//!
+//! ROCm looks for `rocprofiler_configure` in the global scope. A Rust executable does not export it, and a library
+//! that was opened with `RTLD_LOCAL` is not in that scope.
+
+use std::env;
+use std::path::PathBuf;
+
+use super::loader::{Address, Object, Origin};
+use super::problem::{Done, Problem};
+use super::session;
+use crate::sdk::bindings::{SDK_STATUS_SUCCESS, sdk_configure_fn, sdk_status_t};
+
+const FORCE_CONFIGURE: &str = "rocprofiler_force_configure";
+const SDK: &str = "librocprofiler-sdk.so.1";
+
+const TOO_LATE: &str = "rocprofiler-sdk has started without it. Start the guard before HIP's first call. If a library \
+    starts HIP before `main`, link the program with -Wl,--export-dynamic-symbol=rocprofiler_configure";
+
+pub fn start() -> Done {
+    // Two threads that start at once must not take each other's registration for a stranger's.
+    static STARTING: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
+    let _alone = STARTING.lock();
+    if session::awaits_sdk() {
+        type ForceConfigure = unsafe extern "C" fn(sdk_configure_fn) -> sdk_status_t;
+        // SAFETY: this is the function's signature in every SDK.
+        let force = unsafe { std::mem::transmute::<Address, ForceConfigure>(find_force_configure()?) };
+        // SAFETY: the callback stays valid, since this code is never unloaded.
+        if unsafe { force(Some(crate::sdk::register::configure)) } != SDK_STATUS_SUCCESS
+            && session::awaits_sdk()
+        {
+            return Err(Problem::not_active(TOO_LATE));
+        }
+    }
+    session::require_active()
+}
+
+/// A process must not get a second SDK, so one is loaded only when it has none, and only once its HIP is known.
+fn find_force_configure() -> Done<Address> {
+    let loaded = Object::all_libraries();
+    let find = |name| loaded.iter().find_map(|library| library.symbol(name));
+    if let Some(found) = find(FORCE_CONFIGURE) {
+        return Ok(found);
+    }
+    let hip = find("hipInit").and_then(Origin::of);
+    let hip =
+        hip.ok_or_else(|| Problem::not_active("HIP is not loaded. Load it first, then start the guard"))?;
+    let of_rocm_path = env::var_os("ROCM_PATH").map(|root| PathBuf::from(root).join("lib").join(SDK));
+    let mut places =
+        [Some(hip.path.with_file_name(SDK)), of_rocm_path, Some(SDK.into())].into_iter().flatten();
+    places.find_map(|place| Object::load_globally(&place)?.symbol(FORCE_CONFIGURE)).ok_or_else(|| {
+        let hip = hip.path.display();
+        Problem::not_active(&format!("{SDK} is not beside {hip}, under ROCM_PATH or on the loader's path"))
+    })
+}
