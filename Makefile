@@ -1,0 +1,56 @@
+# Builds with cargo, and installs what cargo cannot: the library, the headers, and pkg-config and CMake files.
+#
+#   make
+#   make install PREFIX=/opt/rocprof-guard
+#
+# docs/installation.md lists the variables.
+PREFIX ?= /usr/local
+LIB = lib
+CARGO ?= cargo
+CARGO_TARGET_DIR ?= target
+
+ifeq ($(filter lib lib64,$(LIB)),)
+$(error LIB must be lib or lib64, which is where the command looks for the library)
+endif
+
+VERSION := $(shell sed -n '/^version = /{s/.*"\(.*\)"/\1/p;q}' Cargo.toml)
+SOURCES := Cargo.toml Cargo.lock build.rs $(shell find build sim src -type f)
+STAMP = $(CARGO_TARGET_DIR)/release/.built-by-make
+
+# Set BUILT to install a command and library that are built already.
+ifdef BUILT
+all:
+else
+BUILT = $(CARGO_TARGET_DIR)/release
+all: $(STAMP)
+endif
+
+# Not every shell expands the tilde in `PREFIX=~/.local`.
+ROOT = $(DESTDIR)$(if $(filter ~ ~/%,$(PREFIX)),$(patsubst ~%,$(HOME)%,$(PREFIX)),$(PREFIX))
+PKG_CONFIG_FILE = $(LIB)/pkgconfig/rocprof-guard.pc
+CMAKE_FOLDER = $(LIB)/cmake/rocprof-guard
+HEADERS = include/rocprof_guard.h include/rocprof_guard.hpp
+FILES = bin/rocprof-guard $(LIB)/librocprof_guard.so $(HEADERS) $(PKG_CONFIG_FILE) \
+	$(CMAKE_FOLDER)/rocprof-guard-config.cmake $(CMAKE_FOLDER)/rocprof-guard-config-version.cmake
+
+install_with_version = sed 's/@VERSION@/$(VERSION)/' $(1) >"$(ROOT)/$(2)" && chmod 644 "$(ROOT)/$(2)"
+
+.PHONY: all install uninstall
+
+# The stamp lets `sudo make install` do without cargo. The command need not carry a library that is beside it.
+$(STAMP): $(SOURCES)
+	$(CARGO) build --release --locked --no-default-features --features command --target-dir "$(CARGO_TARGET_DIR)"
+	touch "$@"
+
+install: all
+	install -D -m 755 -t "$(ROOT)/bin" "$(BUILT)/rocprof-guard"
+	install -D -m 755 -t "$(ROOT)/$(LIB)" "$(BUILT)/librocprof_guard.so"
+	install -D -m 644 -t "$(ROOT)/include" $(HEADERS)
+	install -D -m 644 -t "$(ROOT)/$(CMAKE_FOLDER)" packaging/rocprof-guard-config.cmake
+	$(call install_with_version,packaging/rocprof-guard-config-version.cmake.in,$(CMAKE_FOLDER)/rocprof-guard-config-version.cmake)
+	umask 022 && mkdir -p "$(ROOT)/$(dir $(PKG_CONFIG_FILE))"
+	$(call install_with_version,packaging/rocprof-guard.pc.in,$(PKG_CONFIG_FILE))
+
+uninstall:
+	rm -f $(foreach name,$(FILES),"$(ROOT)/$(name)")
+	[ ! -d "$(ROOT)/$(CMAKE_FOLDER)" ] || rmdir --ignore-fail-on-non-empty "$(ROOT)/$(CMAKE_FOLDER)"
