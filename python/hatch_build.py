@@ -1,0 +1,42 @@
+"""Builds the library and the command with cargo, and puts them in the wheel."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import subprocess
+import sysconfig
+from pathlib import Path
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+LIBRARY = "librocprof_guard.so"
+COMMAND = "rocprof-guard"
+
+
+def cargo_build(root: str) -> dict[str, str]:
+    """The paths of what was built, by file name."""
+    if not shutil.which("cargo"):
+        raise RuntimeError("building rocprof-guard needs cargo and a C compiler; see https://rustup.rs")
+    # The command finds the library in the package, so it need not carry a copy.
+    features = ["--no-default-features", "--features", "command"]
+    profile = os.environ.get("WHEEL_CARGO_PROFILE", "release")
+    command = ["cargo", "build", "--locked", "--profile", profile, *features]
+    output = subprocess.check_output([*command, "--message-format", "json-render-diagnostics"], cwd=root)
+    messages = map(json.loads, output.splitlines())
+    return {Path(path).name: path for message in messages for path in message.get("filenames", [])}
+
+
+class CargoHook(BuildHookInterface):
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        if version == "editable":
+            raise RuntimeError("an editable install is not offered; see Development in docs/python.md")
+        built = cargo_build(self.root)
+        build_data["force_include"][built[LIBRARY]] = f"rocprof_guard/{LIBRARY}"
+        build_data["shared_scripts"][built[COMMAND]] = COMMAND
+        # The library links to no libpython, so one wheel serves every version.
+        platform = sysconfig.get_platform().replace("-", "_").replace(".", "_")
+        build_data["tag"] = f"py3-none-{platform}"
+        build_data["pure_python"] = False

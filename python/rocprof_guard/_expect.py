@@ -1,0 +1,186 @@
+"""Assertions on GPU work: a contract around a block, and checkpoints."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import inspect
+import json
+import os
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict, cast
+
+from . import _hook, _native, _toml
+from ._blocks import profile, unrecorded
+from ._decorate import F
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+# The statuses of rocprof_guard.h.
+OK, INVALID, NOT_ACTIVE = 0, 2, 3
+DEFAULT_WAIT = 5.0
+
+HOW_TO_BE_FIRST = (
+    "import rocprof_guard before CuPy, PyTorch or anything else that starts HIP "
+    "(for pytest: `-p rocprof_guard`), or use `rocprof-guard run`"
+)
+
+Effect = Literal["host-sync", "allocation", "device-to-host", "host-to-device", "code-load"]
+
+
+class Clauses(TypedDict, total=False):
+    """The keys of a `[[contract]]` that make sense around a block."""
+
+    launches: int | Mapping[str, int | Mapping[str, int]]
+    min_launches: int
+    max_launches: int
+    only_kernels: Iterable[str]
+    never_kernels: Iterable[str]
+    max_scratch_bytes: int
+    max_kernel_time: float | str | timedelta
+    counters: Mapping[str, Any]
+    forbid: Iterable[Effect]
+    at_most: Mapping[Effect, int]
+    allow: Iterable[Effect]
+    calls: Mapping[str, int | Mapping[str, Any]]
+    threads: Literal["own", "autograd", "all"]
+    when: Literal["resumed", "paused"]
+    helpers: bool
+
+
+class ExpectationError(AssertionError):
+    """The verdict was `fail` or `inconclusive`. `findings` are as in a report."""
+
+    def __init__(self, text: str, verdict: str = "inconclusive", findings: Iterable[Any] = ()) -> None:
+        super().__init__(text)
+        self.verdict = verdict
+        self.findings: list[dict[str, Any]] = list(findings)
+
+
+class NotWatchingError(ExpectationError):
+    """The guard does not see the GPU, so nothing could be judged."""
+
+
+class Outcome(NamedTuple):
+    status: int
+    text: str
+    verdict: str
+    findings: list[dict[str, Any]]
+
+    def check(self) -> None:
+        __tracebackhide__ = True
+        if self.status == INVALID:
+            raise ValueError(self.text)
+        if self.status == NOT_ACTIVE:
+            raise NotWatchingError(f"{self.text}\n  help: {HOW_TO_BE_FIRST}")
+        if self.status != OK:
+            raise ExpectationError(self.text, self.verdict, self.findings)
+
+
+def _take_outcome(judge: Callable[..., int], wait: float) -> Outcome:
+    handle = ctypes.c_void_p()
+    status = judge(int(min(max(wait, 0) * 1000, 2**32 - 1)), ctypes.byref(handle))
+    try:
+        text, record = _native.outcome_text(handle).decode(), json.loads(_native.outcome_json(handle))
+    finally:
+        _native.outcome_free(handle)
+    return Outcome(status, text, record["verdict"], record["findings"])
+
+
+class Expectation:
+    """What `expect` returns: a context manager, and a decorator."""
+
+    def __init__(self, contract: str, counts_calls: bool, name: str, wait: float) -> None:
+        self._contract, self._counts_calls, self._name, self._wait = contract, counts_calls, name, wait
+        # The scope of each entry that is open, and the hook's gaps before it.
+        self._open: list[tuple[ctypes.c_void_p, int]] = []
+
+    def __enter__(self) -> None:
+        __tracebackhide__ = True
+        _native.start_line_reader()
+        gaps = _hook.start().gaps if self._counts_calls else 0
+        scope = ctypes.c_void_p()
+        status = _native.scope_open(*map(_native.encode, [self._contract, self._name]), ctypes.byref(scope))
+        if status == INVALID:
+            self._close(scope, wait=0).check()
+        self._open.append((scope, gaps))
+        if self._counts_calls:
+            profile.__enter__()
+
+    def __exit__(self, raised: type[BaseException] | None, *_: object) -> None:
+        __tracebackhide__ = True
+        if self._counts_calls:
+            profile.__exit__()
+        scope, gaps = self._open.pop()
+        outcome = self._close(scope, 0 if raised else self._wait)
+        # The block's own exception says more than a contract that it cut short.
+        if raised:
+            return
+        if self._counts_calls and _hook.start().gaps > gaps:
+            raise ExpectationError(
+                "rocprof-guard: calls could not be counted, as another profiler was active"
+            )
+        outcome.check()
+
+    @unrecorded
+    def _close(self, scope: ctypes.c_void_p, wait: float) -> Outcome:
+        return _take_outcome(functools.partial(_native.scope_close, scope), wait)
+
+    @unrecorded
+    def __call__(self, function: F) -> F:
+        # Judging a generator's creation would pass whatever its body does.
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise TypeError("expect() cannot decorate a generator; put `with expect(...)` around its use")
+        fresh = functools.partial(Expectation, self._contract, self._counts_calls, self._name, self._wait)
+
+        def plain(*args: Any, **kwargs: Any) -> Any:
+            __tracebackhide__ = True
+            with fresh():
+                return function(*args, **kwargs)
+
+        async def coroutine(*args: Any, **kwargs: Any) -> Any:
+            __tracebackhide__ = True
+            with fresh():
+                return await function(*args, **kwargs)
+
+        wrapper = coroutine if inspect.iscoroutinefunction(function) else plain
+        return cast("F", functools.wraps(function)(wrapper))
+
+
+def expect(*, name: str | None = None, wait: float = DEFAULT_WAIT, **clauses: Unpack[Clauses]) -> Expectation:
+    """Holds a block to a contract, and raises `ExpectationError` at its end unless the verdict is a pass.
+
+    Messages call the block `name`, by default its file and line. `wait` is the most seconds to wait for
+    kernels, where a clause bounds their times or counters.
+    """
+    caller = sys._getframe(1)
+    return _expectation(clauses, name, wait, caller.f_code.co_filename, caller.f_lineno)
+
+
+@unrecorded
+def _expectation(clauses: Clauses, name: str | None, wait: float, file: str, line: int) -> Expectation:
+    name = name or f"{os.path.basename(file)}:{line}"
+    return Expectation(_toml.document(clauses), bool(clauses.get("calls")), name, wait)
+
+
+@unrecorded
+def take_checkpoint(wait: float = DEFAULT_WAIT) -> Outcome:
+    return _take_outcome(_native.checkpoint_within, wait)
+
+
+def checkpoint(wait: float = DEFAULT_WAIT) -> None:
+    """Raises `ExpectationError` unless all GPU work since the last checkpoint passes the rules.
+
+    It waits at most `wait` seconds for that work to complete. No work at all is inconclusive.
+    """
+    __tracebackhide__ = True
+    take_checkpoint(wait).check()
+
+
+def load_rules(text: str, origin: str = "load_rules") -> None:
+    """Adds the text of a rules file to the rules in force. Messages call it `origin`."""
+    if _native.load_rules(_native.encode(text), _native.encode(origin)) not in (OK, NOT_ACTIVE):
+        raise ValueError(_native.last_error().decode())

@@ -1,0 +1,116 @@
+"""The library's functions: its C API, and the entry points that it has for this package."""
+
+from __future__ import annotations
+
+import atexit
+import ctypes
+import os
+import time
+from _thread import start_new_thread
+from ctypes import POINTER, c_bool, c_char_p, c_int, c_size_t, c_uint32, c_void_p, py_object
+from typing import Any
+
+from . import _library
+
+# Raised with every change to src/python/exports.rs.
+PROTOCOL = 1
+# Frames that only run the program, and are left out of a call site.
+RUNNERS = [_library.PACKAGE + os.sep, "/_pytest/", "/pluggy/", "/pytest/", "<frozen runpy>", "/runpy.py"]
+
+_releasing_gil = _library.load()
+_holding_gil = ctypes.PyDLL(_releasing_gil._name, handle=_releasing_gil._handle)
+
+
+def _declare(name: str, result: Any, *arguments: Any, waits: bool = False) -> Any:
+    try:
+        function = (_releasing_gil if waits else _holding_gil)[f"rocprof_guard_{name}"]
+    except AttributeError:
+        raise _mismatch() from None
+    function.restype, function.argtypes = result, arguments
+    return function
+
+
+def _mismatch() -> ImportError:
+    return ImportError(
+        f"the {_library.FILE_NAME} in this process is of another release than the rocprof_guard package; "
+        f"use {_library.get_library()} in ROCP_TOOL_LIBRARIES and LD_PRELOAD, and the package's own command"
+    )
+
+
+def encode(text: str) -> bytes:
+    """Any text as a C string."""
+    return text.replace("\0", "\\0").encode(errors="backslashreplace")
+
+
+if _declare("python_protocol", c_uint32)() != PROTOCOL:
+    raise _mismatch()
+
+VERSION: str = _declare("version", c_char_p)().decode()
+
+active = _declare("active", c_int, waits=True)
+last_error = _declare("last_error", c_char_p)
+load_rules = _declare("load_rules", c_int, c_char_p, c_char_p, waits=True)
+region_open = _declare("region_open", c_int, c_char_p)
+region_close = _declare("region_close", c_int)
+checkpoint_within = _declare("checkpoint_within", c_int, c_uint32, POINTER(c_void_p), waits=True)
+scope_open = _declare("scope_open", c_int, c_char_p, c_char_p, POINTER(c_void_p), waits=True)
+scope_close = _declare("scope_close", c_int, c_void_p, c_uint32, POINTER(c_void_p), waits=True)
+outcome_text = _declare("outcome_text", c_char_p, c_void_p)
+outcome_json = _declare("outcome_json", c_char_p, c_void_p)
+outcome_free = _declare("outcome_free", None, c_void_p)
+
+start = _declare("python_start", None)
+appoint_judge = _declare("python_appoint_judge", c_bool, py_object, c_bool, c_size_t)
+define = _declare("python_define", c_uint32, *[c_char_p] * 4, c_uint32, c_bool, POINTER(c_uint32))
+open_block = _declare("python_open_block", c_int, c_uint32, c_size_t)
+close_block = _declare("python_close_block", c_int, c_uint32)
+is_recording = _declare("python_is_recording", c_bool)
+set_stopped = _declare("python_set_stopped", None, c_bool, c_bool)
+set_profile = _declare("python_set_profile", None, py_object)
+monitor = _declare("python_monitor", py_object, c_size_t)
+missed_calls = _declare("python_missed_calls", None, c_char_p)
+call_tree = _declare("python_call_tree", py_object)
+
+_bind = _declare("python_bind", c_char_p)
+_open_line_requests = _declare("python_open_line_requests", None, c_char_p)
+_await_line_request = _declare("python_await_line_request", c_bool, waits=True)
+_answer_line_requests = _declare("python_answer_line_requests", None)
+_forked = _declare("python_forked", None)
+_shut_down = _declare("python_shut_down", c_size_t)
+
+_has_line_reader = False
+
+
+def _read_lines() -> None:
+    while _await_line_request():
+        _answer_line_requests()
+
+
+def start_line_reader() -> None:
+    """Starts the thread that reads the frames of threads that have released the GIL."""
+    global _has_line_reader
+    if not _has_line_reader:
+        _has_line_reader = True
+        _open_line_requests(encode("\n".join(RUNNERS)))
+        # Not a threading.Thread, which programs would find when they list or join their threads.
+        start_new_thread(_read_lines, ())
+
+
+def _after_fork() -> None:
+    global _has_line_reader
+    _has_line_reader = False
+    _forked()
+
+
+def _at_exit() -> None:
+    """Lets daemon threads get out of the hook, in which Python could not end them safely."""
+    deadline = time.monotonic() + 1
+    while _shut_down() and time.monotonic() < deadline:
+        time.sleep(0.001)
+
+
+if _missing := _bind():
+    raise ImportError(f"rocprof_guard needs CPython 3.9 or later; this Python has no {_missing.decode()}")
+start_line_reader()
+os.register_at_fork(after_in_child=_after_fork)
+atexit.register(_at_exit)

@@ -1,0 +1,94 @@
+"""The pytest plugin, once a run has asked for the guard."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Generator, Iterator
+
+import pytest
+
+from . import _native
+from ._expect import NOT_ACTIVE, NotWatchingError, expect, take_checkpoint
+from ._hip import has_hip_started
+
+MARKER = "rocprof_guard"
+# On a test's report, so that it reaches the controller from a pytest-xdist worker.
+JUDGED = ("rocprof_guard", "judged")
+INCONCLUSIVE = 87
+
+
+class Plugin:
+    def __init__(self, config: pytest.Config) -> None:
+        self._judges_each_test: bool = config.getoption("rocprof_guard")
+        self._skips_unseen = config.getoption("rocprof_guard_unseen") == "skip"
+        self._is_worker = hasattr(config, "workerinput")
+        self._passed: set[str] = set()
+        self._judged: set[str] = set()
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
+        __tracebackhide__ = True
+        with self._skipping_unseen(), self._checkpoint(item), contextlib.ExitStack() as contracts:
+            # Outermost first, so that a test's `allow` exempts it from its class's `forbid`.
+            for marker in reversed(list(item.iter_markers(MARKER))):
+                contracts.enter_context(expect(*marker.args, **{"name": item.name, **marker.kwargs}))
+            yield
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None, None, None]:
+        __tracebackhide__ = True
+        with self._checkpoint(item, minds_blindness=False):
+            yield
+
+    @contextlib.contextmanager
+    def _skipping_unseen(self) -> Iterator[None]:
+        __tracebackhide__ = True
+        try:
+            yield
+        except NotWatchingError as error:
+            if self._skips_unseen:
+                pytest.skip(str(error))
+            raise
+
+    @contextlib.contextmanager
+    def _checkpoint(self, item: pytest.Item, minds_blindness: bool = True) -> Iterator[None]:
+        """Judges the work since the last one. A test that fails by itself leaves none to the next test."""
+        __tracebackhide__ = True
+        if not self._judges_each_test:
+            yield
+            return
+        try:
+            yield
+        finally:
+            outcome = take_checkpoint()
+        if outcome.status == NOT_ACTIVE:
+            if minds_blindness and has_hip_started():
+                outcome.check()
+        elif all(finding["rule"] != "no-gpu-work" for finding in outcome.findings):
+            if JUDGED not in item.user_properties:
+                item.user_properties.append(JUDGED)
+            outcome.check()
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.when == "call" and report.passed:
+            self._passed.add(report.nodeid)
+        if JUDGED in map(tuple, report.user_properties):
+            self._judged.add(report.nodeid)
+
+    def _lacks_evidence(self) -> bool:
+        return self._judges_each_test and bool(self._passed) and not self._judged and not self._skips_unseen
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if self._lacks_evidence() and not self._is_worker and session.exitstatus == pytest.ExitCode.OK:
+            session.exitstatus = INCONCLUSIVE
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if self._lacks_evidence():
+            reason = _native.last_error().decode() if _native.active() == NOT_ACTIVE else "no test did any"
+            terminalreporter.write_line(
+                f"rocprof-guard: inconclusive: no GPU work was seen: {reason}", red=True
+            )
+        elif self._judges_each_test:
+            terminalreporter.write_line(
+                f"rocprof-guard: tests whose GPU work was judged: {len(self._judged)}"
+            )

@@ -1,0 +1,30 @@
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import LIBRARY, PROJECT, Build, Sandbox
+
+
+@pytest.fixture(scope="session")
+def build(tmp_path_factory):
+    """The package as a wheel would lay it out. The features are the wheel's, so its test need not rebuild."""
+    command = ["cargo", "build", "--no-default-features", "--features", "command"]
+    output = subprocess.check_output([*command, "--message-format", "json-render-diagnostics"], cwd=PROJECT)
+    messages = [json.loads(line) for line in output.splitlines()]
+    files = {Path(path).name: Path(path) for message in messages for path in message.get("filenames", [])}
+    variables = dict(pair for message in messages for pair in message.get("env", []))
+
+    site = tmp_path_factory.mktemp("site")
+    shutil.copytree(PROJECT / "python/rocprof_guard", site / "rocprof_guard")
+    shutil.copy(PROJECT / "python/pytest_rocprof_guard.py", site)
+    shutil.copy(PROJECT / "python/tests/programs/gpu.py", site)
+    library = shutil.copy(files[LIBRARY], site / "rocprof_guard")
+    command = shutil.copy(files["rocprof-guard"], site / "rocprof_guard")
+    return Build(site, Path(library), Path(command), Path(variables["SIMULATOR_ROOT"]))
+
+
+@pytest.fixture
+def box(build, tmp_path):
+    return Sandbox(build, tmp_path)

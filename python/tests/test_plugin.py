@@ -1,0 +1,63 @@
+"""The pytest plugin."""
+
+import re
+
+import pytest
+
+ASSERTIONS = """
+    import gpu, pytest
+
+    @pytest.mark.rocprof_guard(forbid=["host-sync"])
+    @pytest.mark.parametrize("syncs", [False, True])
+    def test_marker(syncs):
+        gpu.launch()
+        if syncs: gpu.item()
+
+    @pytest.mark.parametrize("count", [2, 3])
+    def test_fixture(rocprof_guard, count):
+        with rocprof_guard.expect(max_launches=2): gpu.launch(count)
+"""
+UNMARKED = """
+    import gpu
+    def test_no_gpu(): pass
+    def test_first(): gpu.launch(); gpu.sync()
+    def test_second(): gpu.launch(); gpu.sync()
+    def test_third(): gpu.launch(); gpu.sync()
+"""
+
+
+def failed(ran):
+    return re.findall(r"^FAILED test_it.py::(\S+)", ran.stdout, re.MULTILINE)
+
+
+def test_the_marker_and_the_fixture(box):
+    ran = box.pytest(ASSERTIONS).exits(1)
+    assert failed(ran) == ["test_marker[True]", "test_fixture[3]"]
+    assert re.search(r"^E .* at test_marker .*test_it.py:7", ran.stdout, re.MULTILINE)
+
+
+@pytest.mark.parametrize(("choice", "status", "result"), [("fail", 1, "4 failed"), ("skip", 0, "4 skipped")])
+def test_assertions_never_pass_when_hip_started_first(box, choice, status, result):
+    box.write("conftest.py", "import gpu")
+    ran = box.pytest(ASSERTIONS, f"--rocprof-guard-unseen={choice}").exits(status)
+    assert result in ran.stdout and "import rocprof_guard before" in ran.stdout
+
+
+def test_the_option_blames_the_test_that_broke_a_rule(box):
+    box.write("conftest.py", "import gpu")
+    assert "judged: 3" in box.pytest(UNMARKED, "--rocprof-guard").exits(0).stdout
+    box.env["SIM_FAULT"] = "corrupt-queue@2"
+    ran = box.pytest(UNMARKED, "--rocprof-guard").exits(1)
+    assert failed(ran) == ["test_second"] and "error[dispatch-invalid]" in ran.stdout
+
+
+def test_the_option_never_passes_when_hip_started_first(box):
+    assert "4 failed" in box.pytest(UNMARKED, "--rocprof-guard", "-p", "gpu").exits(1).stdout
+
+
+def test_the_option_is_inconclusive_if_no_test_used_the_gpu(box):
+    assert "inconclusive" in box.pytest("def test_it(): pass", "--rocprof-guard").exits(87).stdout
+
+
+def test_a_run_that_does_not_ask_is_left_alone(box):
+    box.pytest("def test_it(): assert 'librocprof' not in open('/proc/self/maps').read()").exits(0)
