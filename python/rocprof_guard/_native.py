@@ -8,6 +8,7 @@ import os
 import time
 from _thread import start_new_thread
 from ctypes import POINTER, c_bool, c_char_p, c_int, c_size_t, c_uint32, c_void_p, py_object
+from types import BuiltinFunctionType
 from typing import Any
 
 from . import _library
@@ -89,7 +90,8 @@ def _read_lines() -> None:
 def start_line_reader() -> None:
     """Starts the thread that reads the frames of threads that have released the GIL."""
     global _has_line_reader
-    if not _has_line_reader:
+    # With gevent's stand-in for threads, the reader's wait would stop the whole program.
+    if not _has_line_reader and isinstance(start_new_thread, BuiltinFunctionType):
         _has_line_reader = True
         _open_line_requests(encode("\n".join(RUNNERS)))
         # Not a threading.Thread, which programs would find when they list or join their threads.

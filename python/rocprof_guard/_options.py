@@ -54,7 +54,8 @@ def configure(
     global _options
     if _are_settled:
         raise RuntimeError(
-            "rocprof_guard.configure() must come before the first profile, noprofile or region"
+            "configure() must come before the first profile, noprofile or region; "
+            "under `python -m rocprof_guard`, use that command's options"
         )
     labels = frozenset(_each(label))
     if unknown := labels.difference(LABELS):
