@@ -51,11 +51,19 @@ fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
 
 /// An error names the file and the cause.
 pub fn read_report(path: &Path) -> io::Result<Report> {
-    read_versioned(path)
+    // A merge reads thousands, so a sound report takes one pass.
+    read(path, |json| match serde_json::from_slice::<Report>(json) {
+        Ok(report) if (1..=FORMAT).contains(&report.format) => Ok(report),
+        _ => parse(json),
+    })
 }
 
 /// Reads a report or a summary, if its `format` is one that this release knows.
 pub fn read_versioned<T: DeserializeOwned>(path: &Path) -> io::Result<T> {
+    read(path, parse)
+}
+
+fn read<T>(path: &Path, parse: fn(&[u8]) -> Result<T, String>) -> io::Result<T> {
     let bytes = fs::read(path).map_err(|error| about(path, error.kind(), format!("cannot read: {error}")))?;
     let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
     parse(json).map_err(|cause| about(path, ErrorKind::InvalidData, cause))

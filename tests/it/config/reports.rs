@@ -88,7 +88,9 @@ fn a_bad_report_is_named_with_the_cause() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("r.guard.json");
     assert_says(read_report(&path).unwrap_err(), &["r.guard.json", "No such file"]);
+    let newer = serde_json::to_string(&Report { format: 2, ..sample() }).unwrap();
     for (content, cause) in [
+        (&*newer, "format 2"),
         ("", "empty"),
         ("{\"format\": 1,\n\"verdict\": \"pa", "cut short at line 2"),
         (r#"{"verdict": 7, "format": 2}"#, "format 2"),
