@@ -18,7 +18,8 @@ fn the_cpp_examples_register_themselves() {
     let prefix = Prefix::install();
     let examples = prefix
         .make_examples(&[format!("HIPCC={}", hipcc.display()), format!("CXXFLAGS=--offload-arch={arch}")]);
-    let example = |name| rig::on_gpu().without_env("LD_LIBRARY_PATH").arg(examples.join(name));
+    // ROCm must find its own SDK, but cargo's folders would hide the installed guard.
+    let example = |name| rig::on_gpu().env("LD_LIBRARY_PATH", rocm.join("lib")).arg(examples.join(name));
 
     prints(example("stress_loop").exits(0).says("rocprof-guard: pass"), &["10 rounds passed"]);
     prints(example("scoped_contract").exits(0).says("rocprof-guard: pass"), &["passed"]);
