@@ -79,7 +79,7 @@ impl Checker {
         totals.enqueued
             + totals.completed
             + totals.counted
-            + self.launches.calls()
+            + self.launches.accepted
             + replays
             + self.copies.begun
     }

@@ -175,6 +175,10 @@ impl Watchdog {
         if ledger.is_exiting() {
             finding = finding.detail("the program is exiting, and the SDK is waiting for this work");
         }
+        if calls.is_empty() && !ledger.is_exiting() {
+            finding = finding
+                .detail("no thread is waiting for it, so it may only be its completion record that was lost");
+        }
         finding.help(match self.timeout {
             Some(_) => "if this kernel is meant to run so long, raise hang_timeout",
             None => {

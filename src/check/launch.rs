@@ -16,6 +16,8 @@ pub struct Launches {
     /// Launch calls that returned without a dispatch.
     returned: u64,
     dispatched: u64,
+    /// Those of `returned` that succeeded outside a capture, so that a kernel should have run.
+    pub accepted: u64,
     /// A capture spreads to other streams through events, so while any is open no launch has to dispatch.
     open_captures: u32,
     /// Launches whose dispatch may yet come from one of HIP's own threads, as with `AMD_DIRECT_DISPATCH=0`.
@@ -66,6 +68,7 @@ impl Launches {
         if self.open_captures > 0 {
             return false;
         }
+        self.accepted += 1;
         // Newer SDKs stop tracing dispatches once they begin to finalise.
         if Self::are_witnesses(ledger) && !ledger.is_exiting() {
             if self.dispatched > 0 && self.from_workers == 0 {

@@ -123,7 +123,7 @@ fn a_launch_without_a_dispatch_is_lost_unless_captured_or_failed() {
     story.launch_returns(0);
     story.feed(Event::Graph { thread: MAIN, step: GraphStep::CaptureEnded });
     story.launch_returns(9);
-    story.gives(&["warning launch-failed"]);
+    story.gives(&["inconclusive no-gpu-work", "warning launch-failed"]);
     story.launch_returns(0);
     story.gives(&["error launch-lost", "warning launch-failed"]);
 }
