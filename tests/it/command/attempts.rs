@@ -77,6 +77,15 @@ fn repeat_gives_failure_rates_by_rule_and_keeps_the_failures() {
 }
 
 #[test]
+fn past_100_failures_only_a_new_rule_is_kept() {
+    let line = "echo >>count; if test $(wc -l <count) = 102; then exit 1; fi";
+    let job = run_shell("--repeat 104", line).run().job_ends(1, &["command-failed", "not-loaded"]).job();
+    let kept: Vec<u64> = job.attempts.iter().filter(|it| it.folder.is_some()).map(|it| it.number).collect();
+    assert_eq!(kept, (1..=100).chain([102]).collect::<Vec<_>>());
+    assert_eq!(job.failure_rates[0].attempts, 104);
+}
+
+#[test]
 fn a_stress_run_keeps_the_commands_status_and_can_stop_at_it() {
     let line = by_attempt("3) $SIM exit-3 1;;");
     assert_eq!(run_shell("--repeat 4", &line).run().job_ends(3, &["command-failed"]).job().attempts.len(), 4);

@@ -31,13 +31,16 @@ fn other_tools_are_kept_and_another_copy_of_the_guard_is_not() {
 
 #[test]
 fn the_users_preloads_come_first_and_no_preload_adds_none() {
-    let preloads = |flags| {
+    let preloads = |flags, preloaded: &str| {
         let run = with_sdk(run_shell(flags, "echo $LD_PRELOAD"), "rocm/lib", "").env("ROCM_PATH", "rocm");
-        let list = run.env("LD_PRELOAD", "libm.so.6").run().stdout;
+        let list = run.env("LD_PRELOAD", preloaded).run().stdout;
         list.trim().split(':').map(|path| path.rsplit('/').next().unwrap().to_owned()).collect::<Vec<_>>()
     };
-    assert_eq!(preloads(""), ["libm.so.6", "librocprof_guard.so", ROCTX]);
-    assert_eq!(preloads("--no-preload"), ["libm.so.6"]);
+    assert_eq!(
+        preloads("", &format!("libm.so.6 {}", support::library().display())),
+        ["libm.so.6", "librocprof_guard.so", ROCTX]
+    );
+    assert_eq!(preloads("--no-preload", "libm.so.6"), ["libm.so.6"]);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The variables that load the guard into a command and all its children.
 
 use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::{env, io};
@@ -13,6 +14,9 @@ use crate::scratch::Scratch;
 /// Preloaded, its symbols win over those of the old libroctx64, whose ranges the SDK cannot see.
 const ROCTX: &str = "librocprofiler-sdk-roctx.so";
 
+/// The loader splits LD_PRELOAD at these, with no way to escape them.
+const SEPARATORS: &[u8] = b" :";
+
 pub fn loading(
     rocm: Option<&Rocm>,
     preload: bool,
@@ -21,13 +25,13 @@ pub fn loading(
     let guard = listable(library::locate()?, "guard", scratch)?;
     // The SDK drops whatever follows the last colon.
     let tools =
-        join([guard.clone()].into_iter().chain(others("ROCP_TOOL_LIBRARIES")).chain([PathBuf::new()]));
+        join([guard.clone()].into_iter().chain(others("ROCP_TOOL_LIBRARIES", b":")).chain([PathBuf::new()]));
     let mut variables = vec![("ROCP_TOOL_LIBRARIES", tools)];
     if preload {
         let roctx =
             rocm.and_then(|rocm| rocm.library(ROCTX)).map(|it| listable(it, "rocm", scratch)).transpose()?;
         // The user's own come first, as sanitizers and allocators need.
-        variables.push(("LD_PRELOAD", join(others("LD_PRELOAD").chain([guard]).chain(roctx))));
+        variables.push(("LD_PRELOAD", join(others("LD_PRELOAD", SEPARATORS).chain([guard]).chain(roctx))));
         // A program built with AddressSanitizer otherwise refuses to start behind any preload.
         let leniency = PathBuf::from("verify_asan_link_order=0");
         variables.push((
@@ -56,20 +60,21 @@ fn choosing(rocm: &Rocm) -> Vec<(&'static str, OsString)> {
 }
 
 /// The entries of a list, less any copy of the guard: two in one process would write one report in turn.
-fn others(variable: &str) -> impl Iterator<Item = PathBuf> + use<> {
-    let entries: Vec<PathBuf> = env::split_paths(&env::var_os(variable).unwrap_or_default()).collect();
-    entries.into_iter().filter(|entry| entry.file_name().is_some_and(|name| name != library::FILE_NAME))
+fn others(variable: &str, separators: &[u8]) -> impl Iterator<Item = PathBuf> + use<> {
+    let list = env::var_os(variable).unwrap_or_default();
+    let entries = list.as_bytes().split(|byte| separators.contains(byte));
+    let paths: Vec<PathBuf> = entries.map(|entry| OsStr::from_bytes(entry).into()).collect();
+    paths.into_iter().filter(|path| path.file_name().is_some_and(|name| name != library::FILE_NAME))
 }
 
 fn join(entries: impl IntoIterator<Item = PathBuf>) -> OsString {
     entries.into_iter().map(PathBuf::into_os_string).collect::<Vec<_>>().join(OsStr::new(":"))
 }
 
-/// The loader splits its lists at spaces and colons, with no way to escape them, so such a path goes through
-/// a link. The link is to the folder, so that the library still finds its neighbours.
+/// A path that holds a separator goes through a link. The link is to the folder, so that the library still
+/// finds its neighbours.
 fn listable(library: PathBuf, alias: &str, scratch: &Scratch) -> Result<PathBuf, Failure> {
-    let is_listable =
-        |path: &Path| !path.as_os_str().as_encoded_bytes().iter().any(|byte| b" :".contains(byte));
+    let is_listable = |path: &Path| !path.as_os_str().as_bytes().iter().any(|byte| SEPARATORS.contains(byte));
     let Some((folder, name)) = library.parent().zip(library.file_name()).filter(|_| !is_listable(&library))
     else {
         return Ok(library);

@@ -15,6 +15,10 @@ use super::supervisor::Supervisor;
 use crate::failure::{Context, Failure};
 use crate::signals::shell_status;
 
+/// A command that fails at once would fill the disk in an hour. Past this many, a stress run keeps and prints
+/// only a failure that breaks a new rule.
+const FAILURES_KEPT: u64 = 100;
+
 /// A stress run ends at whichever comes first.
 #[derive(Clone, Copy)]
 pub struct Limit {
@@ -48,7 +52,7 @@ pub fn until_it_passes(job: &Job, supervisor: &mut Supervisor) -> Result<Conclus
         if !make_way(job, supervisor, delay) {
             break;
         }
-        attempts.push(Attempt { folder: put_away(job, &last, &progress)?, ..last.row });
+        attempts.push(Attempt { folder: put_away(job, &last, true, &progress)?, ..last.row });
         last = job.attempt(u64::from(retry) + 1, supervisor, &progress)?;
     }
     let Judged { mut summary, row, own_failure, baselines } = last;
@@ -73,7 +77,8 @@ pub fn stress(job: &Job, supervisor: &mut Supervisor, limit: Limit) -> Result<Co
             break;
         }
         let has_failed = judged.summary.verdict != Verdict::Pass;
-        if has_failed {
+        let is_notable = has_failed && (tally.failed < FAILURES_KEPT || tally.is_news(&judged.row));
+        if is_notable {
             progress.say(&format!("{PREFIX} {}", judged.row.line()));
         }
         let is_last = limit.attempts == Some(number)
@@ -81,7 +86,8 @@ pub fn stress(job: &Job, supervisor: &mut Supervisor, limit: Limit) -> Result<Co
             || has_failed && job.args.fail_fast
             || !make_way(job, supervisor, Duration::ZERO);
         if !is_last {
-            judged.row.folder = put_away(job, &judged, &progress)?;
+            let keep = is_notable || !job.rules.settings.export.is_empty();
+            judged.row.folder = put_away(job, &judged, keep, &progress)?;
         }
         tally.add(judged);
         progress.update(number, tally.failed);
@@ -101,9 +107,8 @@ fn make_way(job: &Job, supervisor: &mut Supervisor, delay: Duration) -> bool {
 }
 
 /// Clears the output folder for the next attempt, and returns where this one was kept.
-fn put_away(job: &Job, judged: &Judged, progress: &Progress) -> Result<Option<String>, Failure> {
-    // An hour of passing attempts would leave a heap of reports that say nothing.
-    if judged.summary.verdict != Verdict::Pass || !job.rules.settings.export.is_empty() {
+fn put_away(job: &Job, judged: &Judged, keep: bool, progress: &Progress) -> Result<Option<String>, Failure> {
+    if keep {
         match job.output.archive(judged.row.number, &judged.summary) {
             Ok(folder) => return Ok(folder),
             Err(error) => {
@@ -131,6 +136,11 @@ struct Tally {
 }
 
 impl Tally {
+    fn is_news(&self, attempt: &Attempt) -> bool {
+        let known = self.summary.broken_rules();
+        attempt.rules.iter().any(|rule| !known.contains(rule))
+    }
+
     fn add(&mut self, Judged { summary, row, own_failure, baselines }: Judged) {
         self.summary.add_totals(&summary);
         let known: HashSet<_> = self.summary.findings.iter().map(|it| (it.rule, it.severity)).collect();

@@ -82,6 +82,8 @@ impl Supervisor {
 
     /// A shell that is told to stop does not tell its children.
     pub fn interrupt_survivors(&mut self) {
+        // The signal that ended the command may still be waiting for us.
+        self.pause(Duration::ZERO);
         if let Some(signal) = self.interrupt {
             self.pass_on(signal);
         }
