@@ -20,7 +20,9 @@ pub const CAPACITY: usize = 1 << 14;
 const PATIENCE: Duration = Duration::from_secs(1);
 /// Reading a large program's debug information is progress too, though no event is taken meanwhile.
 const PATIENCE_WHEN_BUSY: Duration = Duration::from_secs(60);
-const NAP: Duration = Duration::from_micros(100);
+const FIRST_NAP: Duration = Duration::from_micros(100);
+/// Many senders that polled faster would starve the checker that they wait for.
+const LAST_NAP: Duration = Duration::from_millis(8);
 /// A longer nap means that the process was stopped, and the checker with it.
 const LONGEST_NAP: Duration = Duration::from_millis(20);
 
@@ -58,21 +60,28 @@ impl Queue {
     #[cold]
     #[inline(never)]
     fn send_when_full(&self, mut event: Event) {
-        let (mut seen, mut waited) = (self.taken.load(Relaxed), Duration::ZERO);
+        let at_first = self.taken.load(Relaxed);
+        let (mut seen, mut waited, mut nap) = (at_first, Duration::ZERO, FIRST_NAP);
         while !self.is_closed.load(Relaxed) {
             let patience = if self.is_busy.load(Relaxed) { PATIENCE_WHEN_BUSY } else { PATIENCE };
-            if waited >= patience || self.stalled_at.load(Relaxed) == seen {
+            let gives_up = waited >= patience || self.stalled_at.load(Relaxed) == seen;
+            // Taking each place as it comes free would keep the queue full, and every sender polling.
+            let has_room = self.events.len() <= CAPACITY / 2 || seen - at_first >= CAPACITY as u64 / 2;
+            if has_room || gives_up {
+                match self.events.push(event) {
+                    Ok(()) => return,
+                    Err(refused) => event = refused,
+                }
+            }
+            if gives_up {
                 self.stalled_at.store(seen, Relaxed);
                 self.dropped.fetch_add(1, SeqCst);
                 return;
             }
             self.wake_reader();
             let before = Instant::now();
-            thread::sleep(NAP);
-            match self.events.push(event) {
-                Ok(()) => return,
-                Err(refused) => event = refused,
-            }
+            thread::sleep(nap);
+            nap = (2 * nap).min(LAST_NAP);
             let taken = self.taken.load(Relaxed);
             waited = if taken == seen { waited + before.elapsed().min(LONGEST_NAP) } else { Duration::ZERO };
             seen = taken;

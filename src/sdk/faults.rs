@@ -3,11 +3,9 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use libloading::os::unix::Library as Handle;
-
 use super::bindings::*;
 use super::code_objects::agent_of;
-use super::library::{Library, Nullable, reopen};
+use super::library::{Library, Nullable};
 use crate::event::Event;
 use crate::live::{self, ffi};
 
@@ -26,19 +24,11 @@ const REASONS: [(sdk_hsa_fault_reason_t, &str); 8] = [
 
 /// Says whether HSA took the handler.
 pub fn listen(sdk: &Library) -> bool {
-    let register_in = |library: &Handle| {
-        // SAFETY: the type is the function's, and the handler lasts as long as the process.
-        unsafe {
-            let register = library.get::<Register>(c"hsa_amd_register_system_event_handler").ok()?;
-            Some(register(Some(on_event), ptr::null_mut()) == SDK_HSA_SUCCESS)
-        }
-    };
-    let in_mapped_hsa = || {
-        let hsa =
-            live::mapped_files().into_iter().find(|file| file.name().starts_with("libhsa-runtime64"))?;
-        register_in(&reopen(&hsa.path)?)
-    };
-    register_in(sdk.handle()).or_else(in_mapped_hsa).unwrap_or(false)
+    // SAFETY: the type is the function's, and the handler lasts as long as the process.
+    unsafe {
+        let register = sdk.hsa_function::<Register>(c"hsa_amd_register_system_event_handler");
+        register.is_some_and(|register| register(Some(on_event), ptr::null_mut()) == SDK_HSA_SUCCESS)
+    }
 }
 
 unsafe extern "C" fn on_event(event: *const sdk_hsa_event_t, _: *mut c_void) -> sdk_hsa_status_t {

@@ -6,7 +6,7 @@ use std::{fs, mem, ptr};
 use libloading::os::unix::{Library as Handle, RTLD_LAZY};
 
 use super::bindings::*;
-use crate::live::{Identity, ffi};
+use crate::live::{self, Identity, ffi};
 
 /// The function type inside one of the bindings' nullable pointers.
 pub trait Nullable {
@@ -58,7 +58,7 @@ functions! {
 }
 
 /// Opens a library only if it is loaded already.
-pub fn reopen(path: &str) -> Option<Handle> {
+fn reopen(path: &str) -> Option<Handle> {
     // SAFETY: nothing is loaded, so no constructor runs.
     unsafe { Handle::open(Some(path), RTLD_LAZY | libc::RTLD_NOLOAD) }.ok()
 }
@@ -79,9 +79,18 @@ impl Library {
         Self::look_up(handle, Identity { path, version, is_simulated })
     }
 
-    /// The SDK's own symbols, and those of the libraries that it needs.
-    pub fn handle(&self) -> &Handle {
-        &self.handle
+    /// Finds a function of the HSA runtime that is loaded already.
+    ///
+    /// # Safety
+    /// `F` is the function's type.
+    pub unsafe fn hsa_function<F: Copy>(&self, name: &CStr) -> Option<F> {
+        // SAFETY: the caller's promise. No handle is closed, so the function lasts.
+        let find_in = |library: &Handle| unsafe { library.get::<F>(name) }.ok().map(|function| *function);
+        find_in(&self.handle).or_else(|| {
+            let hsa =
+                live::mapped_files().into_iter().find(|file| file.name().starts_with("libhsa-runtime64"))?;
+            find_in(&mem::ManuallyDrop::new(reopen(&hsa.path)?))
+        })
     }
 
     /// An error is the SDK's own sentence.

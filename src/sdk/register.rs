@@ -24,6 +24,20 @@ struct Client {
 static CLIENT: OnceLock<Client> = OnceLock::new();
 static REFUSAL: OnceLock<String> = OnceLock::new();
 
+// These are `mut` only because the SDK takes them so. It copies them.
+static mut TOOL: sdk_configure_result_t = sdk_configure_result_t {
+    size: size_of::<sdk_configure_result_t>(),
+    initialize: Some(initialize),
+    finalize: Some(finalize),
+    tool_data: ptr::null_mut(),
+};
+static mut ATTACHABLE_TOOL: sdk_configure_attach_result_t = sdk_configure_attach_result_t {
+    size: size_of::<sdk_configure_attach_result_t>(),
+    attach: Some(attach),
+    detach: Some(detach),
+    tool_data: ptr::null_mut(),
+};
+
 /// Why the guard declined the SDK that called it, if it has accepted none.
 pub fn refusal() -> Option<&'static str> {
     REFUSAL.get().filter(|_| CLIENT.get().is_none()).map(String::as_str)
@@ -81,12 +95,7 @@ pub(crate) unsafe extern "C" fn configure(
         if CLIENT.set(Client { library, handle }).is_err() {
             return ptr::null_mut();
         }
-        Box::leak(Box::new(sdk_configure_result_t {
-            size: size_of::<sdk_configure_result_t>(),
-            initialize: Some(initialize),
-            finalize: Some(finalize),
-            tool_data: ptr::null_mut(),
-        }))
+        &raw mut TOOL
     })
 }
 
@@ -116,14 +125,7 @@ pub extern "C" fn rocprofiler_configure_attach(
     _priority: u32,
     _client: *mut sdk_client_id_t,
 ) -> *mut sdk_configure_attach_result_t {
-    CLIENT.get().map_or(ptr::null_mut(), |_| {
-        Box::leak(Box::new(sdk_configure_attach_result_t {
-            size: size_of::<sdk_configure_attach_result_t>(),
-            attach: Some(attach),
-            detach: Some(detach),
-            tool_data: ptr::null_mut(),
-        }))
-    })
+    if CLIENT.get().is_some() { &raw mut ATTACHABLE_TOOL } else { ptr::null_mut() }
 }
 
 extern "C" fn initialize(end_client: sdk_client_finalize_fn, _: *mut c_void) -> c_int {

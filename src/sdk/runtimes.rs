@@ -13,6 +13,7 @@ pub struct Runtimes {
     is_hip_up: AtomicBool,
     has_loaded_code: AtomicBool,
     hears_faults: AtomicBool,
+    is_hsa_held: AtomicBool,
 }
 
 impl Runtimes {
@@ -69,5 +70,14 @@ pub fn code_loaded(sdk: &Sdk) {
     if !sdk.runtimes.has_loaded_code.swap(true, SeqCst) {
         hsa_started(sdk);
         live::expect_exit();
+    }
+}
+
+/// After a cooperative launch or a peer copy, dispatch tracing makes HSA 7.2 crash in its shutdown. One more
+/// reference keeps it from shutting down, and the program's own destructors still run.
+pub fn keep_hsa_up(sdk: &Sdk) {
+    if sdk.dispatches.is_some() && sdk.runtimes.is_hsa_up() && !sdk.runtimes.is_hsa_held.swap(true, SeqCst) {
+        // SAFETY: the type is the function's. HSA is up, so the call only counts a reference.
+        unsafe { sdk.library.hsa_function::<unsafe extern "C" fn() -> u32>(c"hsa_init").map(|init| init()) };
     }
 }

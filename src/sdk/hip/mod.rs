@@ -6,9 +6,8 @@
 mod capture;
 mod copy;
 mod memory;
+mod nesting;
 pub mod table;
-
-use std::cell::Cell;
 
 use super::bindings::*;
 use super::library::{Library, by_operation};
@@ -17,8 +16,9 @@ use super::{api_rows, callback, runtimes};
 use crate::event::{Domain, Effect, Effects, Event, GraphId, GraphStep, Origin};
 use crate::live::{self, Call, Caller};
 use capture::Captures;
-pub use memory::Kind;
+use memory::Kind;
 use memory::Memory;
+pub(super) use nesting::note_dispatch;
 use table::{Arguments, Role, word_at};
 
 /// Beyond this many live allocations, copies are judged by their `kind` argument.
@@ -27,11 +27,6 @@ const STREAM_PER_THREAD: u64 = 2;
 
 static MEMORY: Memory<MAX_BLOCKS> = Memory::new();
 static CAPTURES: Captures = Captures::new();
-
-thread_local! {
-    /// The kind of launch call that this thread is in, and how many dispatches it has made.
-    static LAUNCH: Cell<(Origin, u32)> = const { Cell::new((Origin::Other, 0)) };
-}
 
 /// The functions that are subscribed to together.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,6 +42,8 @@ struct Function {
     role: Role,
     layout: &'static str,
     is_per_thread: bool,
+    /// See [`runtimes::keep_hsa_up`].
+    breaks_shutdown: bool,
 }
 
 impl Function {
@@ -78,7 +75,9 @@ impl Hip {
         let functions = library.operations(SDK_KIND_HIP_RUNTIME_API).into_iter().map(|(operation, name)| {
             let (role, layout) = table::look_up(name);
             let call = Call { name, is_launch: matches!(role, Role::Launch | Role::GraphLaunch) };
-            (operation, Function { call, role, layout, is_per_thread: name.ends_with("_spt") })
+            let is_per_thread = name.ends_with("_spt");
+            let breaks_shutdown = name.contains("Cooperative") || name.contains("MemcpyPeer");
+            (operation, Function { call, role, layout, is_per_thread, breaks_shutdown })
         });
         Self(by_operation(functions).leak())
     }
@@ -91,14 +90,6 @@ impl Hip {
             .map(|(operation, _)| operation)
             .collect()
     }
-}
-
-/// Counts a dispatch for the call that this thread is in.
-#[inline]
-pub(super) fn note_dispatch() -> Origin {
-    let (origin, dispatches) = LAUNCH.get();
-    LAUNCH.set((origin, dispatches.wrapping_add(1)));
-    origin
 }
 
 /// A code object holds the program's device variables.
@@ -124,36 +115,23 @@ fn called(sdk: &Sdk, record: &sdk_record_t, start: &mut u64) {
     // SAFETY: this kind's payload.
     let Some(data) = (unsafe { record.payload::<sdk_hip_data_t>() }) else { return };
     let arguments = Arguments { layout: function.layout, words: &data.args };
-    let is_launch = function.call.is_launch;
     if record.phase == SDK_PHASE_ENTER {
-        if !sdk.runtimes.is_hip_up() {
-            runtimes::hip_started(sdk);
-        }
-        if matches!(function.role, Role::Free | Role::Unmap) {
-            // Now, since another thread may get the same address before this call returns.
-            arguments.get(b'p').filter(|&pointer| pointer != 0).inspect(|&pointer| MEMORY.remove(pointer));
-        }
-        let Some(guard) = (if is_launch { live::guard_for_work() } else { live::guard() }) else { return };
-        guard.on_thread(|caller| {
-            *start = caller.stamp();
-            caller.enter_call(&function.call);
-            if is_launch {
-                LAUNCH.set((if function.role == Role::Launch { Origin::Launch } else { Origin::Graph }, 0));
-            } else if sdk.effects.is_on() {
-                send_effects(caller, function, arguments);
-            }
-        });
-    } else {
-        // SAFETY: the payload is `size` bytes long, and ends in the result.
-        let status = unsafe {
-            record.payload.byte_add(data.size as usize - SDK_HIP_RETVAL_SIZE as usize).cast::<i32>().read()
-        };
-        let launch = if is_launch { LAUNCH.replace((Origin::Other, 0)) } else { (Origin::Other, 0) };
-        if status == 0 && !is_launch {
-            track_memory(function.role, arguments);
-        }
-        let Some(guard) = live::guard() else { return };
-        guard.on_thread(|caller| {
+        return enter(sdk, function, arguments, start);
+    }
+    // SAFETY: the payload is `size` bytes long, and ends in the result.
+    let status = unsafe {
+        record.payload.byte_add(data.size as usize - SDK_HIP_RETVAL_SIZE as usize).cast::<i32>().read()
+    };
+    let launch = nesting::leave();
+    if status == 0 && !function.call.is_launch {
+        track_memory(function.role, arguments);
+    }
+    if function.breaks_shutdown {
+        runtimes::keep_hsa_up(sdk);
+    }
+    let Some(guard) = live::guard() else { return };
+    guard.on_thread(|caller| {
+        if let Some(launch) = launch {
             caller.leave_call();
             match launch {
                 // The dispatch has said it all.
@@ -161,11 +139,33 @@ fn called(sdk: &Sdk, record: &sdk_record_t, start: &mut u64) {
                 (Origin::Other, _) => track_graphs(caller, function, arguments, status),
                 (_, dispatches) => launch_returned(sdk, caller, function, arguments, status, dispatches),
             }
-            if caller.exports() {
-                api_rows::send(caller, record, Domain::HipRuntime, function.call.name, None, *start);
-            }
-        });
+        }
+        if caller.exports() {
+            api_rows::send(caller, record, Domain::HipRuntime, function.call.name, None, *start);
+        }
+    });
+}
+
+#[inline(always)]
+fn enter(sdk: &Sdk, function: &'static Function, arguments: Arguments<'_>, start: &mut u64) {
+    if !sdk.runtimes.is_hip_up() {
+        runtimes::hip_started(sdk);
     }
+    if matches!(function.role, Role::Free | Role::Unmap) {
+        // Now, since another thread may get the same address before this call returns.
+        arguments.get(b'p').filter(|&pointer| pointer != 0).inspect(|&pointer| MEMORY.remove(pointer));
+    }
+    let (speaks, is_launch) = (nesting::enter(function.role), function.call.is_launch);
+    let Some(guard) = (if is_launch { live::guard_for_work() } else { live::guard() }) else { return };
+    guard.on_thread(|caller| {
+        *start = caller.stamp();
+        if speaks {
+            caller.enter_call(&function.call);
+            if !is_launch && sdk.effects.is_on() {
+                send_effects(caller, function, arguments);
+            }
+        }
+    });
 }
 
 #[inline(never)]

@@ -103,6 +103,7 @@ pub const FUNCTIONS: &[(Role, &str, &[&str])] = &[
     (COPY, "d..nq", &["hipMemcpyAtoHAsync"]),
     (COPY, "..sn", &["hipMemcpyHtoA"]),
     (COPY, "..snq", &["hipMemcpyHtoAAsync"]),
+    (COPY, "", &["hipMemcpyPeer", "hipMemcpyPeerAsync"]),
     (Role::Copy(Shape::Batch), "dsnc....q", &["hipMemcpyBatchAsync"]),
     (Role::Copy(Shape::Runtime3D), "p", &["hipMemcpy3D"]),
     (Role::Copy(Shape::Runtime3D), "pq", &["hipMemcpy3DAsync"]),

@@ -65,7 +65,7 @@ fn each_letter_is_on_a_parameter_of_its_kind_and_no_spelling_is_left_out() {
     assert!(unknown.iter().all(|name| name.contains("Batch")), "not in this SDK: {unknown:?}");
     let matters =
         Regex::new(r"^hip(Drv|Ext|Module|Hcc|Host)*(Memcpy|Malloc|Launch|Free)|Synchronize").unwrap();
-    let has_no_effect = Regex::new(r"DtoD|DtoA|AtoD|AtoA|Peer|ArrayToArray|HostFunc|3DBatch").unwrap();
+    let has_no_effect = Regex::new(r"DtoD|DtoA|AtoD|AtoA|3DPeer|ArrayToArray|HostFunc|3DBatch").unwrap();
     for name in functions.keys().filter(|name| matters.is_match(name) && !has_no_effect.is_match(name)) {
         assert!(listed.contains(&name.trim_end_matches("_spt")), "{name} is not in the table");
     }
