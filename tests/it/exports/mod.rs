@@ -2,6 +2,7 @@
 
 mod attach;
 mod files;
+mod mishaps;
 mod page;
 mod python_calls;
 mod real_sdk;
