@@ -19,6 +19,9 @@ from ._decorate import F
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+# Keeps this module's frames out of pytest's tracebacks.
+__tracebackhide__ = True
+
 # The statuses of rocprof_guard.h.
 OK, INVALID, NOT_ACTIVE = 0, 2, 3
 DEFAULT_WAIT = 5.0
@@ -54,6 +57,8 @@ class Clauses(TypedDict, total=False):
 class ExpectationError(AssertionError):
     """The verdict was `fail` or `inconclusive`. `findings` are as in a report."""
 
+    __module__ = "rocprof_guard"
+
     def __init__(self, text: str, verdict: str = "inconclusive", findings: Iterable[Any] = ()) -> None:
         super().__init__(text)
         self.verdict = verdict
@@ -63,6 +68,8 @@ class ExpectationError(AssertionError):
 class NotWatchingError(ExpectationError):
     """The guard does not see the GPU, so nothing could be judged."""
 
+    __module__ = "rocprof_guard"
+
 
 class Outcome(NamedTuple):
     status: int
@@ -71,9 +78,8 @@ class Outcome(NamedTuple):
     findings: list[dict[str, Any]]
 
     def check(self) -> None:
-        __tracebackhide__ = True
         if self.status == INVALID:
-            raise ValueError(self.text)
+            raise ValueError(self.findings[0]["message"] if self.findings else self.text)
         if self.status == NOT_ACTIVE:
             raise NotWatchingError(f"{self.text}\n  help: {HOW_TO_BE_FIRST}")
         if self.status != OK:
@@ -99,7 +105,6 @@ class Expectation:
         self._open: list[tuple[ctypes.c_void_p, int]] = []
 
     def __enter__(self) -> None:
-        __tracebackhide__ = True
         _native.start_line_reader()
         gaps = _hook.start().gaps if self._counts_calls else 0
         scope = ctypes.c_void_p()
@@ -111,7 +116,6 @@ class Expectation:
             profile.__enter__()
 
     def __exit__(self, raised: type[BaseException] | None, *_: object) -> None:
-        __tracebackhide__ = True
         if self._counts_calls:
             profile.__exit__()
         scope, gaps = self._open.pop()
@@ -137,12 +141,10 @@ class Expectation:
         fresh = functools.partial(Expectation, self._contract, self._counts_calls, self._name, self._wait)
 
         def plain(*args: Any, **kwargs: Any) -> Any:
-            __tracebackhide__ = True
             with fresh():
                 return function(*args, **kwargs)
 
         async def coroutine(*args: Any, **kwargs: Any) -> Any:
-            __tracebackhide__ = True
             with fresh():
                 return await function(*args, **kwargs)
 
@@ -176,7 +178,6 @@ def checkpoint(wait: float = DEFAULT_WAIT) -> None:
 
     It waits at most `wait` seconds for that work to complete. No work at all is inconclusive.
     """
-    __tracebackhide__ = True
     take_checkpoint(wait).check()
 
 

@@ -2,19 +2,32 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 
 import pytest
 
 from . import _native
-from ._expect import NOT_ACTIVE, NotWatchingError, expect, take_checkpoint
+from ._expect import NOT_ACTIVE, Expectation, NotWatchingError, expect, take_checkpoint
 from ._hip import has_hip_started
 
 MARKER = "rocprof_guard"
 # On a test's report, so that it reaches the controller from a pytest-xdist worker.
 JUDGED = ("rocprof_guard", "judged")
 INCONCLUSIVE = 87
+
+# A test's setup, call or teardown runs at the one `yield`. These are plain generators, because pytest would
+# print contextlib's frames with each failure.
+Phase = Generator[None, None, None]
+__tracebackhide__ = True
+
+
+def _phase() -> Phase:
+    yield
+
+
+def _held_to(expectation: Expectation, phase: Phase) -> Phase:
+    with expectation:
+        yield from phase
 
 
 class Plugin:
@@ -26,39 +39,35 @@ class Plugin:
         self._judged: set[str] = set()
 
     @pytest.hookimpl(wrapper=True, trylast=True)
-    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
-        __tracebackhide__ = True
-        with self._skipping_unseen(), self._checkpoint(item), contextlib.ExitStack() as contracts:
-            # Outermost first, so that a test's `allow` exempts it from its class's `forbid`.
-            for marker in reversed(list(item.iter_markers(MARKER))):
-                contracts.enter_context(expect(*marker.args, **{"name": item.name, **marker.kwargs}))
-            yield
+    def pytest_runtest_setup(self) -> Phase:
+        yield from self._skipping_unseen(_phase())
 
     @pytest.hookimpl(wrapper=True, trylast=True)
-    def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None, None, None]:
-        __tracebackhide__ = True
-        with self._checkpoint(item, minds_blindness=False):
-            yield
+    def pytest_runtest_call(self, item: pytest.Item) -> Phase:
+        phase = _phase()
+        # The closest is innermost, so that a test's `allow` exempts it from its class's `forbid`.
+        for marker in item.iter_markers(MARKER):
+            phase = _held_to(expect(*marker.args, **{"name": item.name, **marker.kwargs}), phase)
+        yield from self._skipping_unseen(self._judging(item, phase, minds_blindness=True))
 
-    @contextlib.contextmanager
-    def _skipping_unseen(self) -> Iterator[None]:
-        __tracebackhide__ = True
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_teardown(self, item: pytest.Item) -> Phase:
+        yield from self._judging(item, _phase(), minds_blindness=False)
+
+    def _skipping_unseen(self, phase: Phase) -> Phase:
         try:
-            yield
+            yield from phase
         except NotWatchingError as error:
             if self._skips_unseen:
                 pytest.skip(str(error))
             raise
 
-    @contextlib.contextmanager
-    def _checkpoint(self, item: pytest.Item, minds_blindness: bool = True) -> Iterator[None]:
-        """Judges the work since the last one. A test that fails by itself leaves none to the next test."""
-        __tracebackhide__ = True
+    def _judging(self, item: pytest.Item, phase: Phase, minds_blindness: bool) -> Phase:
+        """Judges the work since the last checkpoint. A test that fails by itself leaves none to the next."""
         if not self._judges_each_test:
-            yield
-            return
+            return (yield from phase)
         try:
-            yield
+            yield from phase
         finally:
             outcome = take_checkpoint()
         if outcome.status == NOT_ACTIVE:

@@ -34,6 +34,7 @@ def test_the_marker_and_the_fixture(box):
     ran = box.pytest(ASSERTIONS).exits(1)
     assert failed(ran) == ["test_marker[True]", "test_fixture[3]"]
     assert re.search(r"^E .* at test_marker .*test_it.py:7", ran.stdout, re.MULTILINE)
+    assert "contextlib" not in ran.stdout and "def __exit__" not in ran.stdout
 
 
 @pytest.mark.parametrize(("choice", "status", "result"), [("fail", 1, "4 failed"), ("skip", 0, "4 skipped")])
