@@ -39,4 +39,4 @@ def test_item_is_a_host_sync_at_its_line(box):
     ran = box.pytest(STEP, launcher=[os.path.abspath(wrapper)] if wrapper else []).exits(1)
     assert "FAILED test_it.py::test_step[True]" in ran.stdout
     assert "PASSED test_it.py::test_step[False]" in ran.stdout
-    assert re.search(r"^E .* at step .*test_it.py:6", ran.stdout, re.MULTILINE)
+    assert re.search(r"^E? + at step .*test_it.py:6", ran.stdout, re.MULTILINE)

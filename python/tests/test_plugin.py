@@ -33,7 +33,7 @@ def failed(ran):
 def test_the_marker_and_the_fixture(box):
     ran = box.pytest(ASSERTIONS).exits(1)
     assert failed(ran) == ["test_marker[True]", "test_fixture[3]"]
-    assert re.search(r"^E .* at test_marker .*test_it.py:7", ran.stdout, re.MULTILINE)
+    assert re.search(r"^E? + at test_marker .*test_it.py:7", ran.stdout, re.MULTILINE)
     assert "contextlib" not in ran.stdout and "def __exit__" not in ran.stdout
 
 
