@@ -1,8 +1,8 @@
 /* Scenes with many threads. Thread n uses GPU n modulo SIM_GPUS. */
 #include <poll.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "driver.h"
@@ -27,7 +27,14 @@ static void launch_share(uint64_t thread, const void *size) {
     MUST(hipStreamSynchronize(stream));
 }
 
-void play_load(scene_size_t size) { on_threads(size.threads, launch_share, &size); }
+void play_load(scene_size_t size) {
+    on_threads(size.threads, launch_share, &size);
+    /* `getrusage` would include the peak of the process that this one was forked from. */
+    char *status = read_file("/proc/self/status");
+    const char *peak = strstr(status, "VmHWM:");
+    if (peak) printf("peak memory: %lu kB\n", strtoul(peak + strlen("VmHWM:"), NULL, 10));
+    free(status);
+}
 
 typedef struct {
     uint64_t random;
@@ -66,7 +73,7 @@ static uint64_t mix_step(mixer_t *mixer, uint64_t left) {
     static char host[MEBIBYTE];
     switch (below(mixer, 24)) {
     case 0: MUST(hipStreamSynchronize(mixer->stream)); return 0;
-    case 1: sched_yield(); return 0;
+    case 1: sim_sleep_us(1); return 0;
     case 2: mixer->depth++, roctxRangePushA("mixed"); return 0;
     case 3:
         if (mixer->depth) mixer->depth--, roctxRangePop();

@@ -1,5 +1,4 @@
 /* A GPU is a thread that runs work in order, releases those who wait for it, and only then tells the tools. */
-#include <sched.h>
 #include <time.h>
 
 #include "runtime.h"
@@ -139,7 +138,7 @@ static void *run(void *argument) {
     for (;;) {
         uint64_t first = gpu->executed, end = execute(gpu, first, await_work(gpu));
         advance(gpu, &gpu->executed, end);
-        if (sim_settings.seed && sim_random(&gpu->random) % 4 == 0) sched_yield();
+        if (sim_settings.seed && sim_random(&gpu->random) % 4 == 0) sim_sleep_us(1);
         report(gpu, first, end);
         advance(gpu, &gpu->reported, end);
     }

@@ -1,5 +1,7 @@
 //! `dispatch-*`, `launch-*`, `graph-replay` and `copy-unfinished`.
 
+use rocprof_guard::report::Verdict;
+
 use super::{culprit, totals};
 use crate::support::{Ran, Run};
 
@@ -140,6 +142,12 @@ fn a_short_graph_replay_fails_whether_it_is_first_or_later() {
     for replay in [1, 3] {
         Run::scene("graph 4").fault(&format!("short-replay@{replay}")).run().fails(&["graph-replay"]);
     }
+}
+
+#[test]
+fn launches_that_were_only_captured_are_never_a_pass() {
+    let ran = Run::script("capture { launch }").rules("require_gpu_work = true").run();
+    ran.ends(Verdict::Inconclusive, &["no-gpu-work"]);
 }
 
 #[test]

@@ -11,6 +11,7 @@ mod property;
 mod recordings;
 mod regions;
 mod simulator;
+mod soak;
 
 use crate::support::{Ran, Run};
 

@@ -3,7 +3,7 @@
 //! `PROPERTY_RUNS=10000 cargo test --test it simulated::property` makes a soak of it. A failure prints its
 //! command, seed included.
 
-use std::env;
+use std::{env, thread};
 
 use fastrand::Rng;
 
@@ -34,8 +34,15 @@ const FAULTS: [(&str, &str); 20] = [
     ("negative-counter", "counter-invalid"),
 ];
 
-fn seeds(in_ci: u64) -> impl Iterator<Item = u64> {
-    1..=env::var("PROPERTY_RUNS").map_or(in_ci, |runs| runs.parse().unwrap())
+/// Several at once, because the guard waits a moment at exit for an event that was lost.
+fn for_each_seed(runs_in_ci: u64, check: fn(u64)) {
+    const LANES: u64 = 4;
+    let runs = env::var("PROPERTY_RUNS").map_or(runs_in_ci, |runs| runs.parse().unwrap());
+    thread::scope(|scope| {
+        for lane in 1..=LANES {
+            scope.spawn(move || (lane..=runs).step_by(LANES as usize).for_each(check));
+        }
+    });
 }
 
 /// A random legal program, and how many dispatches it makes.
@@ -52,18 +59,19 @@ fn program(seed: u64, random: &mut Rng) -> (Run, u64) {
 
 #[test]
 fn any_legal_interleaving_passes() {
-    for seed in seeds(40) {
+    for_each_seed(40, |seed| {
         let mut random = Rng::with_seed(seed);
         let (run, dispatches) = program(seed, &mut random);
         let counts = random.bool();
         let ran = run.rules(if counts { WAVES } else { "" }).run().passes();
         assert_eq!(totals(&ran), [dispatches, dispatches, if counts { dispatches } else { 0 }], "{ran}");
-    }
+    });
 }
 
 #[test]
 fn any_single_fault_fails_under_its_rule_at_its_dispatch() {
-    for (seed, (fault, rule)) in seeds(100).zip(FAULTS.into_iter().cycle()) {
+    for_each_seed(60, |seed| {
+        let (fault, rule) = FAULTS[seed as usize % FAULTS.len()];
         let mut random = Rng::with_seed(seed);
         let (run, dispatches) = program(seed, &mut random);
         // If the very last dispatch vanishes whole there is no gap: `launch-lost` has the test for that.
@@ -73,5 +81,5 @@ fn any_single_fault_fails_under_its_rule_at_its_dispatch() {
         let named = ran.findings(rule).iter().any(|finding| finding.place.dispatch_id == Some(victim));
         assert!(named, "expected {rule} at dispatch {victim}{ran}");
         ran.exits(86);
-    }
+    });
 }
