@@ -5,11 +5,13 @@ GPU_ARCH ?= native
 OUT ?= build
 
 FLAGS = -std=c++17 -O1 -g -Wall -fPIC -I$(ROCM_PATH)/include
-LIBS = -pthread -L$(ROCM_PATH)/lib -Wl,-rpath,$(ROCM_PATH)/lib -lrocprofiler-sdk-roctx -lamdhip64
+HIP = -pthread -L$(ROCM_PATH)/lib -Wl,-rpath,$(ROCM_PATH)/lib -lamdhip64
+LIBS = $(HIP) -lrocprofiler-sdk-roctx
+OLD_ROCTX := $(firstword $(wildcard $(ROCM_PATH)/lib/libroctx64.so.4 $(shell $(CXX) -print-file-name=libroctx64.so.4)))
 PER_THREAD = -DHIP_API_PER_THREAD_DEFAULT_STREAM
 HOST = $(addprefix $(OUT)/,main.o launches.o regions.o endings.o)
 
-all: $(OUT)/scenes $(OUT)/scenes-linked $(OUT)/scenes-per-thread
+all: $(OUT)/scenes $(OUT)/scenes-linked $(OUT)/scenes-per-thread $(if $(OLD_ROCTX),$(OUT)/old-roctx)
 
 $(OUT)/scenes: $(HOST) $(OUT)/calls.o $(OUT)/kernels.o
 	$(CXX) $^ -o $@ $(LIBS)
@@ -21,6 +23,9 @@ $(OUT)/scenes-linked: $(HOST) $(OUT)/calls.o $(OUT)/libscene_kernels.so
 # With a default stream for each thread, HIP's headers rename many calls to NAME_spt.
 $(OUT)/scenes-per-thread: $(HOST) $(OUT)/calls-per-thread.o $(OUT)/kernels-per-thread.o
 	$(CXX) $^ -o $@ $(LIBS)
+
+$(OUT)/old-roctx: $(OUT)/old_roctx.o $(OUT)/kernels.o
+	$(CXX) $^ -o $@ $(HIP) $(OLD_ROCTX)
 
 $(OUT)/libscene_kernels.so: $(OUT)/kernels.o
 	$(CXX) -shared $^ -o $@ $(LIBS)

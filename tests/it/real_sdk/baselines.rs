@@ -5,7 +5,7 @@ use std::path::Path;
 
 use rocprof_guard::report::Rule;
 
-use super::rig::{ADD, alone, under_run};
+use super::rig::{ADD, alone, program, under_run};
 use crate::support::Run;
 
 fn growing(trial: Run, launches: u32, baseline: &Path) -> Run {
@@ -40,4 +40,18 @@ fn a_baseline_from_another_gpu_is_no_pass() {
     let file = folder.path().join("baseline.toml");
     fs::write(&file, format!("format = 1\n[[launches.gfx1.step]]\n'{ADD}' = 2")).unwrap();
     growing(alone(), 2, &file).exits(87).says_all(&["baseline"]);
+}
+
+#[test]
+fn a_job_whose_processes_run_different_regions_passes_its_own_baseline() {
+    needs!(Sdk);
+    let folder = tempfile::tempdir().unwrap();
+    let job = |script: &str| {
+        let run = under_run("").words("sh -c").arg(script).arg(program("scenes"));
+        run.env("ROCPROF_GUARD_BASELINE", folder.path().join("baseline.toml"))
+    };
+    let both = r#""$0" growing && "$0" nested"#;
+    job(both).env("ROCPROF_GUARD_RECORD_BASELINE", "1").exits(0);
+    job(both).exits(0);
+    job(r#""$0" growing"#).exits(86).says("\"log\"");
 }

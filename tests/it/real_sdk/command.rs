@@ -2,8 +2,8 @@
 
 use rocprof_guard::report::{Rule, Totals, Verdict};
 
-use super::rig::{program, under_run};
-use crate::support::Run;
+use super::rig::{alone, program, under_run};
+use crate::support::{self, Run};
 
 fn run(arguments: &str) -> Run {
     under_run("").play("scenes", arguments)
@@ -24,7 +24,7 @@ fn a_process_that_leaves_by_underscore_exit_passes() {
 fn a_terminated_process_keeps_its_status_and_leaves_a_report() {
     needs!(Sdk);
     let run = run("terminated").exits(143);
-    assert_ne!(run.job_summary().verdict, Verdict::Pass);
+    assert_eq!(run.job_summary().broken_rules(), [Rule::CommandFailed, Rule::Incomplete], "{run}");
     let verdicts: Vec<_> = run.reports().iter().map(|report| report.verdict).collect();
     assert_eq!(verdicts, [Verdict::Inconclusive], "{run}");
 }
@@ -82,4 +82,15 @@ fn a_cooperative_launch_passes() {
     needs!(Sdk);
     let summary = under_run("").play("scenes-linked", "cooperative 3").exits(0).job_summary();
     assert_eq!(summary.verdict, Verdict::Pass);
+}
+
+#[test]
+fn ranges_from_the_old_roctx_are_seen_under_run_and_never_pass_unseen() {
+    needs!(Sdk);
+    if !program("old-roctx").exists() {
+        return support::skip("libroctx64 is not installed");
+    }
+    let step = |start: Run| start.play("old-roctx", "").with_contract("region = 'step'\nlaunches = 1");
+    step(alone()).exits(87).says("libroctx64").only_finding(Rule::ContractUnused);
+    assert_eq!(step(under_run("")).exits(0).job_summary().contracts[0].judged, 1);
 }

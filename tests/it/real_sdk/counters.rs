@@ -30,19 +30,17 @@ fn a_counter_of_zero_names_its_dispatch() {
 }
 
 #[test]
-fn an_unknown_counter_gets_the_nearest_name_and_no_pass() {
+fn an_unknown_counter_gets_the_nearest_name() {
     needs!(Sdk);
-    let run = counting("plain 3", "SQ_WAVS").run();
-    assert!(matches!(run.says_all(&["SQ_WAVS", "SQ_WAVES"]).status, 2 | 87), "{run}");
+    counting("plain 3", "SQ_WAVS").exits(2).says("`SQ_WAVS`; did you mean `SQ_WAVES`?");
 }
 
 #[test]
-fn more_counters_than_one_pass_holds_get_a_message_and_no_pass() {
+fn more_counters_than_one_pass_holds_get_a_message() {
     needs!(Sdk);
     let names = "SQ_WAVES,SQ_INSTS_VALU,SQ_INSTS_SALU,SQ_INSTS_SMEM,SQ_INSTS_FLAT,SQ_INSTS_LDS,SQ_INSTS_GDS,\
                  SQ_BUSY_CYCLES,SQ_WAVE_CYCLES";
-    let run = counting("plain 3", names).run();
-    assert!(matches!(run.says_all(&["one pass"]).status, 2 | 87), "{run}");
+    counting("plain 3", names).exits(2).says("too many counters for one pass");
 }
 
 #[test]
