@@ -142,6 +142,9 @@ void waits(const Stage& s) {
         return status == hipErrorNotReady ? hipSuccess : status;
     });
     s.play("fill", [&] { return hipMemset(s.device, 0, SMALL); });
+    s.play("fill pinned", [&] { return hipMemset(s.pinned, 0, SMALL); });
+    require(hipHostRegister(s.pageable, LARGE, hipHostRegisterDefault));
+    s.play("unregister", [&] { return hipHostUnregister(s.pageable); });
 }
 
 void allocations(const Stage& s) {

@@ -49,6 +49,8 @@ const EXPECTED: &[(&str, &[Effect])] = &[
     ("wait on the GPU", &[]),
     ("poll", &[]),
     ("fill", &[]),
+    ("fill pinned", &[HostSync]),
+    ("unregister", &[HostSync]),
     ("allocate", &[Allocation]),
     ("free", &[HostSync]),
     ("free null", &[]),
