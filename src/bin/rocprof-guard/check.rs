@@ -58,13 +58,14 @@ pub fn run(args: Args) -> Result<i32, Failure> {
     if args.verbose {
         list_runs(&checked);
     }
-    let Checked { mut reports, problems, .. } = checked;
+    let Checked { mut reports, problems, pooled, .. } = checked;
     let output = args.output.as_deref().or(rules.settings.output.as_deref());
     if let Some(dir) = output {
         write_reports(dir, &reports).unwrap_or_else(console::note);
     }
     let baseline = job::merge_baselines(job::take_baselines(&mut reports));
     let mut summary = job::merge(reports, problems);
+    summary.add_totals(&pooled);
     outcome::save_baseline(&rules, &baseline, &mut summary);
     list_unexamined(&summary, &rules);
     Ok(outcome::deliver(&summary, Files { output, junit: args.junit.as_deref(), suite: "check" }))

@@ -193,14 +193,14 @@ fn identify(path: &Path, must_be_read: bool, must_be_known: bool) -> Result<Opti
     }
     let is_json = matches!(head, [b'{' | b'[', ..]);
     let opening = format!("{{\"{}\"", json::TOP_KEY);
-    if is_json
-        && (memchr::memmem::find(head, &opening.as_bytes()[1..]).is_some()
-            || opening.as_bytes().starts_with(head))
-    {
+    let has_key = memchr::memmem::find(head, &opening.as_bytes()[1..]).is_some();
+    if is_json && (has_key || opening.as_bytes().starts_with(head)) {
         return Ok(Some(Content::Whole(Form::Json(input))));
     }
     match Table::new(window) {
         Ok(Some(table)) => Ok(Some(Content::Sheet(Sheet::survey(input, table)?))),
+        // Its reader can say what stands before the JSON.
+        _ if has_key && must_be_read => Ok(Some(Content::Whole(Form::Json(input)))),
         _ if is_json => {
             unknown("this JSON is not a results file of rocprofv3: it has no \"rocprofiler-sdk-tool\"")
         }

@@ -53,7 +53,8 @@ impl Kernels {
         }
         let id = KernelId(self.by_name.len() as u64 + 1);
         self.by_name.insert(name.into(), id);
-        self.define(id, &decode(name))?;
+        // Text that was copied from a web page has no-break spaces, and no kernel's name does.
+        self.define(id, &decode(name).replace('\u{A0}', " "))?;
         check_names(self.written_bytes as usize, self.by_name.len())?;
         Ok(id)
     }

@@ -10,6 +10,7 @@ mod csv;
 mod digits;
 mod discover;
 mod error;
+mod evidence;
 mod facts;
 mod flights;
 mod input;
@@ -35,10 +36,11 @@ use error::Result;
 pub use facts::Contents;
 use input::Progress;
 use judge::Judge;
-use runs::Run;
+use runs::{Run, Runs};
 use trace::Trace;
 
 use crate::config::Rules;
+use crate::job::Summary;
 use crate::report::{Finding, Process, Report};
 
 /// The runs under some paths, found but not yet read.
@@ -51,6 +53,8 @@ pub struct Checked {
     /// The rows behind each of `reports`.
     pub contents: Vec<Contents>,
     pub problems: Vec<Finding>,
+    /// With very many runs: the kernels and regions that the later reports leave out, for the job's totals.
+    pub pooled: Summary,
 }
 
 /// A rocpd database among the inputs.
@@ -87,11 +91,11 @@ impl Inputs {
     /// `show` is told from time to time how many bytes have been read.
     pub fn check(&self, rules: &Rules, show: &dyn Fn(u64)) -> Checked {
         let mut problems: Vec<Finding> = self.0.problems.iter().map(InputError::finding).collect();
-        let (mut runs, mut done) = (Vec::new(), 0);
+        let (mut runs, mut done) = (Runs::default(), 0);
         for (stem, form) in &self.0.forms {
             let size = bytes(form);
             let show = |read: u64| show(done + read.min(size));
-            let mut sink = |trace| check_trace(trace, rules, stem, form).map(|run| runs::add(&mut runs, run));
+            let mut sink = |trace| check_trace(trace, rules, stem, form).map(|run| runs.add(run));
             let progress = Progress::new(&show);
             let outcome = match form {
                 Form::Csv(set) => set.read(&progress, &mut sink),
@@ -102,8 +106,8 @@ impl Inputs {
             show(size);
             done += size;
         }
-        let (reports, contents) = runs.into_iter().map(|run| (run.report, run.contents)).unzip();
-        Checked { reports, contents, problems }
+        let (reports, contents) = runs.all.into_iter().map(|run| (run.report, run.contents)).unzip();
+        Checked { reports, contents, problems, pooled: runs.pooled }
     }
 }
 

@@ -20,12 +20,12 @@ pub trait Pack: Sized {
 macro_rules! pack_numbers {
     ($($number:ty)*) => {$(
         impl Pack for $number {
-            #[inline]
+            #[inline(always)]
             fn put(&self, out: &mut Vec<u8>) {
                 out.extend_from_slice(&self.to_ne_bytes());
             }
 
-            #[inline]
+            #[inline(always)]
             fn get(bytes: &mut &[u8]) -> Self {
                 let (value, rest) = bytes.split_first_chunk().expect("a record is read as it was written");
                 *bytes = rest;
@@ -38,12 +38,12 @@ macro_rules! pack_numbers {
 macro_rules! pack_structs {
     ($($name:ident { $($field:tt)* })*) => {$(
         impl Pack for $name {
-            #[inline]
+            #[inline(always)]
             fn put(&self, out: &mut Vec<u8>) {
                 $(self.$field.put(out);)*
             }
 
-            #[inline]
+            #[inline(always)]
             fn get(bytes: &mut &[u8]) -> Self {
                 Self { $($field: Pack::get(bytes)),* }
             }
@@ -54,12 +54,12 @@ macro_rules! pack_structs {
 macro_rules! pack_enums {
     ($($name:ident { $($variant:ident)* })*) => {$(
         impl Pack for $name {
-            #[inline]
+            #[inline(always)]
             fn put(&self, out: &mut Vec<u8>) {
                 out.push([$(Self::$variant),*].iter().take_while(|&variant| variant != self).count() as u8);
             }
 
-            #[inline]
+            #[inline(always)]
             fn get(bytes: &mut &[u8]) -> Self {
                 [$(Self::$variant),*][usize::from(u8::get(bytes))]
             }
@@ -95,12 +95,12 @@ pack_enums! {
 }
 
 impl<T: Pack> Pack for [T; 3] {
-    #[inline]
+    #[inline(always)]
     fn put(&self, out: &mut Vec<u8>) {
         self.iter().for_each(|item| item.put(out));
     }
 
-    #[inline]
+    #[inline(always)]
     fn get(bytes: &mut &[u8]) -> Self {
         [T::get(bytes), T::get(bytes), T::get(bytes)]
     }
@@ -130,13 +130,13 @@ impl Pack for String {
 }
 
 impl Pack for Values {
-    #[inline]
+    #[inline(always)]
     fn put(&self, out: &mut Vec<u8>) {
         (self.0.len() as u16).put(out);
         self.0.iter().for_each(|value| value.put(out));
     }
 
-    #[inline]
+    #[inline(always)]
     fn get(bytes: &mut &[u8]) -> Self {
         let mut values = Self::default();
         for _ in 0..u16::get(bytes) {

@@ -1,10 +1,15 @@
 //! Counts a run once, however many formats it was saved in.
 
-use std::mem::Discriminant;
+use std::mem::{Discriminant, take};
 
 use super::discover::{Form, Stem};
 use super::facts::{Contents, Facts, Landmark};
+use crate::job::Summary;
 use crate::report::{Finding, Report, Rule, Severity, Verdict};
+
+/// How much of their tables the reports of all runs keep.
+const MAX_TABLE_BYTES: usize = 8 << 20;
+const ROW_BYTES: usize = 64;
 
 /// One process, as one format has it.
 pub struct Run {
@@ -14,6 +19,7 @@ pub struct Run {
     formats: Vec<Discriminant<Form>>,
     landmarks: Vec<Landmark>,
     has_statuses: bool,
+    is_pooled: bool,
 }
 
 impl Run {
@@ -21,7 +27,15 @@ impl Run {
         let landmarks =
             facts.landmarks.into_iter().flatten().filter(|landmark| landmark.start != 0).collect();
         let (stem, formats) = (stem.clone(), vec![std::mem::discriminant(form)]);
-        Self { report, contents: facts.contents, stem, formats, landmarks, has_statuses: facts.has_statuses }
+        Self {
+            report,
+            contents: facts.contents,
+            stem,
+            formats,
+            landmarks,
+            has_statuses: facts.has_statuses,
+            is_pooled: false,
+        }
     }
 
     fn is_same(&self, other: &Self) -> bool {
@@ -46,7 +60,7 @@ impl Run {
 
     /// Keeps the fuller form's report, with any fault that only the other shows.
     fn absorb(&mut self, mut other: Self) {
-        if other.fullness() > self.fullness() {
+        if other.fullness() > self.fullness() && !self.is_pooled {
             std::mem::swap(self, &mut other);
         }
         let known: Vec<Rule> = self.report.findings.iter().map(|finding| finding.rule).collect();
@@ -72,10 +86,42 @@ impl Run {
     }
 }
 
-/// Adds a run, or another form of one that is there. The forms of a run are mostly neighbours.
-pub fn add(runs: &mut Vec<Run>, run: Run) {
-    match runs.iter_mut().rev().find(|known| known.is_same(&run)) {
-        Some(known) => known.absorb(run),
-        None => runs.push(run),
+/// The runs that were read so far.
+#[derive(Default)]
+pub struct Runs {
+    pub all: Vec<Run>,
+    /// The kernels and regions of the runs that came after [`MAX_TABLE_BYTES`] were held, added up.
+    pub pooled: Summary,
+    table_bytes: usize,
+}
+
+impl Runs {
+    /// Adds a run, or another form of one that is there. The forms of a run are mostly neighbours.
+    pub fn add(&mut self, run: Run) {
+        match self.all.iter_mut().rev().find(|known| known.is_same(&run)) {
+            Some(known) => known.absorb(run),
+            None => {
+                self.limit_tables();
+                self.all.push(run);
+            }
+        }
+    }
+
+    /// Each rank of a large job repeats the same long names.
+    fn limit_tables(&mut self) {
+        let Some(run) = self.all.last_mut() else { return };
+        let Report { kernels, regions, timeline, .. } = &mut run.report;
+        let names =
+            kernels.iter().map(|kernel| &kernel.name).chain(regions.iter().map(|region| &region.name));
+        self.table_bytes +=
+            names.map(|name| name.len() + ROW_BYTES).sum::<usize>() + size_of_val(&timeline[..]);
+        if self.table_bytes > MAX_TABLE_BYTES {
+            self.pooled.add_totals(&Summary {
+                kernels: take(kernels),
+                regions: take(regions),
+                ..Summary::default()
+            });
+            (*timeline, run.is_pooled) = (Vec::new(), true);
+        }
     }
 }

@@ -137,22 +137,37 @@ fn stored(bytes: &[u8]) -> &[u8] {
 /// Reads a run. Only the header of its next record is held, so long records do not add up across runs.
 struct Cursor {
     file: BufReader<File>,
-    header: [u8; HEADER_BYTES],
+    /// The header and length of the next record, if that is not whole in the buffer.
+    split: Option<([u8; HEADER_BYTES], usize)>,
 }
 
 impl Cursor {
+    #[inline]
     fn next_key(&mut self) -> io::Result<Option<Key>> {
-        if self.file.fill_buf()?.is_empty() {
-            return Ok(None);
+        let buffered = self.file.fill_buf()?;
+        match header(buffered) {
+            Some((key, length)) if length <= buffered.len() => Ok(Some(key)),
+            None if buffered.is_empty() => Ok(None),
+            _ => {
+                let mut bytes = [0; HEADER_BYTES];
+                self.file.read_exact(&mut bytes)?;
+                self.split = header(&bytes).map(|(_, length)| (bytes, length));
+                Ok(header(&bytes).map(|(key, _)| key))
+            }
         }
-        self.file.read_exact(&mut self.header)?;
-        Ok(header(&self.header).map(|(key, _)| key))
     }
 
-    fn read_record(&mut self, into: &mut Vec<u8>) -> io::Result<()> {
-        into.resize(header(&self.header).map_or(HEADER_BYTES, |(_, length)| length), 0);
-        into[..HEADER_BYTES].copy_from_slice(&self.header);
-        self.file.read_exact(&mut into[HEADER_BYTES..])
+    #[inline]
+    fn give_record(&mut self, take: impl FnOnce(&[u8]) -> Result<()>) -> Result<()> {
+        if let Some((header, length)) = self.split.take() {
+            let mut record = header.to_vec();
+            record.resize(length, 0);
+            self.file.read_exact(&mut record[HEADER_BYTES..]).map_err(scratch_error)?;
+            return take(&record);
+        }
+        let record = stored(self.file.buffer());
+        let length = record.len();
+        take(record).map(|()| self.file.consume(length))
     }
 }
 
@@ -161,16 +176,13 @@ fn merge(runs: Vec<Run>, mut take: impl FnMut(Key, &[u8]) -> Result<()>) -> Resu
     let mut heads = BinaryHeap::new();
     for Run { mut file, .. } in runs {
         file.rewind().map_err(scratch_error)?;
-        let mut cursor =
-            Cursor { file: BufReader::with_capacity(FILE_BUFFER_BYTES, file), header: [0; HEADER_BYTES] };
+        let mut cursor = Cursor { file: BufReader::with_capacity(FILE_BUFFER_BYTES, file), split: None };
         heads.extend(cursor.next_key().map_err(scratch_error)?.map(|key| Reverse((key, cursors.len()))));
         cursors.push(cursor);
     }
-    let mut record = Vec::new();
     while let Some(mut head) = heads.peek_mut() {
         let Reverse((key, run)) = *head;
-        cursors[run].read_record(&mut record).map_err(scratch_error)?;
-        take(key, &record)?;
+        cursors[run].give_record(|record| take(key, record))?;
         match cursors[run].next_key().map_err(scratch_error)? {
             Some(next) => *head = Reverse((next, run)),
             None => drop(PeekMut::pop(head)),
@@ -191,7 +203,7 @@ mod tests {
             let mut expected = Vec::new();
             for number in 0..2000_u64 {
                 let key = (number / 4 + random.u64(..disorder), random.u64(..disorder.min(2)));
-                let record = number.to_string().repeat(random.usize(..3)).into_bytes();
+                let record = number.to_string().repeat(random.usize(..3) * random.usize(..20)).into_bytes();
                 sorter.push(key, |out| out.extend(&record)).unwrap();
                 expected.push((key, record));
             }

@@ -31,6 +31,7 @@ fn a_bad_csv_file_is_refused() {
         (clean[..clean.len() - 40].to_owned(), ":7: the file is cut short"),
         (clean[..clean.len() - 3].to_owned(), ":7: the file is cut short"),
         (clean.replace("1234.500000", "n/a"), ":3: Counter_Value \"n/a\" is not a number"),
+        (clean.replace("größe", ""), ":6: Kernel_Name is empty"),
         (clean.replace("1234.500000", ""), ":3: Counter_Value is empty"),
         (clean.replace("1234.500000", "1234,5"), ":3: this row has 15 cells, where the header has 14"),
         (clean.replace("4100000001700", "4.1E+12"), ":4: Start_Timestamp \"4.1E+12\" has lost digits"),

@@ -15,6 +15,22 @@ fn is_unexamined(ran: Ran) -> Ran {
     ran.ends(Verdict::Inconclusive, &["contract-unexamined"])
 }
 
+impl Sample {
+    #[track_caller]
+    fn passes(&self, rules: &str) {
+        for ran in self.in_each_format(rules) {
+            ran.passes();
+        }
+    }
+
+    #[track_caller]
+    fn leaves_unexamined(&self, rules: &str) {
+        for ran in self.in_each_format(rules) {
+            is_unexamined(ran);
+        }
+    }
+}
+
 /// Each kernel runs after its own range has closed, and some run while a later range is open.
 fn steps(traces_hip: bool) -> Sample {
     let mut sample = Sample::new();
@@ -53,7 +69,7 @@ fn a_kernel_that_runs_during_an_inner_range_is_not_in_it() {
             .range("inner", |sample| (0..30).fold(sample, |sample, _| sample.launch("deep")))
     });
     let rules = in_step("launches = { early = 1 }\n[[contract]]\nregion = 'inner'\nonly_kernels = ['deep']");
-    sample.in_each_format(&rules).map(Ran::passes);
+    sample.passes(&rules);
 }
 
 #[test]
@@ -74,10 +90,10 @@ fn ranges_without_the_calls_that_place_kernels_are_not_examined() {
 #[test]
 fn a_clause_whose_data_no_file_has_is_not_examined() {
     for clause in ["forbid = ['code-load']", "counters = { SQ_WAVES = { min = 1 } }", "calls = { run = 1 }"] {
-        steps(true).in_each_format(&in_step(clause)).map(is_unexamined);
+        steps(true).leaves_unexamined(&in_step(clause));
     }
-    steps(false).in_each_format(&in_step("forbid = ['host-sync']")).map(is_unexamined);
-    Sample::counted().in_each_format(&in_step("max_launches = 1")).map(is_unexamined);
+    steps(false).leaves_unexamined(&in_step("forbid = ['host-sync']"));
+    Sample::counted().leaves_unexamined(&in_step("max_launches = 1"));
 }
 
 #[test]
@@ -127,7 +143,7 @@ fn an_effect_fails_if_it_is_certain_and_is_not_examined_if_it_is_possible() {
 fn a_doubt_in_the_warm_up_does_not_count() {
     let mut sample = Sample::new();
     sample.range("step", |sample| sample.call("hipMemcpy")).range("step", |sample| sample.launch("a"));
-    sample.in_each_format(&in_step("warmup = 1\nforbid = ['device-to-host']")).map(Ran::passes);
+    sample.passes(&in_step("warmup = 1\nforbid = ['device-to-host']"));
 }
 
 #[test]
@@ -136,14 +152,16 @@ fn a_thread_that_may_be_autograds_leaves_in_doubt_only_what_depends_on_it() {
     sample.range("step", |sample| {
         sample.launch("forward").on_thread(PID + 1, |sample| sample.launch("backward"))
     });
-    sample.in_each_format(&in_step("max_launches = 1")).map(is_unexamined);
-    sample.in_each_format(&in_step("min_launches = 2")).map(is_unexamined);
+    sample.leaves_unexamined(&in_step("max_launches = 1"));
+    sample.leaves_unexamined(&in_step("min_launches = 2"));
     for clauses in
         ["max_launches = 2", "max_launches = 1\nthreads = 'own'", "min_launches = 2\nthreads = 'all'"]
     {
-        sample.in_each_format(&in_step(clauses)).map(Ran::passes);
+        sample.passes(&in_step(clauses));
     }
-    sample.in_each_format(&in_step("min_launches = 3")).map(|ran| ran.fails(&["contract-launches"]));
+    for ran in sample.in_each_format(&in_step("min_launches = 3")) {
+        ran.fails(&["contract-launches"]);
+    }
 }
 
 #[test]
@@ -152,7 +170,7 @@ fn threads_with_steps_of_their_own_do_not_count_for_each_other() {
     sample.range("step", |sample| {
         sample.launch("a").on_thread(PID + 1, |sample| sample.range("step", |sample| sample.launch("a")))
     });
-    sample.in_each_format(&in_step("max_launches = 1")).map(Ran::passes);
+    sample.passes(&in_step("max_launches = 1"));
 }
 
 #[test]
@@ -160,8 +178,8 @@ fn without_calls_only_a_ranges_own_thread_can_be_judged() {
     let mut sample = Sample::new();
     sample.traces_hip = false;
     sample.range("step", |sample| sample.launch("a").on_thread(PID + 1, |sample| sample.launch("b")));
-    sample.in_each_format(&in_step("max_launches = 1\nthreads = 'all'")).map(is_unexamined);
-    sample.in_each_format(&in_step("max_launches = 1\nthreads = 'own'")).map(Ran::passes);
+    sample.leaves_unexamined(&in_step("max_launches = 1\nthreads = 'all'"));
+    sample.passes(&in_step("max_launches = 1\nthreads = 'own'"));
 }
 
 #[test]
@@ -173,13 +191,13 @@ fn the_window_at_a_launch_decides() {
         for _ in 0..2 {
             sample.gate("roctxProfilerResume").launch("inside").gate("roctxProfilerPause");
         }
-        sample.in_each_format(resumed).map(Ran::passes);
-        sample.in_each_format("[[contract]]\nwhen = 'paused'\nmax_launches = 0").map(is_unexamined);
+        sample.passes(resumed);
+        sample.leaves_unexamined("[[contract]]\nwhen = 'paused'\nmax_launches = 0");
         for ran in sample.launch("leaked").in_each_format(resumed) {
             assert_eq!(ran.fails(&["gating-leak"]).finding("gating-leak").place.dispatch_id, Some(3));
         }
     }
-    Sample::counted().in_each_format(resumed).map(is_unexamined);
+    Sample::counted().leaves_unexamined(resumed);
 }
 
 #[test]
@@ -189,10 +207,8 @@ fn a_range_that_holds_a_pause_hides_the_window_of_its_kernels() {
     sample.range("run", |sample| {
         sample.gate("roctxProfilerResume").launch("inside").gate("roctxProfilerPause")
     });
-    sample.in_each_format("start_paused = true").map(Ran::passes);
-    sample
-        .in_each_format("start_paused = true\n[[contract]]\nwhen = 'resumed'\nmin_launches = 1")
-        .map(is_unexamined);
+    sample.passes("start_paused = true");
+    sample.leaves_unexamined("start_paused = true\n[[contract]]\nwhen = 'resumed'\nmin_launches = 1");
 }
 
 #[test]

@@ -1,6 +1,7 @@
-//! A run that is too long to be sorted in memory. The benchmark has the figures for longer ones.
+//! More than fits in memory. The benchmark has the figures for larger inputs.
 
 use super::sample::Sample;
+use super::{check, summary};
 
 #[test]
 fn rows_are_joined_across_temporary_files() {
@@ -21,4 +22,15 @@ fn rows_are_joined_across_temporary_files() {
 
     let without_space = sample.check_csv().env("TMPDIR", "/nonexistent").run();
     without_space.exits(87).says("cannot use a temporary file in /nonexistent");
+}
+
+#[test]
+fn the_summary_has_the_kernels_of_runs_whose_tables_were_not_kept() {
+    let name = "k".repeat(1 << 20);
+    let run = (1..=10).fold(check(), |run, pid| {
+        run.file(&format!("in/{pid}_kernel_trace.csv"), Sample::of_process(pid).launch(&name).kernel_csv())
+    });
+    let ran = run.run().exits(0);
+    assert_eq!(summary(&ran).kernels.iter().map(|kernel| kernel.launches).collect::<Vec<_>>(), [10]);
+    assert!(ran.reports().iter().any(|report| report.kernels.is_empty()));
 }

@@ -27,7 +27,8 @@ fn a_clean_run_passes_and_says_what_was_not_examined() {
 
 #[test]
 fn each_fault_in_a_row_is_found() {
-    let faults: [(fn(&mut Sample), &[&str]); 6] = [
+    type Fault = fn(&mut Sample);
+    let faults: [(Fault, &[&str]); 6] = [
         (|sample| sample.kernels[1].counters[0].1 = 0.0, &["counter-zero"]),
         (|sample| sample.kernels[1].counters[1].1 = f64::NAN, &["counter-invalid"]),
         (|sample| sample.kernels[1].counters[1].1 = -1.0, &["counter-invalid"]),

@@ -47,6 +47,7 @@ fn any_way_to_save_a_csv_file_gives_the_same_report() {
         clean.replace('\n', "\r\n"),
         clean.replace('\n', "\r"),
         clean.trim_end().to_owned(),
+        format!("```csv\n{clean}# the end\n```\n").replace("int, ", "int,\u{A0}"),
         clean.replace('\n', "\n\n,,,\n  \n"),
         clean.replace('\n', ",,\n"),
         format!("sep=,\nCounters, \"second\" try\n\n{clean}"),
@@ -74,6 +75,8 @@ fn any_way_to_save_a_json_file_gives_the_same_report() {
     let escaped = json
         .to_string()
         .replace('ö', "\\u00f6")
+        .replace("\"handle\":9", "\"handle\":\"9\"")
+        .replace("\"type\":2", "\"type\":2.0")
         .replace("\"x\":256", "\"x\":\"256\"")
         .replace("\"y\":1,", "\"y\":1.0,");
     for content in encodings(&pretty).into_iter().chain([escaped.into_bytes()]) {

@@ -44,7 +44,7 @@ impl Numbers {
         Self { delimiter, decimal: Cell::new(None), has_relied_on_it: Cell::new(false) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn whole(&self, cell: &[u8]) -> Result<u64, Fault> {
         match leading_digits(cell) {
             Some((number, length)) if length == cell.len() => Ok(number),

@@ -97,7 +97,9 @@ impl RowReader {
                 }
                 Ok(id)
             }
-            [] => Ok(KernelId(0)),
+            // The SDK gives id 0 to a kernel that it does not know. Any other lost its name in an edit.
+            [] if row.header.has(Column::KernelId) && row.whole(Column::KernelId)? == 0 => Ok(KernelId(0)),
+            [] => Err(row.error(Column::KernelName, "")),
             name => self.trace.kernels.id_of(name),
         }
     }

@@ -13,7 +13,7 @@ use crate::event::{Span, ThreadId};
 use crate::formats::read::error::Result;
 use crate::formats::read::input::Input;
 
-const SAMPLE_ROWS: usize = 64;
+const SAMPLE_ROWS: usize = 32;
 
 /// Names a process. Where a file has a `Guid`, processes on different machines can share a pid.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -142,5 +142,7 @@ pub fn part(mut sheets: Vec<Sheet>) -> Vec<Vec<Sheet>> {
             None => runs.push(vec![sheet]),
         }
     }
+    // A job can have thousands of files, and their samples have served.
+    runs.iter_mut().flatten().for_each(|sheet| sheet.spans.clear());
     runs
 }

@@ -9,6 +9,7 @@ use super::split::{Cell, Split, line_length, split, split_around};
 use crate::event::Span;
 use crate::formats::read::error::{InputError, Result, excerpt};
 use crate::formats::read::input::Window;
+use crate::report::text::quantity;
 
 /// How many lines a name with both line breaks and unescaped quotes can have.
 const MAX_REPAIRED_LINES: usize = 16;
@@ -54,6 +55,13 @@ impl<'a> Table<'a> {
         match split(text, self.window.is_last(), self.header.delimiter, cells) {
             Split::Row(length) if cells.len() == self.header.width => Ok(Some(length)),
             Split::Row(length) if cells.iter().all(|cell| cell.is_blank(text)) => Ok(Some(length)),
+            // A comment, or the fence around a table that was pasted from Markdown.
+            Split::Row(length)
+                if cells.len() == 1 && (text.starts_with(b"#") || text.starts_with(b"```")) =>
+            {
+                cells.clear();
+                Ok(Some(length))
+            }
             Split::Short => Ok(None),
             fault => self.irregular_row(fault, cells),
         }
@@ -90,7 +98,9 @@ impl<'a> Table<'a> {
         let is_cut = line_length(text).is_none() && found <= width;
         Err(InputError::new(match fault {
             _ if is_cut => "the file is cut short: it ends inside this row".to_owned(),
-            Split::Row(_) => format!("this row has {found} cells, where the header has {width}"),
+            Split::Row(_) => {
+                format!("this row has {}, where the header has {width}", quantity(found as u64, "cell"))
+            }
             _ => "a quote in this row is not closed, or leaves its cells in doubt".to_owned(),
         }))
     }
@@ -149,14 +159,14 @@ impl Row<'_> {
     }
 
     /// 0 if the file has no such column.
-    #[inline]
+    #[inline(always)]
     pub fn whole(&self, column: Column) -> Result<u64> {
         let Some(cell) = self.cell(column) else { return Ok(0) };
         self.whole_in(column, cell.raw(self.text))
     }
 
     /// Reads a part of the column's cell.
-    #[inline]
+    #[inline(always)]
     pub fn whole_in(&self, column: Column, part: &[u8]) -> Result<u64> {
         self.numbers.whole(part).map_err(|fault| self.error(column, fault))
     }

@@ -8,13 +8,14 @@ mod stream;
 use records::Numbering;
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
+use serde_json::Value;
 use stream::Stream;
 
 use super::calls::{Call, Family};
 use super::error::Result;
 use super::input::{Input, Progress};
 use super::limits::{self, MAX_COUNTERS, MAX_PROCESSES_IN_FILE, MAX_SHORT_NAME_BYTES};
-use super::trace::{Trace, TraceSink};
+use super::trace::{Trace, TraceSink, narrow};
 use crate::event::{Agent, AgentId, KernelId};
 use crate::formats::export::notes;
 
@@ -45,22 +46,35 @@ pub fn read(input: &Input, progress: &Progress, sink: TraceSink) -> Result<()> {
     if processes == 0 { Err(stream.error(&format!("\"{TOP_KEY}\" lists no process"))) } else { Ok(()) }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
+/// A whole number, in any of the spellings that a record's numbers can have.
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(try_from = "Value")]
+struct Whole(u64);
+
+impl TryFrom<Value> for Whole {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> std::result::Result<Self, Self::Error> {
+        let spelt = || scan::parse_whole(value.to_string().trim_matches('"'));
+        value.as_u64().or_else(spelt).map(Self).ok_or("expected a whole number")
+    }
+}
+
+#[derive(Deserialize)]
 struct Handle {
-    handle: u64,
+    handle: Whole,
 }
 
 #[derive(Deserialize)]
 struct AgentEntry {
     id: Handle,
     #[serde(rename = "type")]
-    kind: u32,
+    kind: Whole,
     #[serde(default)]
     name: String,
     #[serde(default)]
-    node_id: u32,
-    logical_node_id: Option<u32>,
+    node_id: Whole,
+    logical_node_id: Option<Whole>,
 }
 
 #[derive(Deserialize)]
@@ -71,7 +85,7 @@ struct CounterEntry {
 
 #[derive(Deserialize)]
 struct SymbolEntry {
-    kernel_id: u64,
+    kernel_id: Whole,
     formatted_kernel_name: Option<String>,
     kernel_name: Option<String>,
 }
@@ -85,7 +99,7 @@ struct KindEntry {
 
 #[derive(Deserialize)]
 struct LabelEntry {
-    key: u64,
+    key: Whole,
     value: String,
 }
 
@@ -115,7 +129,7 @@ impl ProcessReader {
                 "buffer_records" => stream.elements(|stream| self.kind(stream.value()?)),
                 "marker_api" => stream.elements(|stream| {
                     let label: LabelEntry = stream.value()?;
-                    self.trace.add_label(label.key, label.value)
+                    self.trace.add_label(label.key.0, label.value)
                 }),
                 _ => stream.skip(),
             }),
@@ -127,7 +141,7 @@ impl ProcessReader {
     fn metadata(&mut self, stream: &mut Stream, key: &str) -> Result<()> {
         let process = &mut self.trace.process;
         match key {
-            "pid" => process.pid = stream.value()?,
+            "pid" => process.pid = narrow(stream.value::<Whole>()?.0),
             "node" => process.host = stream.value::<NodeEntry>()?.hostname,
             "command" => {
                 process.program =
@@ -151,14 +165,14 @@ impl ProcessReader {
     }
 
     fn agent(&mut self, entry: AgentEntry) -> Result<()> {
-        const GPU: u32 = 2;
-        let is_gpu = entry.kind == GPU;
+        const GPU: u64 = 2;
+        let is_gpu = entry.kind.0 == GPU;
         self.trace.add_agent(Agent {
-            id: AgentId(entry.id.handle),
+            id: AgentId(entry.id.handle.0),
             is_gpu,
             index: self.trace.agents.iter().filter(|agent| agent.is_gpu == is_gpu).count() as u32,
-            node: entry.node_id,
-            logical_node: entry.logical_node_id.unwrap_or(entry.node_id),
+            node: narrow(entry.node_id.0),
+            logical_node: narrow(entry.logical_node_id.unwrap_or(entry.node_id).0),
             name: entry.name,
             ..Agent::default()
         })
@@ -166,14 +180,16 @@ impl ProcessReader {
 
     fn counter(&mut self, entry: CounterEntry) -> Result<()> {
         limits::check(entry.name.len(), MAX_SHORT_NAME_BYTES, "bytes in a counter's name")?;
-        self.counter_names.insert(entry.id.handle, entry.name);
+        self.counter_names.insert(entry.id.handle.0, entry.name);
         limits::check(self.counter_names.len(), MAX_COUNTERS, "counters")
     }
 
     fn symbol(&mut self, entry: SymbolEntry) -> Result<()> {
         match entry.formatted_kernel_name.filter(|name| !name.is_empty()).or(entry.kernel_name) {
             // Unused places of the list hold kernel 0.
-            Some(name) if entry.kernel_id != 0 => self.trace.kernels.define(KernelId(entry.kernel_id), &name),
+            Some(name) if entry.kernel_id.0 != 0 => {
+                self.trace.kernels.define(KernelId(entry.kernel_id.0), &name)
+            }
             _ => Ok(()),
         }
     }

@@ -100,13 +100,15 @@ impl<'a> Scanner<'a> {
 
     #[inline(always)]
     pub fn whole(&mut self) -> Scan<u64> {
-        match leading_digits(self.rest()) {
-            Some((number, length)) if self.ends_value(length) => {
-                self.at += length;
-                Ok(number)
-            }
-            _ => self.unusual_whole(),
-        }
+        self.plain_whole().map_or_else(|| self.unusual_whole(), Ok)
+    }
+
+    /// Digits that end a member, as most values are.
+    #[inline(always)]
+    pub fn plain_whole(&mut self) -> Option<u64> {
+        let (number, length) = leading_digits(self.rest()).filter(|&(_, length)| self.ends_value(length))?;
+        self.at += length;
+        Some(number)
     }
 
     #[inline(always)]
@@ -116,12 +118,7 @@ impl<'a> Scanner<'a> {
 
     #[cold]
     fn unusual_whole(&mut self) -> Scan<u64> {
-        const EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
-        self.parsed("a whole number", |word| {
-            let from_float =
-                || word.parse().ok().filter(|real: &f64| real.fract() == 0.0 && (0.0..EXACT).contains(real));
-            word.parse().ok().or(from_float().map(|real| real as u64))
-        })
+        self.parsed("a whole number", parse_whole)
     }
 
     /// `null` is NaN, which JSON has no other way to write.
@@ -173,4 +170,12 @@ impl<'a> Scanner<'a> {
         }
         Ok(())
     }
+}
+
+/// Takes `7.0` for 7, while a float is still exact.
+pub fn parse_whole(word: &str) -> Option<u64> {
+    const EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
+    let from_float =
+        || word.parse().ok().filter(|real: &f64| real.fract() == 0.0 && (0.0..EXACT).contains(real));
+    word.parse().ok().or_else(|| from_float().map(|real| real as u64))
 }

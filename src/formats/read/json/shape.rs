@@ -75,6 +75,7 @@ impl Record {
             }
             Hole::Counter => self.counters.push(scanner.whole()?),
             Hole::Value => self.values.push(scanner.real()?),
+            Hole::Unused if scanner.plain_whole().is_some() => {}
             Hole::Unused => scanner.skip(depth)?,
         }
         Ok(())
@@ -174,5 +175,17 @@ impl RecordReader {
 
 #[inline(always)]
 fn pass(scanner: &mut Scanner, literal: &[u8]) -> Option<()> {
-    scanner.rest().starts_with(literal).then(|| scanner.at += literal.len())
+    let text = scanner.rest().get(..literal.len())?;
+    scanner.at += literal.len();
+    // Literals are a few words long, so a call to memcmp would cost more than the comparison.
+    let word = |bytes: &[u8]| bytes.first_chunk().map_or(0, |word| u64::from_ne_bytes(*word));
+    let is_same = match literal.len().checked_sub(8) {
+        Some(last) => {
+            let mut words = text.chunks_exact(8).zip(literal.chunks_exact(8));
+            word(&text[last..]) == word(&literal[last..])
+                && words.all(|(one, other)| word(one) == word(other))
+        }
+        None => text.iter().zip(literal).all(|(one, other)| one == other),
+    };
+    is_same.then_some(())
 }
