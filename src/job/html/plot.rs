@@ -20,6 +20,11 @@ pub fn figures(reports: &[Report]) -> Html {
     plotted
         .sort_by_key(|it| (Reverse((has_hung(it), it.verdict, !it.in_flight.is_empty())), it.process.rank));
     let count = plotted.len();
+    if count == 0 {
+        let note =
+            html!(r#"<p class="note">Nothing to plot: the run was too short, or has no record of time.</p>"#);
+        return note.only_if(reports.iter().any(|report| report.totals.enqueued > 0));
+    }
     if count > MAX_FIGURES {
         let passed = plotted.iter().position(|it| it.verdict == Verdict::Pass && !has_hung(it));
         let shown = passed.map_or(MAX_FIGURES, |passed| MAX_FIGURES.min(passed + 1));
