@@ -29,7 +29,7 @@ fn main() -> Result {
     }
     let carries =
         cfg!(all(feature = "command", feature = "carry-library")) && env::var("PROFILE")? == "release";
-    let library = if carries { carried::build(&out.join("carried"))? } else { Vec::new() };
+    let library = if carries { carried::build(&out)? } else { Vec::new() };
     Ok(fs::write(out.join("carried-library"), library)?)
 }
 
