@@ -33,6 +33,7 @@ struct Local {
     is_autograd: Cell<bool>,
     depth: Cell<u32>,
     has_frames: Cell<bool>,
+    has_launched: Cell<bool>,
     suspicions: Cell<u32>,
     regions: ManuallyDrop<RefCell<Option<Box<Regions>>>>,
 }
@@ -48,6 +49,7 @@ thread_local! {
             is_autograd: Cell::new(false),
             depth: Cell::new(0),
             has_frames: Cell::new(false),
+            has_launched: Cell::new(false),
             suspicions: Cell::new(0),
             regions: ManuallyDrop::new(RefCell::new(None)),
         }
@@ -105,6 +107,7 @@ fn join(guard: &'static Guard, plan: &'static Plan, local: &Local) -> &'static S
     local.thread.set(thread);
     local.system_name.take();
     local.depth.take();
+    local.has_launched.take();
     local.regions.replace(Some(Box::new(Regions::new(plan))));
     slot
 }
@@ -175,7 +178,15 @@ impl Caller<'_> {
     /// Sends an [`Event::Enqueued`] or an [`Event::LaunchReturned`].
     #[inline(always)]
     pub fn launch(&self, event: Event) {
-        if self.local.has_frames.get() { self.launch_in_frames(event) } else { self.guard.send(event) }
+        if self.local.has_frames.get() {
+            self.launch_in_frames(event)
+        } else {
+            self.guard.send(event)
+        }
+        // So that the stored report shows work at once.
+        if !self.local.has_launched.replace(true) {
+            self.guard.queue.wake_reader();
+        }
     }
 
     #[inline(never)]

@@ -15,6 +15,7 @@ use crate::report::{Ending, FORMAT, Finding, Report, Rule, Severity, Verdict};
 const REFRESH_INTERVAL: Duration = Duration::from_millis(400);
 /// An exiting process may crash at any moment.
 const REFRESH_INTERVAL_AT_EXIT: Duration = Duration::from_millis(50);
+const SHORTEST_REFRESH_INTERVAL: Duration = Duration::from_millis(2);
 const MAX_REMEMBERED: usize = 1024;
 
 pub struct Session {
@@ -30,6 +31,7 @@ pub struct Session {
     has_new_events: bool,
     has_new_findings: bool,
     stored_at: Instant,
+    first_dispatch_at: Option<Instant>,
 }
 
 impl Session {
@@ -47,6 +49,7 @@ impl Session {
             has_new_events: false,
             has_new_findings: false,
             stored_at: Instant::now(),
+            first_dispatch_at: None,
         }
     }
 
@@ -112,15 +115,23 @@ impl Session {
         self.ending = Ending::Exited;
     }
 
-    /// Stores the report if it is out of date, and was not stored a moment ago.
-    pub fn refresh(&mut self, plan: &Plan) {
-        let is_exiting = self.ending == Ending::Exited;
-        let is_stale =
-            self.has_new_findings || (self.has_new_events && (plan.settings.supervised || is_exiting));
-        let interval = if is_exiting { REFRESH_INTERVAL_AT_EXIT } else { REFRESH_INTERVAL };
+    /// Stores the report if it is out of date, and was not stored a moment ago. Returns how soon to ask again.
+    pub fn refresh(&mut self, plan: &Plan) -> Duration {
+        let (is_exiting, is_supervised) = (self.ending == Ending::Exited, plan.settings.supervised);
+        if self.first_dispatch_at.is_none()
+            && self.with_checker(|checker| checker.totals().enqueued) > Some(0)
+        {
+            self.first_dispatch_at = Some(Instant::now());
+        }
+        // A program that is killed soon after its first launch should not seem to have made none.
+        let age = self.first_dispatch_at.filter(|_| is_supervised).map_or(Duration::MAX, |at| at.elapsed());
+        let longest = if is_exiting { REFRESH_INTERVAL_AT_EXIT } else { REFRESH_INTERVAL };
+        let interval = (age / 2).clamp(SHORTEST_REFRESH_INTERVAL, longest);
+        let is_stale = self.has_new_findings || (self.has_new_events && (is_supervised || is_exiting));
         if is_stale && self.stored_at.elapsed() >= interval {
             self.store(plan);
         }
+        interval
     }
 
     /// Stores the report as it stands.

@@ -17,10 +17,12 @@ use crate::event::Source;
 
 const SHORTEST_NAP: Duration = Duration::from_micros(100);
 const LONGEST_NAP: Duration = Duration::from_millis(100);
+/// With no events at all. Each wake-up can cost 100 µs on a virtual machine.
+const IDLE_NAP: Duration = Duration::from_millis(250);
 const EVENTS_PER_TURN: usize = CAPACITY / 4;
 const TICK_INTERVAL: Duration = Duration::from_millis(5);
-/// A longer time between two turns means that the process was stopped, by a debugger or SIGSTOP.
-const LONGEST_GAP: Duration = LONGEST_NAP.saturating_mul(2);
+/// A turn that is later than this means that the process was stopped, by a debugger or SIGSTOP.
+const LATEST_TURN: Duration = Duration::from_millis(100);
 
 thread_local! {
     static IS_CHECKER_THREAD: Cell<bool> = const { Cell::new(false) };
@@ -62,14 +64,15 @@ impl Worker {
                 return exit::leave(guard);
             }
             let gap = std::mem::replace(&mut last_turn, Instant::now()).elapsed();
-            self.seen += if gap > LONGEST_GAP { self.nap } else { gap };
+            self.seen += if gap > self.nap + LATEST_TURN { self.nap } else { gap };
             let turn = guard.take_turn(|session, drained| {
                 self.watch(session);
-                drained
+                (drained, session.refresh(guard.plan()))
             });
             guard.inform_listener();
-            drained = turn.unwrap_or(0);
-            self.nap = self.next_nap(gap, drained);
+            let refresh_in;
+            (drained, refresh_in) = turn.unwrap_or((0, LONGEST_NAP));
+            self.nap = self.next_nap(gap, drained).min(refresh_in);
         }
     }
 
@@ -83,13 +86,13 @@ impl Worker {
         if watch == Some(Watch::Stop) && self.guard.source() != Source::Attached {
             exit::stop(self.guard, session);
         }
-        session.refresh(self.guard.plan());
     }
 
     /// Shortens at once when events speed up, and lengthens by steps.
     fn next_nap(&self, gap: Duration, drained: usize) -> Duration {
         let to_fill = gap.mul_f64(EVENTS_PER_TURN as f64 / drained.max(1) as f64);
-        let for_watchdog = self.guard.settings().hang_timeout.map_or(LONGEST_NAP, |timeout| timeout / 8);
-        to_fill.min(2 * self.nap).min(for_watchdog.max(TICK_INTERVAL)).clamp(SHORTEST_NAP, LONGEST_NAP)
+        let for_watchdog = self.guard.settings().hang_timeout.map_or(IDLE_NAP, |timeout| timeout / 8);
+        let longest = if drained == 0 { IDLE_NAP } else { LONGEST_NAP };
+        to_fill.min(2 * self.nap).min(for_watchdog.max(TICK_INTERVAL)).clamp(SHORTEST_NAP, longest)
     }
 }
