@@ -9,7 +9,7 @@ scratch=$work/scratch
 
 # What is tested is what gets installed, not its speed. The three builds share their dependencies.
 export CARGO_TARGET_DIR=$scratch/target CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CFLAGS=-O0
-export CARRIED_TARGET_DIR=$scratch/carried XDG_CACHE_HOME=$work/cache
+export XDG_CACHE_HOME=$work/cache
 
 step() { echo "install.sh: [$SECONDS s] $*"; }
 fail() { echo "install.sh: FAILED: $*" >&2; exit 1; }
@@ -32,7 +32,12 @@ install_from_crate() {
 }
 
 install_from_git() {
-    cargo install --quiet --locked --root "$work/git" --git "file://$scratch/repository" rocprof-guard
+    # Cargo would take the crate's build for this one, and compile nothing. The nested build's dependencies stay too.
+    find "$CARGO_TARGET_DIR" -path '*/.fingerprint/rocprof-guard-*' -prune -exec rm -r {} +
+    local log=$scratch/git.log
+    cargo install --color never --locked --root "$work/git" --git "file://$scratch/repository" rocprof-guard 2>"$log" ||
+        { cat "$log"; fail "git: cargo install failed"; }
+    grep -q 'Compiling rocprof-guard' "$log" || fail "git: nothing was compiled"
 }
 
 # Staged under one prefix and used under another, as a package would be.
