@@ -115,7 +115,8 @@ def start() -> Hook:
 def _make_hook(options: _options.Options) -> Hook:
     # A built-in function's pointer to its definition follows the header that every object has.
     definition_offset = object.__basicsize__ if options.trace_c else 0
-    if not _native.appoint_judge(Judge(options), options.annotate, definition_offset):
+    has_gil = getattr(sys, "_is_gil_enabled", lambda: True)()
+    if not _native.appoint_judge(Judge(options), has_gil, options.annotate, definition_offset):
         raise RuntimeError(
             "rocprof_guard can follow the calls of only one interpreter, and be imported only once"
         )

@@ -61,7 +61,7 @@ outcome_json = _declare("outcome_json", c_char_p, c_void_p)
 outcome_free = _declare("outcome_free", None, c_void_p)
 
 start = _declare("python_start", None)
-appoint_judge = _declare("python_appoint_judge", c_bool, py_object, c_bool, c_size_t)
+appoint_judge = _declare("python_appoint_judge", c_bool, py_object, c_bool, c_bool, c_size_t)
 define = _declare("python_define", c_uint32, *[c_char_p] * 4, c_uint32, c_bool, POINTER(c_uint32))
 open_block = _declare("python_open_block", c_int, c_uint32, c_size_t)
 close_block = _declare("python_close_block", c_int, c_uint32)

@@ -16,6 +16,7 @@ use super::plan::{Needs, Plan};
 use super::queue::Queue;
 use super::session::{Session, failure};
 use super::slot::Slots;
+use super::steps::Step;
 use super::{CATALOG, CURRENT, ffi, tracer, worker};
 use crate::check::{Checker, Mark, ScopeId};
 use crate::config::{Contract, Rules, Settings, Threads};
@@ -88,6 +89,12 @@ impl Guard {
     #[inline(always)]
     pub fn send(&self, event: Event) {
         self.queue.send(event);
+    }
+
+    /// A cheaper way to send a Python call that has no time. Only one thread at a time may use it, as under the GIL.
+    #[inline(always)]
+    pub fn send_step(&self, step: Step) {
+        self.queue.send_step(step);
     }
 
     /// Runs `work` on this thread, after all events sent so far. It must not use the guard, or call HIP.

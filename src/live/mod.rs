@@ -17,6 +17,7 @@ mod queue;
 mod regions;
 mod session;
 mod slot;
+mod steps;
 mod tripwire;
 mod worker;
 
@@ -34,6 +35,7 @@ pub use plan::Needs;
 pub(crate) use process::mapped_files;
 pub use process::now;
 pub use slot::Call;
+pub use steps::Step;
 
 use crate::config::{ConfigError, Rules};
 use crate::event::{Coverage, Event, Source, Window};

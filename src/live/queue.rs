@@ -13,6 +13,7 @@ use crossbeam::sync::Unparker;
 use crossbeam::utils::CachePadded;
 use parking_lot::Mutex;
 
+use super::steps::{self, Step, Steps};
 use crate::event::Event;
 
 /// About 80 ms of the SDK's fastest launches. It is small enough to stay in a core's cache.
@@ -27,7 +28,9 @@ const LAST_NAP: Duration = Duration::from_millis(8);
 const LONGEST_NAP: Duration = Duration::from_millis(20);
 
 pub struct Queue {
-    events: ArrayQueue<Event>,
+    /// Each with the number of steps that came before it.
+    events: ArrayQueue<(Event, u64)>,
+    steps: Steps,
     taken: CachePadded<AtomicU64>,
     dropped: AtomicU64,
     /// The value of `taken` at the last drop. Until it moves, senders do not wait again.
@@ -41,6 +44,7 @@ impl Queue {
     pub fn new() -> &'static Self {
         Box::leak(Box::new(Self {
             events: ArrayQueue::new(CAPACITY),
+            steps: Steps::default(),
             taken: CachePadded::default(),
             dropped: AtomicU64::new(0),
             stalled_at: AtomicU64::new(u64::MAX),
@@ -52,14 +56,26 @@ impl Queue {
 
     #[inline(always)]
     pub fn send(&self, event: Event) {
-        if let Err(event) = self.events.push(event) {
+        if let Err(event) = self.events.push((event, self.steps.written())) {
             self.send_when_full(event);
         }
     }
 
+    #[inline(always)]
+    pub fn send_step(&self, step: Step) {
+        if !self.steps.push(step) {
+            self.send_step_as_event(step);
+        }
+    }
+
+    #[cold]
+    fn send_step_as_event(&self, step: Step) {
+        self.send(step.event());
+    }
+
     #[cold]
     #[inline(never)]
-    fn send_when_full(&self, mut event: Event) {
+    fn send_when_full(&self, mut event: (Event, u64)) {
         let at_first = self.taken.load(Relaxed);
         let (mut seen, mut waited, mut nap) = (at_first, Duration::ZERO, FIRST_NAP);
         while !self.is_closed.load(Relaxed) {
@@ -90,15 +106,30 @@ impl Queue {
 
     /// Hands over all that was sent before the call, and says how much that was. One thread drains at a time.
     pub fn drain(&self, mut take: impl FnMut(&Event)) -> usize {
-        let waiting = self.events.len();
+        // In this order, every event that came before one of these steps is among those that are waiting.
+        let (last_step, waiting, mut steps) = (self.steps.written(), self.events.len(), 0);
         for _ in 0..waiting {
-            let Some(event) = self.events.pop() else { break };
+            let Some((event, steps_before)) = self.events.pop() else { break };
             self.taken.store(self.taken.load(Relaxed) + 1, Relaxed);
             self.own_up(&mut take);
+            steps += self.replay(steps_before, &mut take);
             take(&event);
         }
         self.own_up(&mut take);
-        waiting
+        steps += self.replay(last_step, &mut take);
+        // Steps count by the share of their lane that they filled.
+        waiting + steps.div_ceil(steps::CAPACITY / CAPACITY)
+    }
+
+    /// Hands over the steps before `end`, and shows waiting senders the progress.
+    #[inline]
+    fn replay(&self, end: u64, take: &mut impl FnMut(&Event)) -> usize {
+        let mut total = 0;
+        while let batch @ 1.. = self.steps.replay_batch(end, take) {
+            self.taken.store(self.taken.load(Relaxed) + 1, Relaxed);
+            total += batch;
+        }
+        total
     }
 
     #[inline]

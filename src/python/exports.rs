@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::decision::Judge;
 use super::interpreter::{self, Gil, Object};
-use super::recorder::with_thread;
+use super::recorder::{HAS_GIL, with_thread};
 use super::stack::{Block, Mode};
 use super::{catalog, hook, lines};
 use crate::event::{Event, Function, FunctionId};
@@ -59,9 +59,11 @@ extern "C" fn rocprof_guard_python_start() {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn rocprof_guard_python_appoint_judge(
     judge: Object,
+    has_gil: bool,
     annotates: bool,
     builtin_definition_offset: usize,
 ) -> bool {
+    HAS_GIL.store(has_gil, Relaxed);
     hook::ANNOTATES.store(annotates, Relaxed);
     hook::BUILTIN_DEFINITION_OFFSET.store(builtin_definition_offset, Relaxed);
     // SAFETY: the contract above.

@@ -2,14 +2,18 @@
 
 use std::cell::RefCell;
 use std::ptr;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rustc_hash::FxHashMap;
 
 use super::catalog;
 use super::decision::Decision;
 use super::stack::{Listener, Stack};
-use crate::event::{Event, Function, FunctionId};
-use crate::live::{self, Caller, Guard};
+use crate::event::{Event, Function, FunctionId, ThreadId};
+use crate::live::{self, Caller, Guard, Step};
+
+/// False in a free-threaded Python, whose threads cannot share the queue's lane for steps.
+pub static HAS_GIL: AtomicBool = AtomicBool::new(false);
 
 #[derive(Default)]
 pub struct Thread {
@@ -55,6 +59,8 @@ pub struct Recorder {
     pub position: Position,
     guard: Option<&'static Guard>,
     rules_version: usize,
+    thread: ThreadId,
+    sends_steps: bool,
     functions: Vec<Acquaintance>,
     /// The open entries that `guard` has heard of. Any outside them began before it, as in a forked child.
     depth: u32,
@@ -78,9 +84,30 @@ impl Recorder {
             self.depth = 0;
             self.watched.clear();
             guard.watch_functions();
+            (self.thread, self.sends_steps) =
+                guard.on_thread(|caller| (caller.thread(), !caller.exports() && HAS_GIL.load(Relaxed)));
         }
         self.rules_version = guard.rules_version();
         self.functions.clear();
+    }
+
+    #[inline(always)]
+    fn send(&mut self, guard: &'static Guard, entered: Option<FunctionId>) {
+        if self.sends_steps {
+            guard.send_step(Step(self.thread, entered))
+        } else {
+            self.send_in_full(guard, entered)
+        }
+    }
+
+    #[inline(never)]
+    fn send_in_full(&mut self, guard: &'static Guard, entered: Option<FunctionId>) {
+        let Position { line, offset } = std::mem::take(&mut self.position);
+        let (thread, at) = (self.thread, guard.on_thread(|caller| caller.stamp()));
+        guard.send(match entered {
+            Some(function) => Event::FunctionEntered { thread, function, line, offset, at },
+            None => Event::FunctionLeft { thread, at },
+        });
     }
 
     #[cold]
@@ -109,32 +136,21 @@ impl Recorder {
 impl Listener for Recorder {
     #[inline(always)]
     fn entered(&mut self, function: FunctionId) {
-        let Position { line, offset } = std::mem::take(&mut self.position);
         let Some(guard) = self.current_guard() else { return };
-        guard.on_thread(|caller| {
-            if !matches!(self.functions.get(function.0 as usize), Some(Acquaintance::Plain)) {
-                self.introduce_or_watch(function, caller);
-            }
-            self.depth += 1;
-            guard.send(Event::FunctionEntered {
-                thread: caller.thread(),
-                function,
-                line,
-                offset,
-                at: caller.stamp(),
-            });
-        });
+        if !matches!(self.functions.get(function.0 as usize), Some(Acquaintance::Plain)) {
+            guard.on_thread(|caller| self.introduce_or_watch(function, caller));
+        }
+        self.depth += 1;
+        self.send(guard, Some(function));
     }
 
     #[inline(always)]
     fn left(&mut self) {
         let Some(guard) = self.current_guard().filter(|_| self.depth > 0) else { return };
         self.depth -= 1;
-        guard.on_thread(|caller| {
-            if self.watched.pop_if(|depth| *depth == self.depth).is_some() {
-                caller.unwatch_function();
-            }
-            guard.send(Event::FunctionLeft { thread: caller.thread(), at: caller.stamp() });
-        });
+        if self.watched.pop_if(|depth| *depth == self.depth).is_some() {
+            guard.on_thread(|caller| caller.unwatch_function());
+        }
+        self.send(guard, None);
     }
 }

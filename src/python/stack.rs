@@ -70,7 +70,7 @@ impl Stack {
         self.entries.last().map_or(Mode::Off, |entry| entry.mode)
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, kind: Kind, shown: Option<FunctionId>, asks_for: Mode, listener: &mut impl Listener) {
         self.entries.push(Entry { kind, shown, asks_for, mode: self.mode().max(asks_for) });
         if let Some(function) = shown {
@@ -78,21 +78,21 @@ impl Stack {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn pop(&mut self, listener: &mut impl Listener) {
         if self.entries.pop().is_some_and(|entry| entry.shown.is_some()) {
             listener.left();
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn pop_ended(&mut self, listener: &mut impl Listener) {
         while self.entries.last().is_some_and(|entry| entry.kind == Kind::Ended) {
             self.pop(listener);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn end(&mut self, index: usize, listener: &mut impl Listener) {
         if index + 1 == self.entries.len() {
             self.pop(listener);
@@ -119,7 +119,7 @@ impl Stack {
         (self.entries[index].kind == Kind::Call(code)).then_some(index)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn call(&mut self, code: usize, shown: Option<FunctionId>, mode: Mode, listener: &mut impl Listener) {
         self.push(Kind::Call(code), shown, mode, listener);
     }
@@ -132,7 +132,7 @@ impl Stack {
     }
 
     /// Leaves the innermost call if it is of `code` and all that it opened has ended.
-    #[inline]
+    #[inline(always)]
     pub fn try_leave(&mut self, code: usize, listener: &mut impl Listener) -> bool {
         let is_innermost = self.entries.last().is_some_and(|entry| entry.kind == Kind::Call(code));
         if is_innermost {
