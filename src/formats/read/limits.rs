@@ -19,7 +19,7 @@ pub const MAX_THREADS: usize = 65_536;
 /// Kernels in a symbol table, launched or not.
 pub const MAX_KERNELS: usize = 500_000;
 /// The names of the kernels that were launched, together.
-pub const MAX_KERNEL_NAME_BYTES: usize = 16 << 20;
+pub const MAX_KERNEL_NAME_BYTES: usize = 10 << 20;
 /// The name of a counter or an agent.
 pub const MAX_SHORT_NAME_BYTES: usize = 256;
 /// Ranges and calls that are open at one time.
