@@ -15,8 +15,6 @@ use crate::report::{
     Severity, Verdict,
 };
 
-const IN_FLIGHT_LISTED: usize = 256;
-
 impl Checker {
     /// Judges the run as if it ended now. The checker can go on afterwards.
     pub fn report(&self, ending: Ending) -> Report {
@@ -61,7 +59,7 @@ impl Checker {
             in_flight: ledger
                 .flights(|_| true)
                 .into_iter()
-                .take(IN_FLIGHT_LISTED)
+                .take(dispatch::IN_FLIGHT_LISTED)
                 .map(|flight| self.listed(flight))
                 .collect(),
             peak_in_flight: ledger.timeline.peak(),
@@ -167,8 +165,6 @@ impl Checker {
         let judged = |can: bool, has_clause: fn(&Contract) -> bool| {
             can.then(|| self.contracts.judged(uses, has_clause))
         };
-        let counts_launches =
-            |contract: &Contract| !contract.launches.is_empty() || !contract.total_launches.is_unbounded();
         let examined = [
             (Rule::DispatchUnfinished, has.dispatches.then_some(totals.enqueued)),
             (Rule::DispatchDuplicate, has.dispatch_ids.then_some(totals.enqueued)),
@@ -188,7 +184,7 @@ impl Checker {
             (Rule::CopyUnfinished, has.copies.then_some(self.copies.begun)),
             (Rule::Hang, is_live.then(|| totals.enqueued.max(self.launches.calls()))),
             (Rule::GpuFault, has.faults.then_some(totals.enqueued)),
-            (Rule::ContractLaunches, judged(has.dispatches || has.launch_calls, counts_launches)),
+            (Rule::ContractLaunches, judged(has.dispatches || has.launch_calls, Contract::counts_launches)),
             (Rule::ContractKernel, judged(has.dispatches, Contract::judges_each_kernel)),
             (
                 Rule::ContractForbidden,

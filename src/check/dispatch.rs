@@ -9,6 +9,9 @@ use crate::event::{Dispatch, Source, Span};
 use crate::report::text::quantity;
 use crate::report::{Finding, Place, Rule, Severity};
 
+/// The most dispatches that a finding or a report lists as in flight.
+pub const IN_FLIGHT_LISTED: usize = 256;
+
 /// A finding about one dispatch: its message, then the dispatch described.
 pub fn about(
     rule: Rule,
@@ -24,7 +27,7 @@ pub fn about(
 
 pub fn check_enqueue(dispatch: &Dispatch, kernel: KernelIndex, ledger: &Ledger, findings: &mut Findings) {
     // Kernels loaded before the guard joined a process may never be announced.
-    let knows_all_kernels = matches!(ledger.source, Source::Live | Source::Files);
+    let knows_all_kernels = ledger.source.saw_the_start();
     let (fault, is_proven) = if ledger.gpu(dispatch.agent).is_none() {
         ("is on an agent that is not a known GPU", false)
     } else if kernel == KernelIndex::UNKNOWN && knows_all_kernels {
@@ -95,7 +98,7 @@ pub fn completed_unasked(
         return duplicate("completed", dispatch, kernel, ledger, findings);
     }
     // Work from before the guard joined can complete under it.
-    if matches!(ledger.source, Source::Live | Source::Files) {
+    if ledger.source.saw_the_start() {
         findings.raise(Rule::DispatchOrphan, (kernel, dispatch.agent), || {
             let message = format!("dispatch {} completed, and was never enqueued", dispatch.id);
             about(Rule::DispatchOrphan, message, dispatch, kernel, ledger)
@@ -149,8 +152,7 @@ pub fn unfinished(flights: &[&Flight], severity: Severity, ledger: &Ledger, find
 
 /// The ids that a finding lists as in flight.
 pub fn oldest_ids(flights: &[&Flight]) -> Vec<u64> {
-    const LISTED: usize = 256;
-    flights.iter().take(LISTED).map(|flight| flight.dispatch.id.0).collect()
+    flights.iter().take(IN_FLIGHT_LISTED).map(|flight| flight.dispatch.id.0).collect()
 }
 
 /// The ids that must all be there, if the source can promise any.

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::contract::{Contracts, Court, Opening, PlanId, Serial};
 use super::findings::Findings;
 use super::ledger::Ledger;
-use crate::event::{Name, RangeId, Source, ThreadId};
+use crate::event::{Name, RangeId, ThreadId};
 use crate::report::{Finding, Place, RegionTotals, Rule};
 
 /// Names that get totals. Programs that put a step number in a name have no end of them.
@@ -247,7 +247,7 @@ fn launches_in(open: &Open, ledger: &Ledger) -> (u64, u64) {
 
 fn never_opened(call: &'static str, thread: ThreadId, court: &mut Court<'_>) {
     // A guard that joined late did not see the range begin.
-    if matches!(court.ledger.source, Source::Live | Source::Files) {
+    if court.ledger.source.saw_the_start() {
         court.findings.raise(Rule::RegionUnbalanced, ("unopened", call), || {
             Finding::new(Rule::RegionUnbalanced, format!("{call} closed a range that was not open"))
                 .detail(format!("called by {}", court.ledger.threads.describe(thread)))

@@ -38,6 +38,46 @@ pub struct Contract {
     pub baseline: bool,
 }
 
+impl Contract {
+    /// Whether it fails if nothing is launched.
+    pub fn asks_for_launches(&self) -> bool {
+        let mut bounds = self.launches.iter().map(|(_, bounds)| bounds).chain([&self.total_launches]);
+        bounds.any(|bounds| !bounds.contains(0))
+    }
+
+    pub fn counts_launches(&self) -> bool {
+        !self.launches.is_empty() || !self.total_launches.is_unbounded()
+    }
+
+    /// Whether one dispatch can break it.
+    pub fn judges_each_kernel(&self) -> bool {
+        self.only_kernels.is_some()
+            || !self.never_kernels.is_empty()
+            || self.max_scratch_bytes.is_some()
+            || self.needs_completions()
+    }
+
+    /// Whether it bounds what is known only once a kernel has run.
+    pub fn needs_completions(&self) -> bool {
+        self.max_kernel_time.is_some() || !self.counters.is_empty()
+    }
+
+    /// Whether launch calls cannot stand in for dispatches.
+    pub fn needs_dispatches(&self) -> bool {
+        self.baseline || !self.launches.is_empty() || self.judges_each_kernel()
+    }
+
+    /// Whether it budgets an effect that only HIP calls and their arguments show.
+    pub fn needs_call_effects(&self) -> bool {
+        self.budgets.keys().any(|&effect| effect != Effect::CodeLoad)
+    }
+
+    /// Whether it asserts anything of the GPU. `calls` and `allow` do not.
+    pub fn needs_gpu(&self) -> bool {
+        self.needs_dispatches() || self.counts_launches() || !self.budgets.is_empty()
+    }
+}
+
 /// The threads whose work counts against a region.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Threads {

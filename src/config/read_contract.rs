@@ -144,17 +144,11 @@ fn misfit(contract: &Contract, extent: Extent) -> Option<(&'static str, String)>
 }
 
 fn has_clause(contract: &Contract) -> bool {
-    !contract.launches.is_empty()
+    contract.needs_dispatches()
         || can_fail(contract.total_launches)
-        || contract.only_kernels.is_some()
-        || !contract.never_kernels.is_empty()
-        || contract.max_scratch_bytes.is_some()
-        || contract.max_kernel_time.is_some()
-        || !contract.counters.is_empty()
         || !contract.budgets.is_empty()
         || !contract.allow.is_empty()
         || !contract.calls.is_empty()
-        || contract.baseline
 }
 
 fn set_total(end: &mut Option<u64>, value: &Value) -> Parsed<()> {

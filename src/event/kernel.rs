@@ -4,6 +4,8 @@ use cpp_demangle::Symbol;
 
 use super::{AgentId, KernelId};
 
+pub const HELPER_PREFIX: &str = "__amd_rocclr_";
+
 #[derive(Clone, Debug, Default)]
 pub struct KernelSymbol {
     pub id: KernelId,
@@ -39,7 +41,7 @@ pub fn demangle(name: &str) -> String {
 
 /// Whether HIP itself launched this kernel, to copy or fill memory.
 pub fn is_helper(name: &str) -> bool {
-    name.starts_with("__amd_rocclr_")
+    name.starts_with(HELPER_PREFIX)
 }
 
 #[cfg(test)]

@@ -12,8 +12,8 @@ mod source;
 
 pub use call::{ApiCall, CallSite, Domain, Effect, Effects, Function, GraphStep, SourceLine};
 pub use dispatch::{Agent, Copy, Counter, Counting, Direction, Dispatch, Origin, Span, Window};
-pub use kernel::{CodeObject, KernelSymbol, demangle, is_helper};
-pub use name::Name;
+pub use kernel::{CodeObject, HELPER_PREFIX, KernelSymbol, demangle, is_helper};
+pub use name::{AUTOGRAD_PREFIX, Name};
 pub use source::{Coverage, Source};
 
 macro_rules! ids {

@@ -5,6 +5,9 @@ use std::sync::Arc;
 
 use rustc_hash::FxBuildHasher;
 
+/// PyTorch runs the backward pass on threads called `pt_autograd_0`, `pt_autograd_1` and so on.
+pub const AUTOGRAD_PREFIX: &str = "pt_autograd";
+
 /// A range or thread name. Cloning it copies no text, and hashing it reads none.
 ///
 /// There is no table of all names: the text is freed with its last clone, so a bounded cache of names

@@ -13,6 +13,13 @@ pub enum Source {
     Files,
 }
 
+impl Source {
+    /// False if kernels, dispatches and ranges can predate the first event.
+    pub fn saw_the_start(self) -> bool {
+        matches!(self, Self::Live | Self::Files)
+    }
+}
+
 /// The kinds of event that a source sends. Their absence is evidence only where the flag is set.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Coverage {

@@ -281,8 +281,7 @@ fn launched(
 
 fn place_of_call(thread: ThreadId, call: Option<&str>, ledger: &Ledger) -> Place {
     // A call names no GPU, but a suppression by architecture should still reach it.
-    let gpu = ledger.gpus.iter().max_by_key(|gpu| gpu.enqueued);
-    let arch = gpu.and_then(|gpu| ledger.place_on(gpu.id).arch);
+    let arch = ledger.busiest_gpu().and_then(|gpu| ledger.place_on(gpu).arch);
     Place { thread: Some(thread.0), call: call.map(str::to_owned), arch, ..ledger.here() }
 }
 

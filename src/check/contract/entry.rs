@@ -5,13 +5,22 @@ use std::hash::Hash;
 use super::baseline::Baselines;
 use super::breach::TOO_MANY_LAUNCHES;
 use super::plan::{self, Plan, Tally};
-use super::{Extent, Watch};
+use super::{Contracts, Watch};
 use crate::check::findings::Findings;
 use crate::check::ledger::{Kernel, KernelIndex, Ledger};
 use crate::check::words::list;
 use crate::config::{Bounds, CallBound, Contract};
+use crate::event::Source;
 use crate::report::text::quantity;
-use crate::report::{Finding, Place, Rule, Severity, Shape};
+use crate::report::{Baseline, Finding, Place, Rule, Severity, Shape};
+
+/// How much of an entry has been seen.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Extent {
+    Whole,
+    /// It goes on, or was cut short, so it can have too much of a thing but not too little.
+    SoFar,
+}
 
 pub struct Entry<'a> {
     pub plan: &'a Plan,
@@ -27,6 +36,30 @@ struct Trial<'a> {
     contract: &'a Contract,
     findings: &'a mut Findings,
     is_good: bool,
+}
+
+impl Contracts {
+    /// Judges the entries that are still open, and gives the baseline if one is being recorded.
+    pub fn judge_open(&self, extent: Extent, ledger: &Ledger, findings: &mut Findings) -> Option<Baseline> {
+        let mut baselines = self.baselines.clone();
+        for frame in &self.frames {
+            let plan = &self.plans[&frame.watch.plan];
+            // A region that outlives an attach goes on unseen.
+            let goes_on = frame.serial.is_some() && ledger.source == Source::Attached;
+            let extent = if goes_on { Extent::SoFar } else { extent };
+            if plan.own_findings.is_none() {
+                Entry { plan, watch: &frame.watch, tally: &frame.tally, ledger, extent }
+                    .judge(&mut baselines, findings);
+            }
+        }
+        if extent == Extent::SoFar {
+            return None;
+        }
+        if ledger.source != Source::Attached {
+            baselines.conclude(ledger, findings);
+        }
+        baselines.into_recorded()
+    }
 }
 
 impl Entry<'_> {
@@ -70,7 +103,7 @@ impl Entry<'_> {
     }
 
     fn place(&self) -> Place {
-        let gpu = self.tally.gpu.or(self.ledger.gpus.iter().max_by_key(|gpu| gpu.enqueued).map(|gpu| gpu.id));
+        let gpu = self.tally.gpu.or(self.ledger.busiest_gpu());
         gpu.map_or_else(|| self.ledger.here(), |gpu| self.ledger.place_on(gpu))
     }
 }

@@ -12,9 +12,9 @@ mod usage;
 
 use std::sync::Arc;
 
+pub use entry::Extent;
 use rustc_hash::FxHashMap;
 pub use scope::ScopeId;
-pub use usage::Extent;
 
 use super::findings::Findings;
 use super::ledger::{Flight, KernelIndex, Ledger};

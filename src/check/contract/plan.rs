@@ -11,7 +11,9 @@ use crate::check::findings::Findings;
 use crate::check::functions::names_of;
 use crate::check::ledger::{Kernel, KernelIndex, Ledger};
 use crate::config::{CallBound, Contract, Pattern};
-use crate::event::{AgentId, Dispatch, Effect, Effects, Function, FunctionId, Name, Nanos, ThreadId};
+use crate::event::{
+    AgentId, Dispatch, Effect, Effects, Function, FunctionId, HELPER_PREFIX, Name, Nanos, ThreadId,
+};
 
 /// Region names for which a plan remembers a good entry.
 const MAX_REMEMBERED: usize = 256;
@@ -94,7 +96,7 @@ pub fn group<'a, T>(items: Vec<T>, contract: impl Fn(&T) -> &'a Contract) -> Vec
 /// does not catch `__amd_rocclr_copyBuffer`.
 pub fn means(contract: &Contract, pattern: &Pattern, kernel: &Kernel) -> bool {
     let text = pattern.as_str();
-    let names_helper = || text.contains("rocclr") || kernel.name.strip_prefix("__amd_rocclr_") == Some(text);
+    let names_helper = || text.contains("rocclr") || kernel.name.strip_prefix(HELPER_PREFIX) == Some(text);
     pattern.matches(&kernel.name) && (judges(contract, kernel) || names_helper())
 }
 
@@ -131,8 +133,7 @@ impl Plan {
             max_launches: least(&|contract| contract.total_launches.max),
             max_scratch_bytes: least(&|contract| contract.max_scratch_bytes),
             max_kernel_time: least(&max_kernel_time),
-            looks_after_launch: all()
-                .any(|contract| contract.max_kernel_time.is_some() || !contract.counters.is_empty()),
+            looks_after_launch: all().any(Contract::needs_completions),
             counts_kernels: all().any(|contract| contract.baseline || !contract.launches.is_empty()),
             counts_calls: all().any(|contract| !contract.calls.is_empty()),
             has_baseline: all().any(|contract| contract.baseline),

@@ -43,6 +43,15 @@ impl Contracts {
         self.close(scope.serial, court);
     }
 
+    /// Adds the findings of scopes whose verdict nobody took, so that they are not lost.
+    pub fn judge_abandoned_scopes(&self, findings: &mut Findings) {
+        for finding in
+            self.plans.values().filter_map(|plan| plan.own_findings.as_ref()).flat_map(Findings::iter)
+        {
+            findings.raise(finding.rule, &finding.message, || finding.clone());
+        }
+    }
+
     pub fn take_scope(&mut self, scope: ScopeId, ledger: &Ledger, process: &mut Findings) -> Vec<Finding> {
         let ids = (scope.serial.0 - scope.plans..scope.serial.0).map(PlanId);
         let plans: Vec<_> = ids.filter_map(|id| Some((id, self.plans.remove(&id)?))).collect();

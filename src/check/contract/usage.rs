@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use super::Contracts;
-use super::entry::Entry;
 use super::plan::Plan;
 use crate::check::findings::Findings;
 use crate::check::ledger::Ledger;
@@ -11,48 +10,9 @@ use crate::check::words::list;
 use crate::config::{self, Contract};
 use crate::event::{Effect, Source, Window};
 use crate::report::text::quantity;
-use crate::report::{Baseline, ContractUse, Finding, Place, Rule};
-
-/// How much of an entry has been seen.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Extent {
-    Whole,
-    /// It goes on, or was cut short, so it can have too much of a thing but not too little.
-    SoFar,
-}
+use crate::report::{ContractUse, Finding, Place, Rule};
 
 impl Contracts {
-    /// Judges the entries that are still open, and gives the baseline if one is being recorded.
-    pub fn judge_open(&self, extent: Extent, ledger: &Ledger, findings: &mut Findings) -> Option<Baseline> {
-        let mut baselines = self.baselines.clone();
-        for frame in &self.frames {
-            let plan = &self.plans[&frame.watch.plan];
-            // A region that outlives an attach goes on unseen.
-            let goes_on = frame.serial.is_some() && ledger.source == Source::Attached;
-            let extent = if goes_on { Extent::SoFar } else { extent };
-            if plan.own_findings.is_none() {
-                Entry { plan, watch: &frame.watch, tally: &frame.tally, ledger, extent }
-                    .judge(&mut baselines, findings);
-            }
-        }
-        if extent == Extent::SoFar {
-            return None;
-        }
-        if ledger.source != Source::Attached {
-            baselines.conclude(ledger, findings);
-        }
-        baselines.into_recorded()
-    }
-
-    /// Adds the findings of scopes whose verdict nobody took, so that they are not lost.
-    pub fn judge_abandoned_scopes(&self, findings: &mut Findings) {
-        for finding in
-            self.plans.values().filter_map(|plan| plan.own_findings.as_ref()).flat_map(Findings::iter)
-        {
-            findings.raise(finding.rule, &finding.message, || finding.clone());
-        }
-    }
-
     /// The plans that hold a contract, each with its place there.
     fn plans_with<'a>(&'a self, contract: &'a Arc<Contract>) -> impl Iterator<Item = (&'a Plan, usize)> {
         self.plans.values().filter_map(|plan| {
@@ -90,10 +50,7 @@ impl Contracts {
     }
 
     pub fn ask_for_launches(&self) -> bool {
-        let bounds = self.all.iter().flat_map(|contract| {
-            contract.launches.iter().map(|(_, bounds)| bounds).chain([&contract.total_launches])
-        });
-        bounds.filter_map(|bounds| bounds.min).any(|min| min > 0)
+        self.all.iter().any(|contract| contract.asks_for_launches())
     }
 
     /// `seen` has the names of the regions that did run.
@@ -115,25 +72,7 @@ impl Contracts {
 
 /// An exemption asserts nothing, so it loses nothing by never being needed.
 fn only_allows(contract: &Contract) -> bool {
-    !contract.allow.is_empty()
-        && !needs_kernels(contract)
-        && contract.total_launches.is_unbounded()
-        && contract.budgets.is_empty()
-        && contract.calls.is_empty()
-}
-
-fn needs_kernels(contract: &Contract) -> bool {
-    contract.baseline || !contract.launches.is_empty() || contract.judges_each_kernel()
-}
-
-impl Contract {
-    pub(crate) fn judges_each_kernel(&self) -> bool {
-        self.only_kernels.is_some()
-            || !self.never_kernels.is_empty()
-            || self.max_scratch_bytes.is_some()
-            || self.max_kernel_time.is_some()
-            || !self.counters.is_empty()
-    }
+    !contract.needs_gpu() && contract.calls.is_empty()
 }
 
 fn place_of(contract: &Contract) -> Place {
@@ -177,14 +116,13 @@ fn unused(contract: &Contract, usage: &ContractUse, seen: &[&str]) -> Finding {
 /// Reports the clauses that the source could not show. `plans` hold the contract, each at a place.
 pub fn unexamined(contract: &Contract, plans: &[(&Plan, usize)], ledger: &Ledger, findings: &mut Findings) {
     let has = ledger.coverage;
-    let bans_calls = contract.budgets.keys().any(|&effect| effect != Effect::CodeLoad);
     let needs = [
         (contract.region.is_some() && !has.ranges && !has.functions, "ranges"),
         (contract.when.is_some_and(|when| !has.gate || !ledger.has_seen(when)), "pauses and resumes"),
-        (needs_kernels(contract) && !has.dispatches, "dispatches"),
+        (contract.needs_dispatches() && !has.dispatches, "dispatches"),
         (!contract.total_launches.is_unbounded() && !has.dispatches && !has.launch_calls, "launches"),
         (contract.max_kernel_time.is_some() && has.dispatches && !has.times, "kernel times"),
-        (bans_calls && !has.effects, "HIP calls with their arguments"),
+        (contract.needs_call_effects() && !has.effects, "HIP calls with their arguments"),
         (contract.budgets.contains_key(&Effect::CodeLoad) && !has.code_loads, "code-object loads"),
         (!contract.calls.is_empty() && !has.functions, "Python calls"),
     ];

@@ -137,7 +137,7 @@ impl Counters {
             wrong_record("has two counter records", dispatch, kernel, ledger, findings);
             return None;
         }
-        if !ledger.ids.contains(id.0) && matches!(ledger.source, Source::Live | Source::Files) {
+        if !ledger.ids.contains(id.0) && ledger.source.saw_the_start() {
             wrong_record("has a counter record, and was never enqueued", dispatch, kernel, ledger, findings);
         }
         // What the set has forgotten reads as present, and must not be taken for a leak.

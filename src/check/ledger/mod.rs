@@ -108,6 +108,11 @@ impl Ledger {
         self.gpus.iter().find(|gpu| gpu.id == agent)
     }
 
+    /// The GPU to name where an event names none.
+    pub fn busiest_gpu(&self) -> Option<AgentId> {
+        self.gpus.iter().max_by_key(|gpu| gpu.enqueued).map(|gpu| gpu.id)
+    }
+
     fn gpu_mut(&mut self, agent: AgentId) -> Option<&mut Gpu> {
         self.gpus.iter_mut().find(|gpu| gpu.id == agent)
     }

@@ -2,10 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::event::{Name, ThreadId};
-
-/// PyTorch runs the backward pass on threads called `pt_autograd_0`, `pt_autograd_1` and so on.
-const AUTOGRAD_PREFIX: &str = "pt_autograd";
+use crate::event::{AUTOGRAD_PREFIX, Name, ThreadId};
 
 #[derive(Default)]
 pub struct Thread {
