@@ -12,6 +12,7 @@ use crossbeam::queue::SegQueue;
 use parking_lot::{Mutex, ReentrantMutex};
 
 use super::exit::{self, Fate};
+use super::pile::Pile;
 use super::plan::{Needs, Plan};
 use super::queue::Queue;
 use super::session::{Session, failure};
@@ -26,6 +27,9 @@ use crate::report::{Ending, Finding};
 /// The checker can be stuck in a write, to a full pipe for one. The program must outlive that.
 const LOCK_PATIENCE: Duration = Duration::from_secs(60);
 const LISTENER_PATIENCE: Duration = Duration::from_secs(1);
+
+/// Plans that were replaced. Threads may still hold them, and valgrind must not call them lost.
+static RETIRED: Pile<&'static Plan> = Pile::new();
 
 /// Hears of each finding once, when it is first seen: on the checker thread, or on a thread that is in
 /// [`Guard::with_checker`]. Calls never overlap, and it may use the guard.
@@ -152,7 +156,7 @@ impl Guard {
         let added = self.with_checker(|checker| {
             let plan = &*Box::leak(Box::new(self.plan().extended(rules)?));
             plan.layers.last().inspect(|rules| checker.add_rules(rules));
-            self.plan.store(plan);
+            RETIRED.push(self.plan.swap(plan));
             Ok(())
         });
         added.unwrap_or_else(|| Err("the guard has stopped".to_owned()))?;

@@ -33,7 +33,7 @@ pub struct Queue {
     steps: Steps,
     taken: CachePadded<AtomicU64>,
     dropped: AtomicU64,
-    /// The value of `taken` at the last drop. Until it moves, senders do not wait again.
+    /// The value of `taken` when a sender last gave up. Until it moves, senders do not wait again.
     stalled_at: AtomicU64,
     is_busy: AtomicBool,
     is_closed: AtomicBool,
@@ -56,6 +56,9 @@ impl Queue {
 
     #[inline(always)]
     pub fn send(&self, event: Event) {
+        if self.seems_crowded() {
+            return self.send_when_full((event, self.steps.written()));
+        }
         if let Err(event) = self.events.push((event, self.steps.written())) {
             self.send_when_full(event);
         }
@@ -83,6 +86,9 @@ impl Queue {
             let gives_up = waited >= patience || self.stalled_at.load(Relaxed) == seen;
             // Taking each place as it comes free would keep the queue full, and every sender polling.
             let has_room = self.events.len() <= CAPACITY / 2 || seen - at_first >= CAPACITY as u64 / 2;
+            if gives_up {
+                self.stalled_at.store(seen, Relaxed);
+            }
             if has_room || gives_up {
                 match self.events.push(event) {
                     Ok(()) => return,
@@ -90,7 +96,6 @@ impl Queue {
                 }
             }
             if gives_up {
-                self.stalled_at.store(seen, Relaxed);
                 self.dropped.fetch_add(1, SeqCst);
                 return;
             }
@@ -137,6 +142,17 @@ impl Queue {
         if self.dropped.load(SeqCst) > 0 {
             take(&Event::Dropped(self.dropped.swap(0, SeqCst)));
         }
+    }
+
+    /// Senders stop short of a full queue. There, crossbeam spins for as long as the reader is preempted within a
+    /// pop, and dozens of spinning threads keep it preempted. The length is costly to read, so they look now and then.
+    #[inline(always)]
+    fn seems_crowded(&self) -> bool {
+        /// The last quarter then has room for 256 threads that have just looked.
+        const SENDS_PER_LOOK: u8 = 16;
+        thread_local!(static SENDS: std::cell::Cell<u8> = const { std::cell::Cell::new(0) });
+        let sends = SENDS.with(|sends| sends.replace(sends.get().wrapping_add(1)));
+        sends.is_multiple_of(SENDS_PER_LOOK) && self.events.len() > CAPACITY / 4 * 3
     }
 
     /// Runs slow work of the checker's, which senders wait for.

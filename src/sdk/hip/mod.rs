@@ -243,11 +243,11 @@ fn track_graphs(caller: &Caller<'_>, function: &Function, arguments: Arguments<'
             CAPTURES.begin(stream);
             send(GraphStep::CaptureBegan);
         }
-        (Role::EndCapture, Some(stream), _) if ENDS_CAPTURE.contains(&status) => {
-            // One that began before an attach is unknown here, and news to the checker.
-            if CAPTURES.end(stream) || status == 0 {
-                send(GraphStep::CaptureEnded);
-            }
+        // One that began before an attach is unknown here, and news to the checker.
+        (Role::EndCapture, Some(stream), _)
+            if ENDS_CAPTURE.contains(&status) && (CAPTURES.end(stream) || status == 0) =>
+        {
+            send(GraphStep::CaptureEnded);
         }
         (Role::RecordEvent, Some(stream), Some(event)) if status == 0 => CAPTURES.record(event, stream),
         (Role::WaitForEvent, Some(stream), Some(event)) if status == 0 => CAPTURES.wait(stream, event),
