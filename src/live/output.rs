@@ -1,17 +1,18 @@
 //! All that the guard writes: stderr, the report, the baseline and exports. A failure costs one line on stderr.
 
 use std::fmt::Display;
-use std::fs::File;
-use std::io::Write;
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::mem::ManuallyDrop;
 use std::os::fd::FromRawFd;
+use std::path::{Path, PathBuf};
 
 use super::{ffi, process};
 use crate::config::{Settings, save_baseline};
 use crate::event::{Event, Source};
 use crate::formats::export::Exporter;
 use crate::report::text::{self, PREFIX, Style, printable};
-use crate::report::{Finding, Process, Report, store};
+use crate::report::{Finding, Process, Report, Rule, store};
 
 /// Writes a message of the guard's own on stderr.
 pub fn say(message: impl Display) {
@@ -34,6 +35,8 @@ pub struct Output {
     process: Process,
     style: Style,
     exporter: Option<Exporter>,
+    /// Where a supervised process keeps its report.
+    own_path: Option<PathBuf>,
     has_complained: bool,
 }
 
@@ -45,7 +48,7 @@ impl Output {
         if let Some(exporter) = &mut exporter {
             exporter.set_source(source);
         }
-        Self { process, style: Style::for_stderr(), exporter, has_complained: false }
+        Self { process, style: Style::for_stderr(), exporter, own_path: None, has_complained: false }
     }
 
     #[inline]
@@ -66,7 +69,12 @@ impl Output {
     }
 
     pub fn print_finding(&self, finding: &Finding) {
-        write_line(text::finding(finding, self.style));
+        let mut text = text::finding(finding, self.style);
+        // The job's summary has it in full. After a hang, that may never come.
+        if self.own_path.is_some() && !self.has_complained && finding.rule != Rule::Hang {
+            text.truncate(text.find('\n').unwrap_or(text.len()));
+        }
+        write_line(text);
     }
 
     pub fn print_verdict(&self, report: &Report) {
@@ -88,11 +96,40 @@ impl Output {
     }
 
     pub fn store(&mut self, report: &Report, settings: &Settings) {
-        if let Some(Err(error)) = settings.output.as_ref().map(|folder| store::write_report(folder, report))
+        let Some(folder) = &settings.output else { return };
+        let stored = match settings.supervised {
+            true => self.store_under_own_name(folder, report),
+            false => store::write_report(folder, report).map(drop),
+        };
+        if let Err(error) = stored
             && !std::mem::replace(&mut self.has_complained, true)
         {
             say(format_args!("warning: no report: {error}"));
         }
+    }
+
+    /// In one job, containers and `exec` can give two processes the same host and pid, and neither report may be lost.
+    fn store_under_own_name(&mut self, folder: &Path, report: &Report) -> io::Result<()> {
+        let json = [serde_json::to_vec_pretty(report)?, b"\n".into()].concat();
+        if let Some(path) = &self.own_path {
+            return store::write_atomically(path, &json);
+        }
+        fs::create_dir_all(folder)?;
+        let mut draft =
+            tempfile::Builder::new().prefix(".rocprof-guard-").tempfile_in(folder)?.into_temp_path();
+        // On a full disk the draft stays empty, and still shows the job that a report is missing.
+        let written = store::write_atomically(&draft, &json);
+        let name = store::file_name(&report.process);
+        let (mut path, mut number) = (folder.join(&name), 1);
+        while let Err(refusal) = draft.persist_noclobber(&path) {
+            if refusal.error.kind() != io::ErrorKind::AlreadyExists {
+                return Err(refusal.error);
+            }
+            (draft, number) = (refusal.path, number + 1);
+            path = folder.join(format!("{}.{number}{}", name.trim_end_matches(store::SUFFIX), store::SUFFIX));
+        }
+        self.own_path = Some(path);
+        written
     }
 
     pub fn record_baseline(&self, report: &Report, settings: &Settings) {
@@ -104,6 +141,6 @@ impl Output {
     }
 }
 
-fn complain_of_export(error: std::io::Error) {
+fn complain_of_export(error: io::Error) {
     say(format_args!("warning: no export: {error}"));
 }

@@ -59,6 +59,8 @@ fn a_starved_checker_drops_events_and_owns_up_to_each() {
         when_stuck.recv().unwrap();
         enter_regions(guard, ENTRIES);
         drop(release);
+        // Or the end of this thread may be dropped too.
+        guard.with_checker(|_| ());
     });
     let Some(report) = ran.map(|ran| ran.exits(87).report()) else { return };
     assert!(report.findings.iter().any(|finding| finding.rule == Rule::EventsDropped));

@@ -2,6 +2,7 @@
 
 use std::process::{Command, Stdio};
 
+use super::supervised;
 use crate::support::{Run, library, simulator};
 
 #[test]
@@ -37,4 +38,25 @@ fn exports_are_finished_even_after_a_hang() {
     let table = |suffix| std::fs::read_to_string(&ran.outputs(suffix)[0]).unwrap();
     assert_eq!(table("kernel_trace.csv").matches("add(").count(), 2);
     assert!(table("hip_api_trace.csv").contains("hipStreamQuery"));
+}
+
+#[test]
+fn a_supervised_report_never_replaces_that_of_another_process() {
+    // `exec` keeps the shell's pid.
+    let script = "mkdir out; echo earlier > out/$(uname -n)-$$.guard.json; exec \"$0\" plain 3";
+    let ran = supervised(Run::guarded("sh").args(["-c", script]).arg(simulator())).run().exits(0);
+    let texts: Vec<_> = ran.outputs("").iter().map(|path| std::fs::read_to_string(path).unwrap()).collect();
+    assert!(
+        matches!(&texts[..], [own, other] if own.contains("\"pass\"") && other == "earlier\n"),
+        "{texts:?}"
+    );
+}
+
+#[test]
+fn a_supervised_process_that_cannot_write_leaves_an_empty_report() {
+    let run = Run::guarded("sh").args(["-c", "ulimit -f 0; exec \"$0\" plain 3"]).arg(simulator());
+    let ran = supervised(run).run().exits(0);
+    let sizes: Vec<_> =
+        ran.outputs(".guard.json").iter().map(|path| path.metadata().unwrap().len()).collect();
+    assert_eq!(sizes, [0]);
 }
