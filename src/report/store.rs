@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use tempfile::NamedTempFile;
 
 use super::text::printable;
 use super::{FORMAT, Process, Report};
@@ -38,15 +39,26 @@ pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
 fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     fs::create_dir_all(folder)?;
-    let mut draft = tempfile::Builder::new()
-        .prefix(".rocprof-guard-")
-        // Less the umask, as for any new file: CI often collects reports as another user.
-        .permissions(Permissions::from_mode(0o666))
-        .tempfile_in(folder)?;
+    let (mut draft, finished) = private_draft(folder)?;
     // No fsync: the rename is enough against a killed process, and a sync can take longer than the program.
     draft.as_file_mut().write_all(content)?;
+    _ = draft.as_file().set_permissions(finished);
     draft.persist(path)?;
     Ok(())
+}
+
+/// An empty file that only its owner can open, and the permissions that any new file in `folder` gets. The
+/// finished file takes those, because CI often collects reports as another user.
+fn private_draft(folder: &Path) -> io::Result<(NamedTempFile, Permissions)> {
+    // A process cannot read its umask without changing it, so the new file shows it.
+    let draft = tempfile::Builder::new()
+        .prefix(".rocprof-guard-")
+        .permissions(Permissions::from_mode(0o666))
+        .tempfile_in(folder)?;
+    let usual = draft.as_file().metadata()?.permissions();
+    // Some file systems have no permissions to change.
+    _ = draft.as_file().set_permissions(Permissions::from_mode(0o600));
+    Ok((draft, usual))
 }
 
 /// An error names the file and the cause.
@@ -91,4 +103,21 @@ fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, String> {
 
 fn about(path: &Path, kind: ErrorKind, cause: String) -> io::Error {
     io::Error::new(kind, printable(&format!("{}: {cause}", path.display())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_draft_is_private_and_the_finished_file_is_like_any_other() {
+        let folder = tempfile::tempdir().unwrap();
+        let mode = |path: &Path| fs::metadata(path).unwrap().permissions().mode() & 0o777;
+        assert_eq!(mode(private_draft(folder.path()).unwrap().0.path()), 0o600);
+
+        let (plain, finished) = (folder.path().join("plain"), folder.path().join("finished"));
+        fs::write(&plain, "").unwrap();
+        write_atomically(&finished, b"").unwrap();
+        assert_eq!(mode(&finished), mode(&plain));
+    }
 }
