@@ -39,7 +39,8 @@ impl Checker {
     /// Whether all that was enqueued between the last checkpoint and `mark` has completed and been counted.
     pub fn has_settled(&self, mark: Mark) -> bool {
         let stretch = self.stretch(mark);
-        let mut open = self.ledger.in_flight.keys().copied().chain(self.counters.awaited());
+        let mut open =
+            self.ledger.in_flight.iter().map(|flight| flight.dispatch.id).chain(self.counters.awaited());
         !open.any(|id| stretch.contains(&id.0))
             && self.contiguous_part(&stretch).is_none_or(|ids| self.ledger.ids.holes(ids).next().is_none())
     }

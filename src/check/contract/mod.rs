@@ -225,6 +225,8 @@ impl Contracts {
                 Breach::new(plan, &frame.watch, court).dispatch(dispatch, kernel, &frame.tally);
             }
             if plan.looks_after_launch {
+                // A first push would make room for four, in each dispatch in flight.
+                watches.reserve_exact(1);
                 watches.push(frame.watch.clone());
             }
         }

@@ -67,7 +67,7 @@ impl Contracts {
             for (place, contract) in plan.contracts.iter().enumerate() {
                 usage::unexamined(contract, &[(&plan, place)], ledger, &mut findings);
             }
-            if ledger.in_flight.values().any(|flight| flight.watches.iter().any(|watch| watch.plan == id)) {
+            if ledger.in_flight.iter().any(|flight| flight.watches.iter().any(|watch| watch.plan == id)) {
                 let message =
                     "kernels of the scope were still running, so their times and counters were not judged";
                 findings.raise(Rule::ContractUnexamined, (), || {

@@ -145,7 +145,7 @@ impl Counters {
             leak(dispatch, kernel, ledger, findings);
         }
         let awaited = self.awaited.remove(&id);
-        let flight = awaited.as_ref().or_else(|| ledger.in_flight.get(&id));
+        let flight = awaited.as_ref().or_else(|| ledger.in_flight.get(id));
         if flight.is_some_and(|Flight { dispatch: sent, .. }| {
             (sent.kernel, sent.agent) != (dispatch.kernel, dispatch.agent)
         }) {

@@ -1,5 +1,6 @@
 //! What the checker remembers of dispatches: those in flight, and totals. It judges nothing.
 
+mod flights;
 mod ids;
 mod kernels;
 mod threads;
@@ -7,28 +8,15 @@ mod timeline;
 
 use std::time::Duration;
 
+pub use flights::{Flight, Flights};
 pub use ids::IdSet;
 pub use kernels::{Kernel, KernelIndex, Kernels};
-use rustc_hash::FxHashMap;
 pub use threads::{Thread, Threads};
 pub use timeline::Timeline;
 
-use super::contract::Watch;
-use super::regions::RegionIndex;
 use crate::config::Settings;
-use crate::event::{Agent, AgentId, Counting, Coverage, Dispatch, DispatchId, Nanos, Source, Span, Window};
+use crate::event::{Agent, AgentId, Coverage, Dispatch, DispatchId, Nanos, Source, Span, Window};
 use crate::report::{Place, Totals};
-
-/// A dispatch that has not completed.
-pub struct Flight {
-    pub dispatch: Dispatch,
-    pub kernel: KernelIndex,
-    pub counting: Counting,
-    /// The innermost region open at its launch.
-    pub region: Option<RegionIndex>,
-    /// The contracts that still have to see its time or counters.
-    pub watches: Vec<Watch>,
-}
 
 pub struct Gpu {
     pub id: AgentId,
@@ -63,7 +51,7 @@ pub struct Ledger {
     pub threads: Threads,
     /// Every dispatch id seen.
     pub ids: IdSet,
-    pub in_flight: FxHashMap<DispatchId, Flight>,
+    pub in_flight: Flights,
     pub totals: Totals,
     pub window: Window,
     pub timeline: Timeline,
@@ -84,7 +72,7 @@ impl Ledger {
             kernels: Kernels::default(),
             threads: Threads::default(),
             ids: IdSet::default(),
-            in_flight: FxHashMap::default(),
+            in_flight: Flights::default(),
             totals: Totals::default(),
             window: Window::Resumed,
             timeline: Timeline::default(),
@@ -123,12 +111,12 @@ impl Ledger {
         if let Some(gpu) = self.gpu_mut(flight.dispatch.agent) {
             gpu.enqueued += 1;
         }
-        self.in_flight.insert(flight.dispatch.id, flight);
+        self.in_flight.insert(flight);
         self.timeline.depth(self.in_flight.len());
     }
 
     pub fn land(&mut self, id: DispatchId, span: Span) -> Option<Flight> {
-        let flight = self.in_flight.remove(&id)?;
+        let flight = self.in_flight.remove(id)?;
         self.totals.completed += 1;
         let time = &mut self.kernels[flight.kernel].time;
         *time = time.saturating_add(span.end.saturating_sub(span.start));
@@ -147,7 +135,7 @@ impl Ledger {
 
     /// The dispatches in flight that `wanted` picks, oldest first.
     pub fn flights(&self, wanted: impl Fn(&Dispatch) -> bool) -> Vec<&Flight> {
-        let mut flights: Vec<_> = self.in_flight.values().filter(|flight| wanted(&flight.dispatch)).collect();
+        let mut flights: Vec<_> = self.in_flight.iter().filter(|flight| wanted(&flight.dispatch)).collect();
         flights.sort_unstable_by_key(|flight| flight.dispatch.id);
         flights
     }
