@@ -16,7 +16,7 @@ pub struct Contract {
     /// Without one, the contract covers the whole process.
     pub region: Option<Pattern>,
     pub when: Option<Window>,
-    /// Entries of each region name that are not judged.
+    /// Entries of each region name that are not judged. Names that differ only in digits count as one.
     pub warmup: u64,
     pub threads: Threads,
     /// Count and judge HIP's `__amd_rocclr_*` kernels like any other.

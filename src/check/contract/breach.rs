@@ -58,9 +58,8 @@ impl<'a, 'b> Breach<'a, 'b> {
     /// The contracts that are past their warm-up, by their place in the plan.
     fn each(&mut self, mut judge: impl FnMut(&mut Self, usize, &Contract)) {
         let contracts = std::mem::take(&mut self.plan.contracts);
-        let entry = self.watch.entry;
-        for (index, contract) in contracts.iter().enumerate().filter(|(_, contract)| entry > contract.warmup)
-        {
+        let turn = self.watch.turn;
+        for (index, contract) in contracts.iter().enumerate().filter(|(_, contract)| turn > contract.warmup) {
             judge(self, index, contract);
         }
         self.plan.contracts = contracts;

@@ -67,7 +67,7 @@ impl Entry<'_> {
     pub fn judge(&self, baselines: &mut Baselines, findings: &mut Findings) -> bool {
         let coverage = self.ledger.coverage;
         let mut is_good = true;
-        for contract in self.plan.contracts.iter().filter(|contract| self.watch.entry > contract.warmup) {
+        for contract in self.plan.contracts.iter().filter(|contract| self.watch.turn > contract.warmup) {
             // What the source cannot show is not judged here, and is reported as unexamined at the end.
             if contract.when.is_some() && !coverage.gate {
                 continue;

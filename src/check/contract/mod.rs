@@ -9,6 +9,7 @@ mod entry;
 mod plan;
 mod scope;
 mod usage;
+mod warmup;
 
 use std::sync::Arc;
 
@@ -63,6 +64,8 @@ pub struct Watch {
     plan: PlanId,
     region: Option<Name>,
     entry: u64,
+    /// Its place among the entries that share a warm-up.
+    turn: u64,
 }
 
 struct Frame {
@@ -115,7 +118,7 @@ impl Contracts {
         let process_wide = (first..self.all.len()).filter(|&index| self.all[index].region.is_none());
         for plan in self.plans_of(process_wide.collect()).iter().copied() {
             let reach = Reach { threads: Threads::All, ..self.plans[&plan].reach(ThreadId::default()) };
-            let watch = Watch { plan, region: None, entry: 1 };
+            let watch = Watch { plan, region: None, entry: 1, turn: 1 };
             self.frames.insert(0, Frame { watch, serial: None, reach, tally: Tally::default() });
         }
     }
@@ -171,9 +174,9 @@ impl Contracts {
         let serial = Serial(self.issued);
         for &id in plans {
             let Some(plan) = self.plans.get_mut(&id) else { continue };
-            plan.entered(entry);
+            let turn = plan.entered(name, entry);
             self.frames.push(Frame {
-                watch: Watch { plan: id, region: Some(name.clone()), entry },
+                watch: Watch { plan: id, region: Some(name.clone()), entry, turn },
                 serial: Some(serial),
                 reach: plan.reach(thread),
                 tally: self.spare_tallies.pop().unwrap_or_default(),

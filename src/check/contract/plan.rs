@@ -6,6 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::baseline::Baselines;
 use super::entry::Entry;
+use super::warmup::{self, Series};
 use super::{Court, Extent, Reach, Watch};
 use crate::check::findings::Findings;
 use crate::check::functions::names_of;
@@ -52,7 +53,7 @@ impl Tally {
 }
 
 pub struct Plan {
-    /// They all have the same `threads` and `when`.
+    /// They all have the same `threads` and `when`, and count their warm-ups alike.
     pub contracts: Vec<Arc<Contract>>,
     /// A scope keeps its findings apart from the process's.
     pub own_findings: Option<Findings>,
@@ -73,6 +74,7 @@ pub struct Plan {
     /// The distinct warm-ups in rising order, and how many entries were past none, one, two... of them.
     warmups: Vec<u64>,
     entries_by_stage: Vec<u64>,
+    series: Option<Series>,
     /// Steps mostly repeat, and one that equals the last good one needs no judging.
     last_good: FxHashMap<Option<Name>, (usize, Tally)>,
     /// The counter bounds that met a value, by contract and place in it.
@@ -81,10 +83,10 @@ pub struct Plan {
 
 /// Splits contracts into the groups that can share a plan.
 pub fn group<'a, T>(items: Vec<T>, contract: impl Fn(&T) -> &'a Contract) -> Vec<Vec<T>> {
-    let reach = |item: &T| (contract(item).threads, contract(item).when);
+    let kind = |item: &T| (contract(item).threads, contract(item).when, warmup::shared_by(contract(item)));
     let mut groups: Vec<Vec<T>> = Vec::new();
     for item in items {
-        match groups.iter_mut().find(|group| reach(&group[0]) == reach(&item)) {
+        match groups.iter_mut().find(|group| kind(&group[0]) == kind(&item)) {
             Some(group) => group.push(item),
             None => groups.push(vec![item]),
         }
@@ -141,6 +143,7 @@ impl Plan {
             functions: FxHashMap::default(),
             entries_by_stage: vec![0; warmups.len() + 1],
             warmups,
+            series: warmup::shared_by(&contracts[0]).map(|_| Series::default()),
             last_good: FxHashMap::default(),
             bounds_met: FxHashSet::default(),
             contracts,
@@ -151,13 +154,16 @@ impl Plan {
         Reach { thread, threads: self.contracts[0].threads, when: self.contracts[0].when }
     }
 
-    fn stage(&self, entry: u64) -> usize {
-        self.warmups.partition_point(|&warmup| warmup < entry)
+    fn stage(&self, turn: u64) -> usize {
+        self.warmups.partition_point(|&warmup| warmup < turn)
     }
 
-    pub fn entered(&mut self, entry: u64) {
-        let stage = self.stage(entry);
+    /// Counts an entry of a name, and gives its turn.
+    pub fn entered(&mut self, name: &Name, entry: u64) -> u64 {
+        let turn = self.series.as_mut().map_or(entry, |series| series.next_turn(name.as_str()));
+        let stage = self.stage(turn);
         self.entries_by_stage[stage] += 1;
+        turn
     }
 
     /// All entries, and those past a contract's warm-up.
@@ -222,7 +228,7 @@ impl Plan {
         baselines: &mut Baselines,
         court: &mut Court<'_>,
     ) {
-        let stage = self.stage(watch.entry);
+        let stage = self.stage(watch.turn);
         // Only a baseline tells one region name from another.
         let key = if self.has_baseline { &watch.region } else { &None };
         if stage == 0

@@ -229,3 +229,28 @@ fn an_allow_that_may_have_been_lost_blames_nothing() {
     story.sync();
     story.gives(&["inconclusive events-dropped"]);
 }
+
+#[test]
+fn numbered_names_share_a_warm_up_and_other_names_do_not() {
+    let story_of = |pattern: &str, names: &[&str]| {
+        let mut story =
+            Story::new(&format!("[[contract]]\nregion = '{pattern}'\nwarmup = 2\nmax_launches = 0"));
+        names.iter().for_each(|name| story.region(name, |story| _ = story.run(ADD)));
+        story
+    };
+    let steps = story_of(r"re:step \d+", &["step 8", "step 9", "step 10"]);
+    assert_eq!(steps.gives(&["error contract-launches"])[0].place.region.as_deref(), Some("step 10"));
+    let passes = story_of("re:forward|backward", &["forward", "backward", "forward", "backward", "forward"]);
+    assert_eq!(passes.gives(&["error contract-launches"])[0].place.entry, Some(3));
+    story_of("layer2", &["layer0", "layer1", "layer2", "layer2"]).gives(&["inconclusive contract-unused"]);
+}
+
+#[test]
+fn a_warm_up_is_not_prolonged_by_another_contract_on_some_of_its_names() {
+    let mut story = Story::new(
+        "[[contract]]\nregion = 're:step .'\nwarmup = 1\nmax_launches = 0\n\
+         [[contract]]\nregion = 'step 2'\nmax_launches = 5",
+    );
+    ["step 1", "step 2"].iter().for_each(|name| story.region(name, |story| _ = story.run(ADD)));
+    story.gives(&["error contract-launches"]);
+}
