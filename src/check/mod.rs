@@ -111,7 +111,10 @@ impl Checker {
             Event::CountersUnavailable { agent, ref reason } => {
                 self.counters.unavailable(agent, reason, &mut self.findings);
             }
-            Event::Gate(window) => self.ledger.set_window(window),
+            Event::Gate(window) => {
+                self.ledger.set_window(window);
+                self.contracts.gated(window);
+            }
 
             Event::LaunchReturned { thread, call, status } => self.launch_returned(thread, call, status),
             Event::Graph { thread, step } => self.graph(thread, step),

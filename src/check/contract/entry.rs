@@ -42,7 +42,7 @@ impl Contracts {
     /// Judges the entries that are still open, and gives the baseline if one is being recorded.
     pub fn judge_open(&self, extent: Extent, ledger: &Ledger, findings: &mut Findings) -> Option<Baseline> {
         let mut baselines = self.baselines.clone();
-        for frame in &self.frames {
+        for frame in self.frames.iter().filter(|frame| frame.is_due) {
             let plan = &self.plans[&frame.watch.plan];
             // A region that outlives an attach goes on unseen.
             let goes_on = frame.serial.is_some() && ledger.source == Source::Attached;

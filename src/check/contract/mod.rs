@@ -74,6 +74,16 @@ struct Frame {
     serial: Option<Serial>,
     reach: Reach,
     tally: Tally,
+    /// False while a region's entry has been wholly outside the state that `when` names. It is not judged then.
+    is_due: bool,
+}
+
+impl Frame {
+    fn fall_due(&mut self, plan: &mut Plan) {
+        if !std::mem::replace(&mut self.is_due, true) {
+            plan.fell_due(self.watch.turn);
+        }
+    }
 }
 
 /// The events that a frame sees.
@@ -91,7 +101,11 @@ impl Reach {
             Threads::Autograd => thread == self.thread || is_autograd,
             Threads::All => true,
         };
-        is_ours && self.when.is_none_or(|when| when == window)
+        is_ours && self.is_during(window)
+    }
+
+    fn is_during(self, window: Window) -> bool {
+        self.when.is_none_or(|when| when == window)
     }
 }
 
@@ -119,7 +133,8 @@ impl Contracts {
         for plan in self.plans_of(process_wide.collect()).iter().copied() {
             let reach = Reach { threads: Threads::All, ..self.plans[&plan].reach(ThreadId::default()) };
             let watch = Watch { plan, region: None, entry: 1, turn: 1 };
-            self.frames.insert(0, Frame { watch, serial: None, reach, tally: Tally::default() });
+            self.frames
+                .insert(0, Frame { watch, serial: None, reach, tally: Tally::default(), is_due: true });
         }
     }
 
@@ -166,29 +181,49 @@ impl Contracts {
             too_many_open(court);
             return None;
         }
-        Some(self.follow(opening, plans))
+        Some(self.follow(opening, plans, Some(court.ledger.window)))
     }
 
-    fn follow(&mut self, &Opening { thread, name, entry }: &Opening<'_>, plans: &[PlanId]) -> Serial {
+    /// Without a `window`, the entry is judged whatever the state of profiling.
+    fn follow(
+        &mut self,
+        &Opening { thread, name, entry }: &Opening<'_>,
+        plans: &[PlanId],
+        window: Option<Window>,
+    ) -> Serial {
         self.issued += 1;
         let serial = Serial(self.issued);
         for &id in plans {
             let Some(plan) = self.plans.get_mut(&id) else { continue };
             let turn = plan.entered(name, entry);
-            self.frames.push(Frame {
+            let mut frame = Frame {
                 watch: Watch { plan: id, region: Some(name.clone()), entry, turn },
                 serial: Some(serial),
                 reach: plan.reach(thread),
                 tally: self.spare_tallies.pop().unwrap_or_default(),
-            });
+                is_due: false,
+            };
+            if window.is_none_or(|window| frame.reach.is_during(window)) {
+                frame.fall_due(plan);
+            }
+            self.frames.push(frame);
         }
         serial
     }
 
+    /// Profiling was paused or resumed.
+    pub fn gated(&mut self, window: Window) {
+        for frame in self.frames.iter_mut().filter(|frame| frame.reach.is_during(window)) {
+            if let Some(plan) = self.plans.get_mut(&frame.watch.plan) {
+                frame.fall_due(plan);
+            }
+        }
+    }
+
     pub fn close(&mut self, serial: Serial, court: &mut Court<'_>) {
         while let Some(index) = self.frames.iter().rposition(|frame| frame.serial == Some(serial)) {
-            let Frame { watch, mut tally, .. } = self.frames.remove(index);
-            if let Some(plan) = self.plans.get_mut(&watch.plan) {
+            let Frame { watch, mut tally, is_due, .. } = self.frames.remove(index);
+            if let Some(plan) = self.plans.get_mut(&watch.plan).filter(|_| is_due) {
                 plan.close(&watch, &tally, &mut self.baselines, court);
             }
             tally.clear();
@@ -224,6 +259,8 @@ impl Contracts {
             self.frames.iter_mut().filter(|frame| frame.reach.covers(dispatch.thread, is_autograd, window))
         {
             let Some(plan) = self.plans.get_mut(&frame.watch.plan) else { continue };
+            // A launch that races a pause has its own view of the state.
+            frame.fall_due(plan);
             if plan.count_dispatch(dispatch, kernel, &mut frame.tally, court.ledger) {
                 Breach::new(plan, &frame.watch, court).dispatch(dispatch, kernel, &frame.tally);
             }

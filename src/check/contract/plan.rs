@@ -71,9 +71,10 @@ pub struct Plan {
     suspects: FxHashMap<KernelIndex, bool>,
     /// The names of each function that a `calls` clause means.
     pub functions: FxHashMap<FunctionId, Option<[String; 3]>>,
-    /// The distinct warm-ups in rising order, and how many entries were past none, one, two... of them.
+    /// The distinct warm-ups in rising order, and how many due entries were past none, one, two... of them.
     warmups: Vec<u64>,
-    entries_by_stage: Vec<u64>,
+    due_by_stage: Vec<u64>,
+    entries: u64,
     series: Option<Series>,
     /// Steps mostly repeat, and one that equals the last good one needs no judging.
     last_good: FxHashMap<Option<Name>, (usize, Tally)>,
@@ -141,8 +142,9 @@ impl Plan {
             has_baseline: all().any(|contract| contract.baseline),
             suspects: FxHashMap::default(),
             functions: FxHashMap::default(),
-            entries_by_stage: vec![0; warmups.len() + 1],
+            due_by_stage: vec![0; warmups.len() + 1],
             warmups,
+            entries: 0,
             series: warmup::shared_by(&contracts[0]).map(|_| Series::default()),
             last_good: FxHashMap::default(),
             bounds_met: FxHashSet::default(),
@@ -160,16 +162,19 @@ impl Plan {
 
     /// Counts an entry of a name, and gives its turn.
     pub fn entered(&mut self, name: &Name, entry: u64) -> u64 {
-        let turn = self.series.as_mut().map_or(entry, |series| series.next_turn(name.as_str()));
-        let stage = self.stage(turn);
-        self.entries_by_stage[stage] += 1;
-        turn
+        self.entries += 1;
+        self.series.as_mut().map_or(entry, |series| series.next_turn(name.as_str()))
     }
 
-    /// All entries, and those past a contract's warm-up.
+    pub fn fell_due(&mut self, turn: u64) {
+        let stage = self.stage(turn);
+        self.due_by_stage[stage] += 1;
+    }
+
+    /// All entries, and those that a contract judges.
     pub fn entries(&self, contract: &Contract) -> (u64, u64) {
         let armed_from = self.stage(contract.warmup) + 1;
-        (self.entries_by_stage.iter().sum(), self.entries_by_stage.iter().skip(armed_from).sum())
+        (self.entries, self.due_by_stage.iter().skip(armed_from).sum())
     }
 
     /// Whether a function that the bound means was called in any entry.

@@ -35,7 +35,7 @@ impl Contracts {
             .into_iter()
             .map(|group| Plan::new(group.into_iter().cloned().collect(), Some(findings.clone())));
         let plans: Vec<_> = plans.map(|plan| self.add_plan(plan)).collect();
-        let serial = self.follow(&Opening { thread, name: &Name::new(name), entry: 1 }, &plans);
+        let serial = self.follow(&Opening { thread, name: &Name::new(name), entry: 1 }, &plans, None);
         ScopeId { serial, plans: plans.len() as u64 }
     }
 

@@ -103,7 +103,9 @@ fn unused(contract: &Contract, usage: &ContractUse, seen: &[&str]) -> Finding {
             Window::Paused => ("paused", "roctxProfilerPause"),
             Window::Resumed => ("resumed", "roctxProfilerResume"),
         };
-        finding(format!("profiling was never {state}")).help(format!("the program must call {call}"))
+        let during = usage.region.as_ref().map(|region| format!(" in region \"{region}\""));
+        finding(format!("profiling was never {state}{}", during.unwrap_or_default()))
+            .help(format!("the program must call {call}"))
     } else {
         finding(format!(
             "region \"{region}\" had {}, all within its warm-up",

@@ -254,3 +254,18 @@ fn a_warm_up_is_not_prolonged_by_another_contract_on_some_of_its_names() {
     ["step 1", "step 2"].iter().for_each(|name| story.region(name, |story| _ = story.run(ADD)));
     story.gives(&["error contract-launches"]);
 }
+
+#[test]
+fn an_entry_is_judged_only_if_profiling_was_in_the_state_during_it() {
+    let mut story = on_step("when = 'resumed'\nlaunches = { add = 1 }");
+    story.gate(Window::Paused);
+    story.step(&[ADD]);
+    let unused = &story.gives(&["inconclusive contract-unused"])[0];
+    assert!(unused.message.ends_with("never resumed in region \"step\""), "{}", unused.message);
+    story.gate(Window::Resumed);
+    story.step(&[ADD]);
+    story.gate(Window::Paused);
+    story.gives(&[]);
+    story.region("step", |story| story.gate(Window::Resumed));
+    assert_eq!(story.gives(&["error contract-launches"])[0].place.entry, Some(3));
+}
