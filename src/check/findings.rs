@@ -41,6 +41,14 @@ struct Kept {
     is_stale: bool,
 }
 
+impl Kept {
+    fn repeat(&mut self, finding: Finding) {
+        if std::mem::take(&mut self.is_stale) {
+            self.again = Some(finding);
+        }
+    }
+}
+
 #[derive(Clone, Default)]
 pub struct Findings {
     severities: BTreeMap<Rule, Severity>,
@@ -55,6 +63,8 @@ impl Findings {
     pub fn add_rules(&mut self, rules: &Rules) {
         self.severities.extend(&rules.severities);
         self.suppressions.extend(rules.suppressions.iter().map(|suppression| (suppression.clone(), 0)));
+        // Repeats of earlier findings must be weighed anew.
+        self.folds.clear();
     }
 
     /// An empty store that weighs findings as this one does.
@@ -81,6 +91,11 @@ impl Findings {
         self.raise_times(rule, subject, 1, describe)
     }
 
+    /// Records a finding that has its words and its count already.
+    pub fn add(&mut self, finding: Finding) {
+        self.raise_times(finding.rule, finding.message.clone(), finding.count, || finding);
+    }
+
     #[cold]
     pub fn raise_times(
         &mut self,
@@ -93,18 +108,13 @@ impl Findings {
             return Severity::Off;
         }
         let key = Key::new(rule, subject);
-        let (fold, times) = match self.folds.get(&key).copied() {
+        let fold = match self.folds.get(&key).copied() {
             Some(Fold::Kept(index)) if self.kept[index].is_stale => {
-                self.kept[index].again = Some(describe());
-                self.kept[index].is_stale = false;
-                (Fold::Kept(index), times)
+                self.kept[index].repeat(describe());
+                Fold::Kept(index)
             }
-            Some(fold) => (fold, times),
-            None => {
-                let finding = describe();
-                let times = times.max(finding.count);
-                (self.file(key, finding), times)
-            }
+            Some(fold) => fold,
+            None => self.file(key, describe()),
         };
         match fold {
             Fold::Kept(index) => {
@@ -140,11 +150,15 @@ impl Findings {
                 .details
                 .push(format!("the count includes all findings past the first {DISTINCT_PER_RULE}"));
         }
-        self.kept.iter().position(|kept| kept.key == key).unwrap_or_else(|| {
-            let finding = finding.severity(severity).times(0);
-            self.kept.push(Kept { key, finding, again: None, is_stale: false });
-            self.kept.len() - 1
-        })
+        if let Some(index) = self.kept.iter().position(|kept| kept.key == key) {
+            let kept = &mut self.kept[index];
+            kept.finding.severity = kept.finding.severity.max(severity);
+            kept.repeat(finding);
+            return index;
+        }
+        let finding = finding.severity(severity).times(0);
+        self.kept.push(Kept { key, finding, again: None, is_stale: false });
+        self.kept.len() - 1
     }
 
     fn weigh(&self, finding: &Finding) -> Severity {

@@ -259,7 +259,7 @@ impl Checker {
 
     /// Records a finding that was made outside the checker.
     pub fn add(&mut self, finding: Finding) {
-        self.findings.raise(finding.rule, finding.message.clone(), || finding);
+        self.findings.add(finding);
     }
 
     /// Runs the watchdog. Call it with no event waiting; `now` is the time that the process was seen to run.

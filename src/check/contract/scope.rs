@@ -48,7 +48,7 @@ impl Contracts {
         for finding in
             self.plans.values().filter_map(|plan| plan.own_findings.as_ref()).flat_map(Findings::iter)
         {
-            findings.raise(finding.rule, &finding.message, || finding.clone());
+            findings.add(finding.clone());
         }
     }
 

@@ -98,3 +98,28 @@ fn a_violation_gets_the_stack_offered_just_before_it() {
     (0..100).for_each(|_| story.sync());
     assert!(!story.checker.wants_call_sites());
 }
+
+#[test]
+fn rules_that_come_later_weigh_the_repeats_of_earlier_findings() {
+    let mut story = Story::new("");
+    let later =
+        ["", "[severity]\nlaunch-failed = 'error'", "[[suppress]]\nrule = 'launch-failed'\nreason = 'x'"];
+    let stretches = later.map(|text| {
+        story.checker.add_rules(&rules(text));
+        story.run(ADD);
+        story.launch_returns(9);
+        named(&story.checkpoint().findings).concat()
+    });
+    assert_eq!(stretches, ["warning launch-failed", "error launch-failed", ""]);
+}
+
+#[test]
+fn the_findings_of_scopes_add_up_in_the_process() {
+    let mut story = Story::new("");
+    for _ in 0..2 {
+        let scope = story.open_scope("forbid = ['host-sync']");
+        (0..3).for_each(|_| story.sync());
+        story.checker.take_scope(scope, true);
+    }
+    story.gives(&["error contract-forbidden x6"]);
+}
