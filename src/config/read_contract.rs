@@ -73,6 +73,12 @@ fn read_clause(contract: &mut Contract, key: &str, value: &Value) -> Parsed<()> 
         "helpers" => contract.helpers = value.boolean()?,
         "launches" if value.is_table() => {
             for (kernel, value) in value.entries()? {
+                // As a kernel pattern, `launches = { max = 0 }` would pass nearly any program.
+                if matches!(kernel, "min" | "max") {
+                    return Err(value.error(format!(
+                        "write `{kernel}_launches` for a bound on all kernels, or \"re:{kernel}\" for a kernel's name"
+                    )));
+                }
                 contract.launches.push((value.pattern_of(kernel, Pattern::kernel)?, count_bounds(&value)?));
             }
         }

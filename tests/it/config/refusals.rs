@@ -71,6 +71,12 @@ fn what_could_never_fail_is_refused() {
 }
 
 #[test]
+fn a_bound_is_not_taken_for_a_kernel() {
+    contract_refused("launches = { max = 0 }", &["g.toml:2", "`max_launches`", "re:max"]);
+    Contract::parse("launches = { 're:max' = 0 }", "block").unwrap();
+}
+
+#[test]
 fn what_could_never_be_judged_is_refused() {
     contract_refused("launches = { k = { min = 3, max = 2 } }", &["launches.k: min 3 is above max 2"]);
     contract_refused("max_launches = 2\nmin_launches = 3", &["g.toml:3", "above"]);
