@@ -108,7 +108,7 @@ impl<'a, 'b> Breach<'a, 'b> {
                     let mut finding =
                         Finding::new(Rule::ContractForbidden, format!("{who} {deed}, and {limit}"))
                             .detail(format!("on {}", ledger.threads.describe(act.thread)))
-                            .help(advice(effect))
+                            .help(advice(effect, contract))
                             .at(Place {
                                 kind: Some(kind.to_owned()),
                                 ..place_of_call(act.thread, act.call, ledger)
@@ -162,7 +162,7 @@ impl<'a, 'b> Breach<'a, 'b> {
                 format!("{who} launched more than {}", quantity(max, "kernel")),
             )
             .detail(format!("launch {count} is {launch}"))
-            .help("if the new launches are meant, raise max_launches")
+            .help(format!("if the new launches are meant, raise {}", total_key(contract, "max_launches")))
             .at(place)
         });
     }
@@ -235,7 +235,8 @@ impl<'a, 'b> Breach<'a, 'b> {
                         None,
                         |who, ledger| {
                             let fault = format!("whose {counter} is {value}, and should be {}", bound.bounds);
-                            let mut finding = launched(&who, &fault, "counters", dispatch, index, ledger);
+                            let mut finding =
+                                launched(contract, &who, &fault, "counters", dispatch, index, ledger);
                             finding.place.counter = Some(counter.to_owned());
                             finding
                         },
@@ -255,7 +256,7 @@ impl<'a, 'b> Breach<'a, 'b> {
         fault: &dyn Fn() -> String,
     ) {
         self.raise(Rule::ContractKernel, contract, (clause, index, dispatch.agent), caller, |who, ledger| {
-            let finding = launched(&who, &fault(), clause, dispatch, index, ledger);
+            let finding = launched(contract, &who, &fault(), clause, dispatch, index, ledger);
             // A kernel without a name may be a listed one.
             let is_unproven = index == KernelIndex::UNKNOWN && clause.ends_with("_kernels");
             if is_unproven { finding.severity(Severity::Inconclusive) } else { finding }
@@ -263,7 +264,21 @@ impl<'a, 'b> Breach<'a, 'b> {
     }
 }
 
+/// The key that set one end of the bound on all launches.
+pub fn total_key(contract: &Contract, end: &'static str) -> &'static str {
+    if contract.total_launches.min == contract.total_launches.max { "launches" } else { end }
+}
+
+/// Only a contract on a region can have a warm-up.
+fn or_warm_up(contract: &Contract, advice: &str) -> String {
+    match contract.region {
+        Some(_) => format!("{advice}; if it happens only at first, set warmup"),
+        None => advice.to_owned(),
+    }
+}
+
 fn launched(
+    contract: &Contract,
     who: &str,
     fault: &str,
     clause: &str,
@@ -274,7 +289,7 @@ fn launched(
     let (gpu, thread) = (ledger.describe_agent(dispatch.agent), ledger.threads.describe(dispatch.thread));
     Finding::new(Rule::ContractKernel, format!("{who} launched {}, {fault}", ledger.kernels[kernel].name))
         .detail(format!("dispatch {} on {gpu} queue {}, from {thread}", dispatch.id, dispatch.queue))
-        .help(format!("if this is meant, change {clause}; if it happens only at first, set warmup"))
+        .help(or_warm_up(contract, &format!("if this is meant, change {clause}")))
         .at(ledger.place_of(dispatch, kernel))
 }
 
@@ -284,16 +299,16 @@ fn place_of_call(thread: ThreadId, call: Option<&str>, ledger: &Ledger) -> Place
     Place { thread: Some(thread.0), call: call.map(str::to_owned), arch, ..ledger.here() }
 }
 
-fn advice(effect: Effect) -> &'static str {
+fn advice(effect: Effect, contract: &Contract) -> String {
     match effect {
         Effect::HostSync => {
-            "move the wait out of the region, or allow it in an inner one; frees and pageable copies wait too"
+            "move the wait, or allow it in an inner region; frees and pageable copies wait too".into()
         }
-        Effect::Allocation => {
-            "allocate before the region, or set warmup if a cache fills in its first entries"
+        Effect::Allocation => or_warm_up(contract, "allocate beforehand"),
+        Effect::DeviceToHost => "keep the value on the device, or budget the copy with at_most".into(),
+        Effect::HostToDevice => "upload beforehand, or budget the copy with at_most".into(),
+        Effect::CodeLoad => {
+            or_warm_up(contract, "a kernel was compiled or loaded late: run it once beforehand")
         }
-        Effect::DeviceToHost => "keep the value on the device, or budget the copy with at_most",
-        Effect::HostToDevice => "upload before the region, or budget the copy with at_most",
-        Effect::CodeLoad => "a kernel was compiled or loaded late: run it once beforehand, or set warmup",
     }
 }

@@ -3,7 +3,7 @@
 use std::hash::Hash;
 
 use super::baseline::Baselines;
-use super::breach::TOO_MANY_LAUNCHES;
+use super::breach::{TOO_MANY_LAUNCHES, total_key};
 use super::plan::{self, Plan, Tally};
 use super::{Contracts, Watch};
 use crate::check::findings::Findings;
@@ -136,8 +136,10 @@ impl Trial<'_> {
         } else if entry.breaks(bounds, count) && !entry.tally.has_uncounted_launches {
             self.raise(Rule::ContractLaunches, "min_launches", |who| {
                 let message = format!("{who} launched {}; expected {bounds}", quantity(count, "kernel"));
-                Finding::new(Rule::ContractLaunches, message)
-                    .help("if fewer launches are meant, lower min_launches")
+                Finding::new(Rule::ContractLaunches, message).help(format!(
+                    "if fewer launches are meant, lower {}",
+                    total_key(contract, "min_launches")
+                ))
             });
         }
     }

@@ -269,3 +269,19 @@ fn an_entry_is_judged_only_if_profiling_was_in_the_state_during_it() {
     story.region("step", |story| story.gate(Window::Resumed));
     assert_eq!(story.gives(&["error contract-launches"])[0].place.entry, Some(3));
 }
+
+#[test]
+fn advice_names_only_keys_that_the_contract_can_take() {
+    for (clause, advice) in [
+        ("launches = 0", "raise launches"),
+        ("launches = 2", "lower launches"),
+        ("max_launches = 0", "raise max_launches"),
+        ("never_kernels = ['add']", "change never_kernels"),
+        ("region = 'step'\nnever_kernels = ['add']", "set warmup"),
+    ] {
+        let mut story = Story::new(&format!("[[contract]]\n{clause}"));
+        story.step(&[ADD]);
+        let help = story.report().findings.remove(0).help.unwrap();
+        assert!(help.ends_with(advice), "{help}");
+    }
+}
