@@ -7,6 +7,9 @@ use super::ledger::Ledger;
 use crate::event::{Copy, CopyId, ThreadId};
 use crate::report::{Finding, Place, Rule};
 
+/// Where the DMA engine refuses every copy, none ends. With this many open, the oldest are taken for such.
+const MAX_OPEN: usize = 1 << 15;
+
 #[derive(Default)]
 pub struct Copies {
     in_flight: FxHashMap<CopyId, (ThreadId, Copy)>,
@@ -14,9 +17,15 @@ pub struct Copies {
 }
 
 impl Copies {
-    pub fn began(&mut self, thread: ThreadId, copy: Copy) {
+    pub fn began(&mut self, thread: ThreadId, copy: Copy, ledger: &Ledger, findings: &mut Findings) {
         self.begun += 1;
         self.in_flight.insert(copy.id, (thread, copy));
+        if self.in_flight.len() > MAX_OPEN {
+            for (thread, copy) in self.oldest_first().into_iter().take(MAX_OPEN / 2) {
+                self.ended(copy.id);
+                unfinished(thread, copy, ledger, findings);
+            }
+        }
     }
 
     pub fn ended(&mut self, id: CopyId) {
@@ -24,23 +33,24 @@ impl Copies {
     }
 
     pub fn conclude(&self, ledger: &Ledger, findings: &mut Findings) {
-        let mut copies: Vec<_> = self.in_flight.values().collect();
-        copies.sort_unstable_by_key(|(_, copy)| copy.id);
-        for &(thread, Copy { direction, bytes, from, to, .. }) in copies {
-            let gpu = if ledger.gpu(from).is_some() { from } else { to };
-            findings.raise(Rule::CopyUnfinished, (direction, gpu), || {
-                let message = format!("a {} copy of {bytes} bytes began and never ended", direction.name());
-                Finding::new(Rule::CopyUnfinished, message)
-                    .detail(format!(
-                        "begun by {} on {}",
-                        ledger.threads.describe(thread),
-                        ledger.describe_agent(gpu)
-                    ))
-                    .help(
-                        "HIP redoes a copy that the DMA engine refuses as a kernel, and that looks the same",
-                    )
-                    .at(Place { thread: Some(thread.0), ..ledger.place_on(gpu) })
-            });
-        }
+        self.oldest_first().into_iter().for_each(|(thread, copy)| unfinished(thread, copy, ledger, findings));
     }
+
+    fn oldest_first(&self) -> Vec<(ThreadId, Copy)> {
+        let mut copies: Vec<_> = self.in_flight.values().copied().collect();
+        copies.sort_unstable_by_key(|(_, copy)| copy.id);
+        copies
+    }
+}
+
+fn unfinished(thread: ThreadId, copy: Copy, ledger: &Ledger, findings: &mut Findings) {
+    let Copy { direction, bytes, from, to, .. } = copy;
+    let gpu = if ledger.gpu(from).is_some() { from } else { to };
+    findings.raise(Rule::CopyUnfinished, (direction, gpu), || {
+        let message = format!("a {} copy of {bytes} bytes began and never ended", direction.name());
+        Finding::new(Rule::CopyUnfinished, message)
+            .detail(format!("begun by {} on {}", ledger.threads.describe(thread), ledger.describe_agent(gpu)))
+            .help("HIP redoes a copy that the DMA engine refuses as a kernel, and that looks the same")
+            .at(Place { thread: Some(thread.0), ..ledger.place_on(gpu) })
+    });
 }

@@ -126,7 +126,9 @@ impl Checker {
                 let effects = Effects::NONE.with(Effect::CodeLoad);
                 self.acted(&Act { thread, call: None, effects, detail: Some(&object.uri) });
             }
-            Event::CopyBegan { thread, copy } => self.copies.began(thread, copy),
+            Event::CopyBegan { thread, copy } => {
+                self.copies.began(thread, copy, &self.ledger, &mut self.findings)
+            }
             Event::CopyEnded { copy, .. } => self.copies.ended(copy.id),
             Event::CallSite { thread, ref site } => self.sites.offer(thread, site),
 

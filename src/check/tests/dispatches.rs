@@ -165,3 +165,15 @@ fn findings_stay_bounded_and_lose_no_count() {
     let findings = story.report().findings;
     assert_eq!((findings.len(), findings.iter().map(|finding| finding.count).sum()), (101, 1_000u64));
 }
+
+#[test]
+fn copies_that_never_end_are_reported_before_they_pile_up() {
+    let mut story = Story::new("");
+    let direction = Direction::HostToDevice;
+    for id in (0..40_000).map(CopyId) {
+        let copy = Copy { id, direction, from: AgentId(1), to: GPU, bytes: 8, correlation: 0 };
+        story.feed(Event::CopyBegan { thread: MAIN, copy });
+    }
+    assert_eq!(story.checker.take_news().len(), 1);
+    story.gives(&["warning copy-unfinished x40000"]);
+}
