@@ -186,6 +186,14 @@ impl Counters {
     }
 
     pub fn conclude(&self, ledger: &Ledger, findings: &mut Findings) {
+        // Only a warning, since a job may mean to count on one rank alone.
+        if self.launched_paused > 0 && self.due == 0 && ledger.totals.counted == 0 {
+            findings.raise(Rule::CounterUnavailable, (), || {
+                not_collected("every kernel was launched while profiling was paused")
+                    .severity(Severity::Warning)
+                    .help("call roctxProfilerResume, from librocprofiler-sdk-roctx.so, before the work to count")
+            });
+        }
         for gpu in &ledger.gpus {
             self.gpus.get(&gpu.id).inspect(|counters| counters.always_zero(gpu, ledger, findings));
         }

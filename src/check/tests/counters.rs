@@ -95,3 +95,16 @@ fn a_gpu_that_cannot_count_matters_once_it_is_used() {
     story.run(ADD);
     story.gives(&["inconclusive counter-unavailable"]);
 }
+
+#[test]
+fn a_run_that_never_resumes_says_that_it_counted_nothing() {
+    let mut story = Story::new("start_paused = true");
+    story.count(&["SQ_WAVES"]);
+    story.counting = Counting::Declined;
+    story.run(ADD);
+    story.gives(&["warning counter-unavailable"]);
+    story.counting = Counting::Due;
+    let dispatch = story.run(ADD);
+    story.record(dispatch, &[(1, 16.0)]);
+    story.gives(&[]);
+}
