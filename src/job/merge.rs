@@ -23,7 +23,9 @@ pub fn merge(mut reports: Vec<Report>, extra: Vec<Finding>) -> Summary {
     let of_ranks = ranks::check(&reports, &mut summary.examined);
     let used = Used::by(&reports);
     // With a report lost or cut short, nobody can say that there was no work.
-    let is_explained = extra.iter().any(|finding| matches!(finding.rule, Rule::NotLoaded | Rule::BadInput))
+    let is_explained = extra
+        .iter()
+        .any(|finding| matches!(finding.rule, Rule::NotLoaded | Rule::BadInput | Rule::Incomplete))
         || reports.iter().any(|report| report.ending == Ending::Running);
     let no_work = (!is_explained && !reports.iter().any(|report| report.did_work)).then(|| no_work(&reports));
 

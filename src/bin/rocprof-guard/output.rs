@@ -17,6 +17,8 @@ use crate::scratch::Scratch;
 
 const ATTEMPT_PREFIX: &str = "attempt-";
 const EARLIER_RUNS: &str = "earlier-runs";
+/// About the size of a report.
+const REPORT_BYTES: usize = 16 << 10;
 
 /// One of several copies of `run` that make up a job.
 #[derive(Clone, Copy)]
@@ -90,9 +92,15 @@ impl Output {
         })
     }
 
-    /// Whether a report could be written now.
-    pub fn probe(&self) -> io::Result<()> {
-        tempfile::tempfile_in(&self.dir)?.write_all(b"\n")
+    /// Why the reports that are here may not be all of them.
+    pub fn sign_of_loss(&self) -> Option<Finding> {
+        let lost = |cause| Finding::new(Rule::Incomplete, format!("reports may have been lost: {cause}"));
+        if self.is_kept && !self.dir.join(SUMMARY_FILE).exists() {
+            let finding = lost("the output folder was emptied while the job ran".to_owned());
+            return Some(finding.help("give the guard a folder that the command does not clean"));
+        }
+        let room = tempfile::tempfile_in(&self.dir).and_then(|mut file| file.write_all(&[0; REPORT_BYTES]));
+        room.err().map(|error| lost(format!("the output folder takes no more: {error}")))
     }
 
     /// Moves an attempt's files to a folder of their own, and returns its name if it is kept.

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use rocprof_guard::job::{self, Summary};
 use rocprof_guard::report::{Ending, Verdict};
 
-use super::{command, shell, with_simulator};
+use super::{command, run_shell, shell, with_simulator};
 use crate::support::{self, Ran, Run};
 
 const LAUNCHES: u64 = 300;
@@ -96,12 +96,19 @@ fn a_full_or_read_only_disk_costs_a_line_and_not_the_verdict() {
 
 #[test]
 fn a_disk_that_fills_during_the_run_leaves_the_program_unharmed_and_gives_no_pass() {
-    let line = format!("$GUARD run --output disk/out -- sh -c \"{FILL}; {PROGRAM}; echo status \\$?\"");
-    let Some(ran) = on_own_disk(&line) else { return };
-    assert_eq!(
-        ran.exits(87).says("could leave a report in the output folder: No space left").stdout,
-        "done\nstatus 0\n"
-    );
+    for before in ["true", "$SIM plain 1"] {
+        let line = format!(
+            "$GUARD run --output disk/out -- sh -c \"{before}; {FILL}; {PROGRAM}; echo status \\$?\""
+        );
+        let Some(ran) = on_own_disk(&line) else { return };
+        assert_eq!(ran.exits(87).says("takes no more: No space left").stdout, "done\nstatus 0\n");
+    }
+}
+
+#[test]
+fn a_command_that_cleans_the_output_folder_cannot_pass_on_what_is_left() {
+    let line = "SIM_FAULT=lose-complete@1 $SIM plain 3; rm -r out; $SIM plain 2";
+    run_shell("", line).run().job_ends(87, &["incomplete"]).says("was emptied");
 }
 
 #[test]

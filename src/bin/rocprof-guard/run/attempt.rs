@@ -68,12 +68,9 @@ impl Job<'_> {
         let exit_status = status.map_or(Verdict::Fail.exit_status(), as_shell_gives_it);
         let failure = status.filter(|&status| !status.success() && !was_stopped_by_guard(status, &reports));
         extra.extend(failure.map(findings::command_failed));
-        if reports.is_empty() && problems.is_empty() {
-            extra.push(match self.output.probe() {
-                Ok(()) => findings::not_loaded(self.rocm, !survivors.is_empty()),
-                Err(error) => findings::no_room(&error),
-            });
-        }
+        let is_empty = reports.is_empty() && problems.is_empty();
+        let not_loaded = || is_empty.then(|| findings::not_loaded(self.rocm, !survivors.is_empty()));
+        extra.extend(self.output.sign_of_loss().or_else(not_loaded));
         extra.extend(problems);
         if status.is_some() {
             reports

@@ -1,9 +1,9 @@
 //! The findings that only the command's parent can make.
 
+use std::env;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::Duration;
-use std::{env, io};
 
 use rocprof_guard::job::{self, Attempt};
 use rocprof_guard::report::text::{quantity, short_name};
@@ -38,10 +38,6 @@ pub fn not_loaded(rocm: Option<&Rocm>, has_survivors: bool) -> Finding {
             "`rocprof-guard doctor` checks the installation; containers, ssh and `env -i` drop the guard's variables",
         ),
     }
-}
-
-pub fn no_room(error: &io::Error) -> Finding {
-    Finding::new(Rule::NotLoaded, format!("no process could leave a report in the output folder: {error}"))
 }
 
 pub fn timeout(limit: Duration, reports: &[Report]) -> Finding {
