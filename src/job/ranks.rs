@@ -41,7 +41,8 @@ fn missing(reports: &[Report], world_size: u32) -> Option<Finding> {
             .times(u64::from(world_size) - present.len() as u64)
             .help(
                 "every machine needs the guard's variables and one shared output folder; \
-                 a rank that never starts the GPU runtime leaves no report",
+                 a rank that never starts the GPU runtime leaves no report; \
+                 a `run` that has only some of the ranks needs --task",
             )
     })
 }

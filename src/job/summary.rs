@@ -17,8 +17,6 @@ use crate::report::{
 
 pub const SUMMARY_FILE: &str = "summary.json";
 
-const PENDING: &str = "the job is still running, or rocprof-guard was stopped before its verdict";
-
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Summary {
@@ -98,16 +96,19 @@ impl Summary {
     /// What stands in a folder while its job runs, and stays there if the supervisor is killed.
     pub fn pending(command: &str) -> Self {
         let mut summary = Self { format: FORMAT, command: Some(command.to_owned()), ..Self::default() };
-        summary.add(Finding::new(Rule::Incomplete, PENDING));
+        let message = "the job is still running, or rocprof-guard was stopped before its verdict";
+        summary.add(Finding::new(Rule::Incomplete, message));
         summary
     }
 
     /// The findings that a supervisor made and that the reports beside its summary do not show.
     pub fn supervisor_findings(&self) -> impl Iterator<Item = &Finding> {
-        self.findings.iter().filter(|finding| {
+        // A process that was still running may have written its final report since.
+        let have_all_ended = self.processes.iter().all(|row| row.ending != Ending::Running);
+        self.findings.iter().filter(move |finding| {
             self.command.is_some()
                 && (matches!(finding.rule, Rule::Timeout | Rule::CommandFailed | Rule::Flaky)
-                    || finding.message == PENDING
+                    || finding.rule == Rule::Incomplete && have_all_ended
                     || self.failure_rates.iter().any(|row| row.rule == finding.rule))
         })
     }

@@ -1,6 +1,7 @@
 //! `rocprof-guard merge DIR`.
 
-use std::path::{Path, PathBuf};
+use std::io::ErrorKind;
+use std::path::PathBuf;
 
 use rocprof_guard::config::Rules;
 use rocprof_guard::job::{self, Summary};
@@ -34,7 +35,14 @@ pub fn run(args: Args) -> Result<i32, Failure> {
         let folder = job::read_folder(dir).context(&what)?;
         all.reports.extend(folder.reports);
         all.problems.extend(folder.problems);
-        runs.extend(job::job_folders(dir).context(&what)?.into_iter().filter_map(Run::read));
+        for folder in job::job_folders(dir).context(&what)? {
+            match Summary::read(&folder) {
+                Ok(summary) => runs.extend(summary.command.is_some().then_some(Run { folder, summary })),
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                // It may have held a timeout or a failed command.
+                Err(error) => all.problems.push(Finding::new(Rule::BadInput, error.to_string())),
+            }
+        }
     }
     let baseline = job::merge_baselines(job::take_baselines(&mut all.reports));
     let mut summary = job::merge(all.reports, all.problems);
@@ -61,21 +69,22 @@ struct Run {
 }
 
 impl Run {
-    fn read(folder: PathBuf) -> Option<Self> {
-        let summary = Summary::read(&folder).ok().filter(|summary| summary.command.is_some())?;
-        Some(Self { folder, summary })
+    /// Where there are ranks, `rank-missing` speaks for a run that left no report, at the user's severity.
+    fn findings(&self, has_ranks: bool) -> impl Iterator<Item = Finding> {
+        let is_unseen = !has_ranks && job::report_paths(&self.folder).is_ok_and(|paths| paths.is_empty());
+        let of_supervisor: Vec<&Finding> = self.summary.supervisor_findings().collect();
+        let counts =
+            move |it: &&Finding| of_supervisor.contains(it) || is_unseen && it.rule == Rule::NotLoaded;
+        self.summary.findings.iter().filter(counts).cloned().map(|mut finding| {
+            finding.place.source.get_or_insert_with(|| self.folder.display().to_string());
+            finding
+        })
     }
 }
 
 /// A command that failed or timed out can leave reports that all pass.
 fn add_findings_of_runs(summary: &mut Summary, runs: &[Run]) {
-    let known: Vec<Rule> = summary.broken_rules();
-    let from = |finding: &Finding, folder: &Path| {
-        let mut finding = finding.clone();
-        finding.place.source.get_or_insert_with(|| folder.display().to_string());
-        finding
-    };
-    let of_runs =
-        runs.iter().flat_map(|run| run.summary.supervisor_findings().map(|it| from(it, &run.folder)));
+    let (known, has_ranks) = (summary.broken_rules(), summary.examined.contains_key(&Rule::RankMissing));
+    let of_runs = runs.iter().flat_map(|run| run.findings(has_ranks));
     summary.findings.extend(job::fold_findings(of_runs.filter(|it| !known.contains(&it.rule)).collect()));
 }

@@ -117,3 +117,20 @@ fn a_smaller_job_sets_the_tasks_of_a_larger_one_aside() {
     let ran = shell(&format!("{}; {}; $GUARD merge out", job(3), job(2))).run().job_ends(0, &[]);
     assert_eq!(ran.job().processes.len(), 2);
 }
+
+#[test]
+fn merge_does_not_pass_over_a_task_that_gave_no_evidence() {
+    let merged = |second: &str| {
+        shell(&format!("$GUARD run -o out --task 0 -- $SIM plain 1; {second} || true; $GUARD merge out"))
+            .run()
+    };
+    let task = "$GUARD run -o out --task 1";
+    merged(&format!("{task} -- true")).job_ends(87, &["not-loaded"]).says("from: out/task-1");
+    merged(&format!("{task} -- $SIM idle 1")).job_ends(0, &[]);
+    merged(&format!("{task} -- $SIM exit-3 1 || truncate -s 9 out/task-1/summary.json"))
+        .job_ends(87, &["bad-input"]);
+    let stopped = "sh -c '$SIM plain 1; trap : TERM; kill $PPID'";
+    merged(&format!("{task} --repeat 9 -- {stopped}"))
+        .job_ends(87, &["incomplete"])
+        .says("stopped by SIGTERM");
+}
