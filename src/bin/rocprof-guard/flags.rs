@@ -10,6 +10,7 @@ use rocprof_guard::config::{Rules, parse_duration, variable_name};
 
 use crate::failure::{Context, Failure};
 use crate::scratch::Scratch;
+use crate::user_files::is_descriptor;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Rules and settings")]
@@ -104,8 +105,7 @@ impl RuleFlags {
 /// Each process reads the rules anew. A pipe, as from `--rules <(...)`, would be empty by then, and an empty
 /// file is valid: the contracts would vanish without a word.
 fn rereadable(path: PathBuf, scratch: &Scratch) -> Result<PathBuf, Failure> {
-    let is_descriptor = ["/dev/fd", "/dev/stdin", "/proc/self"].iter().any(|it| path.starts_with(it));
-    if !is_descriptor && !path.metadata().is_ok_and(|found| found.file_type().is_fifo()) {
+    if !is_descriptor(&path) && !path.metadata().is_ok_and(|found| found.file_type().is_fifo()) {
         return Ok(path);
     }
     let copy = scratch.path()?.join("rules.toml");

@@ -20,6 +20,7 @@ mod rocm;
 mod run;
 mod scratch;
 mod signals;
+mod user_files;
 
 use std::os::unix::ffi::OsStrExt;
 

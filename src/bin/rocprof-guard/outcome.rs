@@ -1,16 +1,14 @@
 //! Gives a job's verdict to the user: on stderr, as `summary.json` and as JUnit.
 
-use std::fs;
 use std::path::Path;
 
 use rocprof_guard::config::{self, Rules};
-use rocprof_guard::job::{self, Summary};
-use rocprof_guard::report::store::write_atomically;
+use rocprof_guard::job::{self, SUMMARY_FILE, Summary};
+
 use rocprof_guard::report::text::{Style, printable, quantity};
 use rocprof_guard::report::{Baseline, Finding, Rule, Verdict};
 
-use crate::console;
-use crate::failure::{Context, Failure};
+use crate::{console, output, user_files};
 
 /// Where a summary is written.
 #[derive(Clone, Copy)]
@@ -31,17 +29,26 @@ pub fn deliver(summary: &Summary, files: Files) -> i32 {
 
 /// A file that cannot be written costs a line on stderr, not the verdict.
 pub fn store(summary: &Summary, files: Files) {
-    if let Some(dir) = files.output {
-        summary.write(dir).map(drop).unwrap_or_else(console::note);
+    if let Some(dir) = files.output
+        && let Err(error) = output::spare_foreign_summary(dir).and_then(|()| summary.write(dir))
+    {
+        console::note(error);
+        // Any other may be all that knows of a timeout, or that this run has begun.
+        if Summary::read(dir).is_ok_and(|earlier| earlier.verdict == Verdict::Pass) {
+            user_files::withdraw(&dir.join(SUMMARY_FILE));
+        }
     }
-    if let Some(path) = files.junit {
-        write_file(path, job::junit(summary, files.suite).as_bytes()).unwrap_or_else(console::note);
+    if let Some(path) = files.junit
+        && let Err(failure) = user_files::write(path, job::junit(summary, files.suite).as_bytes())
+    {
+        console::note(failure);
+        user_files::withdraw(path);
     }
 }
 
 /// An earlier run's pass must not stand if this one is killed.
 pub fn replace_stale_junit(pending: &Summary, files: Files) {
-    if files.junit.is_some_and(|path| path.symlink_metadata().is_ok_and(|found| found.is_file())) {
+    if files.junit.is_some_and(user_files::is_stored) {
         store(pending, Files { output: None, ..files });
     }
 }
@@ -68,12 +75,4 @@ pub fn save_baseline(rules: &Rules, baseline: &Baseline, summary: &mut Summary) 
             summary.add(Finding::new(Rule::Incomplete, format!("the baseline was not saved: {cause}")))
         }
     }
-}
-
-fn write_file(path: &Path, content: &[u8]) -> Result<(), Failure> {
-    // A rename would replace a link, a pipe or a device such as /dev/stdout.
-    if fs::symlink_metadata(path).is_ok_and(|found| !found.is_file()) {
-        return fs::write(path, content).context(format_args!("{}: cannot write", path.display()));
-    }
-    Ok(write_atomically(path, content)?)
 }

@@ -11,9 +11,9 @@ use rocprof_guard::report::store::SUFFIX;
 use rocprof_guard::report::text::printable;
 use rocprof_guard::report::{Finding, Rule};
 
-use crate::console;
 use crate::failure::{Context, Failure};
 use crate::scratch::Scratch;
+use crate::{console, user_files};
 
 const ATTEMPT_PREFIX: &str = "attempt-";
 const EARLIER_RUNS: &str = "earlier-runs";
@@ -51,6 +51,10 @@ impl Output {
                     dir.display()
                 ))),
             }
+            let earlier = folder_of(dir, task).join(SUMMARY_FILE);
+            if earlier.exists() {
+                user_files::warn_of_stale(&earlier);
+            }
         }
         let dir = scratch.path()?.join("reports");
         fs::create_dir(&dir).context(format_args!("cannot make {}", dir.display()))?;
@@ -58,8 +62,7 @@ impl Output {
     }
 
     fn take_over(root: &Path, task: Option<Task>, pending: &Summary) -> io::Result<Self> {
-        let mut dir =
-            task.map_or_else(|| root.to_owned(), |it| root.join(format!("{TASK_PREFIX}{}", it.number)));
+        let mut dir = folder_of(root, task);
         fs::create_dir_all(&dir)?;
         let lock = lock(&dir)?;
         if lock.is_none() {
@@ -122,6 +125,24 @@ impl Output {
     }
 }
 
+fn folder_of(root: &Path, task: Option<Task>) -> PathBuf {
+    task.map_or_else(|| root.to_owned(), |task| root.join(format!("{TASK_PREFIX}{}", task.number)))
+}
+
+/// Programs write files of that name too.
+pub fn spare_foreign_summary(dir: &Path) -> io::Result<()> {
+    if !Summary::read(dir).is_err_and(|error| error.kind() == ErrorKind::InvalidData) {
+        return Ok(());
+    }
+    let folder = new_numbered(&dir.join(EARLIER_RUNS), "")?;
+    move_all(&[dir.join(SUMMARY_FILE)], &folder)?;
+    console::note(printable(&format!(
+        "moved a {SUMMARY_FILE} that is not the guard's to {}",
+        folder.display()
+    )));
+    Ok(())
+}
+
 /// `None` if another run holds the folder. Some cluster file systems cannot lock, which is no reason to stop.
 fn lock(dir: &Path) -> io::Result<Option<File>> {
     let folder = File::open(dir)?;
@@ -144,7 +165,19 @@ fn set_aside(dir: &Path, first_task: u32) -> io::Result<()> {
     if stale.is_empty() {
         return Ok(());
     }
-    move_all(&stale, &new_numbered(&dir.join(EARLIER_RUNS), "")?)
+    match new_numbered(&dir.join(EARLIER_RUNS), "") {
+        Ok(folder) => move_all(&stale, &folder),
+        // A full disk has no room for a folder, but mostly has for a longer name.
+        Err(_) => stale.iter().try_for_each(|path| rename_as_earlier(path)),
+    }
+}
+
+fn rename_as_earlier(path: &Path) -> io::Result<()> {
+    let mut name = path.as_os_str().to_owned();
+    while Path::new(&name).symlink_metadata().is_ok() {
+        name.push(".earlier");
+    }
+    fs::rename(path, name)
 }
 
 /// Tells a task's folder from one of the user's with the same name.

@@ -6,11 +6,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use rocprof_guard::job::{self, Folder, SUMMARY_FILE, Summary};
-use rocprof_guard::report::store::write_atomically;
+
 use rocprof_guard::report::{Finding, Report, Rule, Verdict};
 
-use crate::console;
 use crate::failure::{Context, Failure};
+use crate::{console, user_files};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,8 +28,10 @@ pub fn run(args: Args) -> Result<i32, Failure> {
     let folder = job::read_folder(dir).context(format_args!("cannot read {}", dir.display()))?;
     let summary = summary_of(dir, &folder)?;
     let path = args.output.unwrap_or_else(|| dir.join("report.html"));
-    write_atomically(&path, job::html::page(&summary, &folder.reports).as_bytes())?;
-    console::print_line(path.as_os_str().as_bytes())?;
+    user_files::write(&path, job::html::page(&summary, &folder.reports).as_bytes())?;
+    if user_files::is_stored(&path) {
+        console::print_line(path.as_os_str().as_bytes())?;
+    }
     Ok(0)
 }
 

@@ -119,3 +119,17 @@ fn an_output_that_cannot_be_made_still_gives_the_verdict() {
     assert_eq!(run("").run().exits(0).says("no report will be kept").read("file"), "mine");
     run("lose-complete@2").run().exits(86).says("dispatch-unfinished");
 }
+
+#[test]
+fn an_earlier_pass_that_cannot_be_replaced_is_withdrawn_or_named() {
+    let job = "$GUARD run --output disk/out --junit disk/j.xml --";
+    let after = |harm: &str| {
+        on_own_disk(&format!("{job} $SIM plain 1; {harm}; {job} true || find disk -maxdepth 2 -type f"))
+    };
+    // A file in its place stands for a disk with no room for that folder.
+    let Some(full) = after(&format!("touch disk/out/earlier-runs; {FILL}")) else { return };
+    let is_result = |line: &str| line.ends_with(".json") || line.ends_with(".xml");
+    assert!(full.stdout.contains("summary.json.earlier") && !full.stdout.lines().any(is_result), "{full}");
+    let read_only = after("mount -o remount,ro disk").unwrap();
+    read_only.says("summary.json is from an earlier run").says("j.xml is from an earlier run");
+}

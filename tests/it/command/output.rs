@@ -73,3 +73,20 @@ fn no_file_holds_the_environment_or_the_arguments() {
         );
     }
 }
+
+#[test]
+fn a_summary_json_of_the_commands_own_is_kept() {
+    let ran = run_shell("", "$SIM plain 1; echo '{\"loss\": 0.1}' >out/summary.json").run().job_ends(0, &[]);
+    assert_eq!(ran.says("not the guard's").read("out/earlier-runs/1/summary.json"), "{\"loss\": 0.1}\n");
+}
+
+#[test]
+fn a_result_goes_through_a_link_and_after_what_a_log_holds() {
+    let line =
+        "ln -s page.html link; $GUARD run -o out --junit /dev/fd/1 -- $SIM script 'launch; sync; print first'
+        $GUARD report out -o link >/dev/null; $GUARD report out -o link >/dev/null";
+    let ran = shell(line).run().exits(0);
+    assert!(ran.stdout.starts_with("first\n<?xml"), "{ran}");
+    assert!(ran.path("link").is_symlink());
+    assert_eq!(ran.read("page.html").matches("<html").count(), 1);
+}
