@@ -6,14 +6,14 @@ use std::io::{self, ErrorKind, Write};
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
+use rocprof_guard::formats::export::{pid_of_export, pid_of_partial};
 use rocprof_guard::job::{self, SUMMARY_FILE, Summary, TASK_PREFIX};
-use rocprof_guard::report::store::SUFFIX;
-use rocprof_guard::report::text::printable;
+use rocprof_guard::report::text::{PREFIX, printable};
 use rocprof_guard::report::{Finding, Rule};
 
 use crate::failure::{Context, Failure};
 use crate::scratch::Scratch;
-use crate::{console, user_files};
+use crate::{console, procfs, user_files};
 
 const ATTEMPT_PREFIX: &str = "attempt-";
 const EARLIER_RUNS: &str = "earlier-runs";
@@ -106,6 +106,19 @@ impl Output {
         room.err().map(|error| lost(format!("the output folder takes no more: {error}")))
     }
 
+    /// Removes the unfinished exports of this job's processes that have died, and returns a line on each.
+    pub fn remove_torn_exports(&self) -> Vec<String> {
+        let pids = pids_of(&job::report_paths(&self.dir).unwrap_or_default());
+        let remove = |path: PathBuf| {
+            let pid = pid_of_partial(path.file_name()?.to_str()?)?;
+            let is_removed =
+                pids.contains(&pid) && !procfs::is_alive(pid) && fs::remove_dir_all(path).is_ok();
+            is_removed
+                .then(|| format!("{PREFIX} warning: no export from pid {pid}, which was killed or crashed"))
+        };
+        job::entries(&self.dir, |_| true).unwrap_or_default().into_iter().filter_map(remove).collect()
+    }
+
     /// Moves an attempt's files to a folder of their own, and returns its name if it is kept.
     pub fn archive(&self, number: u64, summary: &Summary) -> io::Result<Option<String>> {
         if !self.is_kept {
@@ -185,14 +198,19 @@ fn has_run(dir: &Path) -> bool {
     Summary::read(dir).is_ok() || job::report_paths(dir).is_ok_and(|reports| !reports.is_empty())
 }
 
-/// The reports, `<host>-<pid>.guard.json`, and the exports of the same processes, `<pid>_*`.
+/// The reports, and the exports of the same processes.
 fn files_of_processes(dir: &Path) -> io::Result<Vec<PathBuf>> {
     let mut files = job::report_paths(dir)?;
-    let pid = |path: &PathBuf| Some(path.to_str()?.strip_suffix(SUFFIX)?.rsplit_once('-')?.1.to_owned());
-    let pids: HashSet<String> = files.iter().filter_map(pid).collect();
-    let is_export = |name: &str| name.split_once('_').is_some_and(|(pid, _)| pids.contains(pid));
-    files.extend(job::entries(dir, |name| is_export(name) && !name.ends_with(SUFFIX))?);
+    let pids = pids_of(&files);
+    files.extend(job::entries(dir, |name| pid_of_export(name).is_some_and(|pid| pids.contains(&pid)))?);
     Ok(files)
+}
+
+/// A report is `<host>-<pid>.guard.json`, with `.2` after the pid if an earlier process had it.
+fn pids_of(reports: &[PathBuf]) -> HashSet<u32> {
+    let pid =
+        |path: &PathBuf| path.file_name()?.to_str()?.rsplit_once('-')?.1.split('.').next()?.parse().ok();
+    reports.iter().filter_map(pid).collect()
 }
 
 fn move_all(paths: &[PathBuf], folder: &Path) -> io::Result<()> {

@@ -23,6 +23,7 @@ pub use self::csv::unguard;
 use self::notes::{NoteTaker, Notes};
 use self::record::Record;
 use self::staging::Staging;
+pub use self::staging::{pid_of_export, pid_of_partial};
 use crate::config::{Export, Settings};
 use crate::event::{Event, Source};
 use crate::report::{Process, Report};

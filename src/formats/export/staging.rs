@@ -6,6 +6,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 const BUFFER_BYTES: usize = 64 << 10;
+const PARTIAL: &str = ".partial";
 
 macro_rules! parts {
     ($($name:ident $suffix:expr,)*) => {
@@ -44,6 +45,21 @@ parts! {
     TripCountText "_trip_count.txt",
 }
 
+/// The process that exported a file of this name, if it is an export's.
+pub fn pid_of_export(name: &str) -> Option<u32> {
+    Part::ALL.iter().find_map(|part| pid_of_stem(name.strip_suffix(part.suffix())?))
+}
+
+/// The process whose unfinished files are in a folder of this name, if it is such a folder.
+pub fn pid_of_partial(name: &str) -> Option<u32> {
+    pid_of_stem(name.strip_prefix('.')?.strip_suffix(PARTIAL)?)
+}
+
+fn pid_of_stem(stem: &str) -> Option<u32> {
+    let (pid, serial) = stem.split_once('-').unwrap_or((stem, "1"));
+    serial.parse::<u32>().ok().and(pid.parse().ok())
+}
+
 /// A private, hidden folder inside the output folder. Dropping it removes all that was not published.
 pub struct Staging {
     output: PathBuf,
@@ -60,7 +76,7 @@ impl Staging {
         loop {
             serial += 1;
             let stem = if serial == 1 { pid.to_string() } else { format!("{pid}-{serial}") };
-            let folder = output.join(format!(".{stem}.partial"));
+            let folder = output.join(format!(".{stem}{PARTIAL}"));
             match DirBuilder::new().mode(0o700).create(&folder) {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => continue,
                 created => created?,

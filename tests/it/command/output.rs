@@ -90,3 +90,21 @@ fn a_result_goes_through_a_link_and_after_what_a_log_holds() {
     assert!(ran.path("link").is_symlink());
     assert_eq!(ran.read("page.html").matches("<html").count(), 1);
 }
+
+#[test]
+fn the_torn_export_of_a_killed_process_is_removed_and_named() {
+    let line = "$SIM script 'launch; sync; sleep 100000' & until test -d out/.$!.partial; do sleep 0.01; done; kill -9 $!; wait";
+    let ran = run_shell("--export csv", line).file("out/.4194305.partial/mine", "").run();
+    let ran = ran.job_ends(87, &["incomplete"]).says("no export from pid");
+    assert_eq!(ran.outputs(".partial"), [ran.path("out/.4194305.partial")]);
+}
+
+#[test]
+fn only_exports_are_set_aside_with_a_report() {
+    let names = ["h-7.2.guard.json", "7_results.db", "7-2_results.db", "7_model.pt", "8_results.db"];
+    let run =
+        names.iter().fold(run_script("", "launch; sync"), |run, name| run.file(&format!("out/{name}"), ""));
+    let ran = run.run().job_ends(0, &[]);
+    let is_moved = names.map(|name| ran.path(&format!("out/earlier-runs/1/{name}")).exists());
+    assert_eq!(is_moved, [true, true, true, false, false]);
+}

@@ -70,6 +70,7 @@ pub fn run(args: Args) -> Result<i32, Failure> {
     watch(&target, args.duration, &signals);
     let detached = if procfs::is_alive(target.pid) { sdk.detach(target.pid) } else { Ok(()) };
 
+    output.remove_torn_exports().into_iter().for_each(console::say);
     let mut summary = judge(output.read(), detached.err().filter(|_| procfs::is_alive(target.pid)), &setup);
     summary.command = Some(name.clone());
     Ok(outcome::deliver(&summary, files))

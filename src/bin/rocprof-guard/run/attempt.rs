@@ -64,6 +64,7 @@ impl Job<'_> {
             survivors
         };
 
+        self.output.remove_torn_exports().iter().for_each(|line| progress.say(line));
         let Folder { mut reports, problems } = self.output.read();
         let exit_status = status.map_or(Verdict::Fail.exit_status(), as_shell_gives_it);
         let failure = status.filter(|&status| !status.success() && !was_stopped_by_guard(status, &reports));
