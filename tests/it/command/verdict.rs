@@ -140,3 +140,10 @@ fn junit_holds_the_verdict_and_the_finding() {
     assert_eq!(failed, ["verdict", "dispatch-unfinished"]);
     assert!(xml.contains("rocprof-sim (simulated)"));
 }
+
+#[test]
+fn a_hang_signal_that_nothing_handles_still_gives_the_status_of_a_hang() {
+    let flags = "--hang-timeout 200ms --hang-signal USR2";
+    run_script(flags, "launch add 3; sync").fault("hang@2").run().job_ends(86, &["hang"]);
+    run_script(flags, "launch; sync; raise 12").run().job_ends(140, &["command-failed", "incomplete"]);
+}

@@ -67,7 +67,8 @@ impl Job<'_> {
         self.output.remove_torn_exports().iter().for_each(|line| progress.say(line));
         let Folder { mut reports, problems } = self.output.read();
         let exit_status = status.map_or(Verdict::Fail.exit_status(), as_shell_gives_it);
-        let failure = status.filter(|&status| !status.success() && !was_stopped_by_guard(status, &reports));
+        let failure =
+            status.filter(|&status| !status.success() && !self.was_stopped_by_guard(status, &reports));
         extra.extend(failure.map(findings::command_failed));
         let is_empty = reports.is_empty() && problems.is_empty();
         let not_loaded = || is_empty.then(|| findings::not_loaded(self.rocm, !survivors.is_empty()));
@@ -97,6 +98,14 @@ impl Job<'_> {
         })
     }
 
+    /// The hang or the fault is then the finding, and the status only its echo. So is a death by `hang_signal`,
+    /// in a process that has no handler for it.
+    fn was_stopped_by_guard(&self, status: ExitStatus, reports: &[Report]) -> bool {
+        let echoes = [Some(Verdict::Fail.exit_status()), self.rules.settings.hang_signal.map(shell_status)];
+        echoes.contains(&Some(as_shell_gives_it(status)))
+            && reports.iter().any(|it| it.ending == Ending::Stopped)
+    }
+
     fn judge(&self, reports: Vec<Report>, extra: Vec<Finding>) -> Summary {
         let mut summary = job::merge(reports, extra);
         if self.is_task {
@@ -109,10 +118,4 @@ impl Job<'_> {
 
 fn as_shell_gives_it(status: ExitStatus) -> i32 {
     status.code().unwrap_or_else(|| shell_status(status.signal().unwrap_or(0)))
-}
-
-/// The hang or the fault is then the finding, and the status only its echo.
-fn was_stopped_by_guard(status: ExitStatus, reports: &[Report]) -> bool {
-    status.code() == Some(Verdict::Fail.exit_status())
-        && reports.iter().any(|it| it.ending == Ending::Stopped)
 }
