@@ -8,6 +8,7 @@ use rocprof_guard::job::{self, SUMMARY_FILE, Summary};
 use rocprof_guard::report::text::{Style, printable, quantity};
 use rocprof_guard::report::{Baseline, Finding, Rule, Verdict};
 
+use crate::failure::Failure;
 use crate::{console, output, user_files};
 
 /// Where a summary is written.
@@ -28,7 +29,7 @@ pub fn deliver(summary: &Summary, files: Files) -> i32 {
 }
 
 /// A file that cannot be written costs a line on stderr, not the verdict.
-pub fn store(summary: &Summary, files: Files) {
+fn store(summary: &Summary, files: Files) {
     if let Some(dir) = files.output
         && let Err(error) = output::spare_foreign_summary(dir).and_then(|()| summary.write(dir))
     {
@@ -44,6 +45,13 @@ pub fn store(summary: &Summary, files: Files) {
         console::note(failure);
         user_files::withdraw(path);
     }
+}
+
+/// Replaces the `pending` summary of a job that could not go on.
+pub fn store_failure(pending: &Summary, rule: Rule, failure: &Failure, files: Files) {
+    let mut summary = Summary { findings: Vec::new(), ..pending.clone() };
+    summary.add(Finding::new(rule, failure.headline()));
+    store(&summary, files);
 }
 
 /// An earlier run's pass must not stand if this one is killed.

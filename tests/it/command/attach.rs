@@ -100,7 +100,7 @@ fn a_target_that_cannot_take_the_guard_is_refused_with_the_cure() {
     attach(&target, "--rocm-path old")
         .file("old/lib/librocprofiler-sdk.so", "")
         .run()
-        .exits(2)
+        .job_ends(2, &["not-loaded"])
         .says("ROCm 7.1");
 }
 

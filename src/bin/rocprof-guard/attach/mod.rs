@@ -60,11 +60,9 @@ pub fn run(args: Args) -> Result<i32, Failure> {
     let output = open_output(&setup, &target, &pending, &scratch)?;
     let files = Files { output: output.kept(), junit: args.junit.as_deref(), suite: &name };
     outcome::replace_stale_junit(&pending, files);
-    export_variables(&setup, &target, &output)?;
 
-    let sdk = Rocattach::load(&rocm)?;
-    let attached = sdk.attach(target.pid).context(format_args!("cannot attach to process {}", target.pid));
-    attached.map_err(|failure| failure.status(Verdict::Inconclusive.exit_status()))?;
+    let sdk = begin(&setup, &target, &rocm, &output)
+        .inspect_err(|failure| outcome::store_failure(&pending, Rule::NotLoaded, failure, files))?;
     let until = args.duration.map_or("until Ctrl-C".to_owned(), |time| format!("for {time:?}"));
     console::note(printable(&format!("watching {name} (pid {}) {until}", target.pid)));
     watch(&target, args.duration, &signals);
@@ -74,6 +72,13 @@ pub fn run(args: Args) -> Result<i32, Failure> {
     let mut summary = judge(output.read(), detached.err().filter(|_| procfs::is_alive(target.pid)), &setup);
     summary.command = Some(name.clone());
     Ok(outcome::deliver(&summary, files))
+}
+
+fn begin(setup: &Setup, target: &Target, rocm: &Rocm, output: &Output) -> Result<Rocattach, Failure> {
+    export_variables(setup, target, output)?;
+    let sdk = Rocattach::load(rocm)?;
+    let attached = sdk.attach(target.pid).context(format_args!("cannot attach to process {}", target.pid));
+    attached.map(|()| sdk).map_err(|failure| failure.status(Verdict::Inconclusive.exit_status()))
 }
 
 /// All parts must come from one release, so the target's own outranks what the environment names.
