@@ -27,6 +27,7 @@ pub fn run(args: Args) -> Result<i32, Failure> {
     let dir = &args.folder;
     let folder = job::read_folder(dir).context(format_args!("cannot read {}", dir.display()))?;
     let summary = summary_of(dir, &folder)?;
+    let folder = first_failure(dir, &summary).unwrap_or(folder);
     let path = args.output.unwrap_or_else(|| dir.join("report.html"));
     user_files::write(&path, job::html::page(&summary, &folder.reports).as_bytes())?;
     if user_files::is_stored(&path) {
@@ -39,7 +40,9 @@ pub fn run(args: Args) -> Result<i32, Failure> {
 fn summary_of(dir: &Path, folder: &Folder) -> Result<Summary, Failure> {
     let mut problems = folder.problems.clone();
     match Summary::read(dir) {
-        Ok(mut summary) if covers(&summary, &folder.reports) => {
+        Ok(mut summary)
+            if covers(&summary, &folder.reports) || is_of_failed_attempts(&summary, &folder.reports) =>
+        {
             problems.retain(|problem| !summary.findings.iter().any(|known| known.message == problem.message));
             problems.into_iter().for_each(|problem| summary.add(problem));
             return Ok(summary);
@@ -66,6 +69,20 @@ fn summary_of(dir: &Path, folder: &Folder) -> Result<Summary, Failure> {
         Err(_) => {}
     }
     Ok(job::merge(folder.reports.clone(), problems))
+}
+
+/// A stress run describes its first failure, while the reports beside it are those of its last attempt.
+fn is_of_failed_attempts(summary: &Summary, reports: &[Report]) -> bool {
+    let hides_failure =
+        summary.verdict != Verdict::Fail && reports.iter().any(|it| it.verdict == Verdict::Fail);
+    !summary.attempts.is_empty() && summary.verdict != Verdict::Pass && !hides_failure
+}
+
+/// The reports that a stress run's findings came from, if they were put away.
+fn first_failure(dir: &Path, summary: &Summary) -> Option<Folder> {
+    let first = summary.failure_rates.iter().map(|row| row.first_attempt).min()?;
+    let attempt = summary.attempts.iter().find(|attempt| attempt.number == first)?;
+    job::read_folder(&dir.join(attempt.folder.as_ref()?)).ok()
 }
 
 /// A later run in a container has the same host and pid, so results are compared too.

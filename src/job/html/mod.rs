@@ -116,7 +116,7 @@ fn subject(summary: &Summary) -> String {
     match distinct(processes.map(|process| process.files.first().unwrap_or(&process.program).as_str()))
         .as_slice()
     {
-        [] => "no process".to_owned(),
+        [] => summary.command.clone().unwrap_or_else(|| "no process".to_owned()),
         [first, _, _, _, ..] => format!("{first} and others"),
         names => names.join(", "),
     }

@@ -21,9 +21,7 @@ pub fn figures(reports: &[Report]) -> Html {
         .sort_by_key(|it| (Reverse((has_hung(it), it.verdict, !it.in_flight.is_empty())), it.process.rank));
     let count = plotted.len();
     if count == 0 {
-        let note =
-            html!(r#"<p class="note">Nothing to plot: the run was too short, or has no record of time.</p>"#);
-        return note.only_if(reports.iter().any(|report| report.totals.enqueued > 0));
+        return without_time(reports);
     }
     if count > MAX_FIGURES {
         let passed = plotted.iter().position(|it| it.verdict == Verdict::Pass && !has_hung(it));
@@ -34,6 +32,18 @@ pub fn figures(reports: &[Report]) -> Html {
     let note =
         html!(r#"<p class="note">{} of {} processes, worst first.</p>"#, plotted.len(), Count(count as u64));
     [note.only_if(count > MAX_FIGURES)].into_iter().chain(plotted.into_iter().map(figure)).collect()
+}
+
+/// What is known of runs that ended within their first sample.
+fn without_time(reports: &[Report]) -> Html {
+    let working = || reports.iter().filter(|report| report.totals.enqueued > 0);
+    let Some(peak) = working().map(|report| report.peak_in_flight).max() else { return Html::default() };
+    let unfinished = working().find(|report| !report.in_flight.is_empty());
+    html!(
+        r#"<p class="note">At most {} in flight at once. The run was too short to plot, or has no record of time.</p>{}"#,
+        Count(peak),
+        unfinished.map(|report| in_flight(&report.in_flight)).unwrap_or_default(),
+    )
 }
 
 fn has_hung(report: &Report) -> bool {

@@ -2,7 +2,7 @@
 
 use rocprof_guard::report::{Rule, Verdict};
 
-use super::{is_alive, run_shell};
+use super::{is_alive, run_shell, shell};
 
 /// A line of shell that runs `cases` of the attempt's number, and else a clean program.
 fn by_attempt(cases: &str) -> String {
@@ -117,4 +117,14 @@ fn an_interrupt_ends_the_wait_for_a_retry() {
     running.wait_for("retry 1 of 3");
     running.signal(libc::SIGINT);
     assert_eq!(running.wait().job_ends(3, &["command-failed"]).job().attempts.len(), 1);
+}
+
+#[test]
+fn the_page_of_a_stress_run_shows_the_attempt_that_hung() {
+    let attempt = by_attempt("2) SIM_FAULT=hang@2 $SIM plain 3;;");
+    let line = "$GUARD run -o out --repeat 3 --hang-timeout 500ms -- sh -c \"$ATTEMPT\" || $GUARD report out";
+    let page = shell(line).env("ATTEMPT", attempt).run().exits(0).read("out/report.html");
+    for part in [r#"id="verdict">fail<"#, r#"id="attempts""#, "Nothing completed for"] {
+        assert!(page.contains(part), "{part}: {page}");
+    }
 }

@@ -149,7 +149,7 @@ fn pages_read_well_on_any_screen() {
                 assert_eq!((view.squares, view.plots, view.stalls.len()), (4096, 2, 1));
                 assert_eq!(view.odd_squares, ["rank 77: missing", "rank 1337: fail"]);
             }
-            _ => says(&[MARKUP, "Nothing to plot"]),
+            _ => says(&[MARKUP, "At most 1 in flight at once"]),
         }
     }
 }
