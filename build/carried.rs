@@ -3,16 +3,16 @@
 //! `cargo install` copies only executables, and cargo cannot make one target of a package wait for the file of
 //! another. So a nested cargo builds the library alone.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::{env, fs, process::Command};
 
 use crate::{Result, run};
 
 pub const LIBRARY: &str = "librocprof_guard.so";
 
-/// Returns the library's bytes. Builds that set `CARRIED_TARGET_DIR` to one absolute path share dependencies.
+/// Returns the library's bytes.
 pub fn build(out: &Path) -> Result<Vec<u8>> {
-    let target_dir = &env::var_os("CARRIED_TARGET_DIR").map_or_else(|| out.join("carried"), PathBuf::from);
+    let target_dir = &out.join("carried");
     for input in ["src", "Cargo.toml"] {
         println!("cargo::rerun-if-changed={input}");
     }
