@@ -17,7 +17,8 @@ use super::steps::{self, Step, Steps};
 use crate::event::Event;
 
 /// About 80 ms of the SDK's fastest launches. It is small enough to stay in a core's cache.
-pub const CAPACITY: usize = 1 << 14;
+/// A model in tests/loom must be able to fill it.
+pub const CAPACITY: usize = if cfg!(loom) { 4 } else { 1 << 14 };
 const PATIENCE: Duration = Duration::from_secs(1);
 /// Reading a large program's debug information is progress too, though no event is taken meanwhile.
 const PATIENCE_WHEN_BUSY: Duration = Duration::from_secs(60);

@@ -11,7 +11,8 @@ use crossbeam::utils::CachePadded;
 
 use crate::event::{Event, FunctionId, ThreadId};
 
-pub const CAPACITY: usize = 1 << 16;
+/// A model in tests/loom must be able to fill it.
+pub const CAPACITY: usize = if cfg!(loom) { 4 } else { 1 << 16 };
 const BATCH: u64 = 1 << 10;
 const LEFT: u32 = u32::MAX;
 
