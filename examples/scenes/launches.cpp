@@ -1,5 +1,6 @@
 // The ways in which programs launch kernels.
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <thread>
 
@@ -20,21 +21,36 @@ void streams(int count) {
     wait_for_gpu();
 }
 
+// HIP has four hardware queues, so this many streams share them.
+constexpr int CROWD = 16;
+
 template <typename Work>
-void on_four_threads(Work work) {
-    std::thread workers[] = {std::thread(work), std::thread(work), std::thread(work), std::thread(work)};
+void on_threads(int count, Work work) {
+    std::vector<std::thread> workers;
+    while (count--) workers.emplace_back(work);
     for (std::thread& worker : workers) worker.join();
     wait_for_gpu();
 }
 
 void threads(int launches) {
     float* data = device_memory();
-    on_four_threads([&] { launch_add(data, launches, new_stream()); });
+    on_threads(4, [&] { launch_add(data, launches, new_stream()); });
+}
+
+void crowd(int launches) {
+    float* data = device_memory();
+    on_threads(CROWD, [&] {
+        hipStream_t stream = new_stream();
+        for (int i = 0; i < launches; ++i) {
+            Range step("step");
+            launch_add(data, 1, stream);
+        }
+    });
 }
 
 void per_thread_streams(int launches) {
     float* data = device_memory();
-    on_four_threads([&] {
+    on_threads(4, [&] {
         launch_add(data, launches, hipStreamPerThread);
         require(hipStreamSynchronize(hipStreamPerThread));
     });
@@ -90,6 +106,19 @@ void graph(int replays) {
     replay(instantiate(capture(stream, 3)), stream, replays);
 }
 
+void graph_crowd(int replays) {
+    std::vector<std::pair<hipGraphExec_t, hipStream_t>> graphs;
+    for (int i = 0; i < CROWD; ++i) {
+        hipStream_t stream = new_stream();
+        graphs.emplace_back(instantiate(capture(stream, 3)), stream);
+    }
+    std::atomic<int> next{0};
+    on_threads(CROWD, [&] {
+        const auto [executable, stream] = graphs[next++];
+        replay(executable, stream, replays);
+    });
+}
+
 void graph_update(int replays) {
     hipStream_t stream = new_stream();
     hipGraph_t original = capture(stream, 3);
@@ -135,12 +164,14 @@ Scenes launch_scenes() {
         {"plain", "N launches of add, then a wait", plain},
         {"streams", "N streams of N launches", streams},
         {"threads", "4 threads of N launches, on streams of their own", threads},
+        {"crowd", "16 threads of N steps of one launch, on streams that share queues", crowd},
         {"per-thread-streams", "4 threads of N launches, on hipStreamPerThread", per_thread_streams},
         {"devices", "N launches on each GPU", devices},
         {"launch-calls", "5 launches, each through another HIP call", launch_calls},
         {"cooperative", "N cooperative launches", cooperative},
         {"bad-launch", "a launch that HIP refuses, then a good one", bad_launch},
         {"graph", "3 kernels captured once and replayed N times", graph},
+        {"graph-crowd", "16 threads that each replay a graph of 3 kernels N times", graph_crowd},
         {"graph-update", "N replays each of a graph, its update, it less a node, and a new one", graph_update},
         {"timed", "100 launches to warm up, then prints the mean time of N more", timed},
     };
