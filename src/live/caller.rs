@@ -16,12 +16,13 @@ use super::tripwire::{Key, Tripwire};
 use super::{Guard, call_site, ffi};
 use crate::check::ScopeId;
 use crate::config::Contract;
-use crate::event::{Dispatch, Effect, Effects, Event, Function, Name, Nanos, Origin, RangeId, ThreadId};
+use crate::event::{
+    AUTOGRAD_PREFIX, Dispatch, Effect, Effects, Event, Function, Name, Nanos, Origin, RangeId, ThreadId,
+};
 
 /// After this many stacks a thread takes few more: its guesses are wrong, or the findings are suppressed.
 const EAGER_STACKS: u32 = 1024;
 const LAZY_STACK_INTERVAL: u32 = 64;
-const AUTOGRAD_PREFIX: &str = "pt_autograd";
 
 struct Local {
     /// Each guard has plans of its own, so one comparison notices both a new guard and new rules.

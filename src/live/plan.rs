@@ -95,11 +95,7 @@ impl Plan {
 
     /// Whether a process with no GPU work has broken a promise.
     pub fn asks_for_launches(&self) -> bool {
-        self.terms.iter().any(|Term { contract, .. }| {
-            let mut bounds =
-                contract.launches.iter().map(|(_, bounds)| bounds).chain([&contract.total_launches]);
-            bounds.any(|bounds| !bounds.contains(0))
-        })
+        self.terms.iter().any(|term| term.contract.asks_for_launches())
     }
 }
 
