@@ -43,6 +43,7 @@ pub struct Guard {
     source: Source,
     wants_call_sites: AtomicBool,
     wants_effects: AtomicBool,
+    has_effects: AtomicBool,
     watches_functions: AtomicBool,
     watches_all_threads: AtomicBool,
     /// Whoever holds the lock drains the queue. Mostly that is the checker thread, but a thread that needs an answer
@@ -65,6 +66,7 @@ impl Guard {
             source,
             wants_call_sites: AtomicBool::new(true),
             wants_effects: AtomicBool::new(false),
+            has_effects: AtomicBool::new(false),
             watches_functions: AtomicBool::new(false),
             watches_all_threads: AtomicBool::new(false),
             session: Mutex::new(None),
@@ -78,8 +80,7 @@ impl Guard {
             let session = locked.insert(Session::new(plan, source, guard.coverage(), queue));
             // In this order, all that is announced is either in the catalog now or sent later.
             CURRENT.store(Some(guard));
-            let catalog: Vec<_> = CATALOG.iter().collect();
-            catalog.into_iter().rev().for_each(|event| session.feed(event));
+            CATALOG.snapshot().into_iter().for_each(|event| session.feed(event));
             if plan.settings.supervised {
                 session.store(plan);
             }
@@ -130,10 +131,9 @@ impl Guard {
     /// [`Checker::open_scope`] for this thread, with the subscriptions and call sites that the contracts need.
     pub fn open_scope(&'static self, name: &str, contracts: Vec<Contract>) -> Option<ScopeId> {
         self.note_threads(&contracts);
-        if contracts.iter().any(|contract| !contract.budgets.is_empty())
-            && !self.wants_effects.swap(true, SeqCst)
-        {
-            self.subscribe();
+        // Until one thread has finished subscribing, each does so itself, or its first calls would go unseen.
+        if contracts.iter().any(|contract| !contract.budgets.is_empty()) && !self.has_effects.load(SeqCst) {
+            self.subscribe_to_effects();
         }
         self.on_thread(|caller| {
             let scope =
@@ -166,10 +166,14 @@ impl Guard {
 
     /// Declares that Python calls are being sent, and starts what the call tree's copies and syncs need.
     pub fn watch_functions(&self) {
-        if !self.watches_functions.swap(true, SeqCst) {
-            self.wants_effects.store(true, SeqCst);
-            self.subscribe();
-        }
+        self.watches_functions.store(true, SeqCst);
+        self.subscribe_to_effects();
+    }
+
+    fn subscribe_to_effects(&self) {
+        self.wants_effects.store(true, SeqCst);
+        self.subscribe();
+        self.has_effects.store(true, SeqCst);
     }
 
     /// When it returns, the earlier listener is not running on another thread.

@@ -1,7 +1,7 @@
 //! A list that only grows. It has no lock, so a forked child can read it whatever other threads were doing.
 
 use std::ptr;
-use std::sync::atomic::{AtomicPtr, Ordering::SeqCst};
+use std::sync::atomic::{AtomicPtr, Ordering::SeqCst, fence};
 
 pub struct Pile<T: 'static> {
     top: AtomicPtr<Node<T>>,
@@ -24,7 +24,17 @@ impl<T: Sync> Pile<T> {
             node.below.store(top, SeqCst);
             Some(ptr::from_ref(node).cast_mut())
         });
+        fence(SeqCst);
         &node.value
+    }
+
+    /// The values that it holds now, oldest first. A thread that pushes a value which is not among them then sees all
+    /// that this thread wrote before the call.
+    pub fn snapshot(&self) -> Vec<&'static T> {
+        fence(SeqCst);
+        let mut values: Vec<_> = self.iter().collect();
+        values.reverse();
+        values
     }
 
     /// The values that it holds now, newest first.

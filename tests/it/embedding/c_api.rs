@@ -97,6 +97,11 @@ fn threads_judge_their_own_work_at_once() {
 }
 
 #[test]
+fn scopes_that_open_at_once_each_see_their_first_call() {
+    finished(case("first_scopes_at_once")).passes();
+}
+
+#[test]
 fn a_forked_child_gets_no_verdict_on_its_parents_scope() {
     let reports = finished(case("forked")).exits(0).reports();
     assert_eq!(reports.iter().map(|report| report.verdict).collect::<Vec<_>>(), [Verdict::Pass; 2]);
@@ -113,8 +118,21 @@ fn valgrind_finds_no_bad_access_and_no_leak() {
         return;
     }
     let options = ["--quiet", "--leak-check=full", "--show-leak-kinds=definite", "--fair-sched=try"];
-    let cases =
-        ["nulls", "never_active", "before_hip", "regions", "other_sizes_of_totals", "scopes", "listeners"];
+    let cases = [
+        "nulls",
+        "never_active",
+        "before_hip",
+        "regions",
+        "other_sizes_of_totals",
+        "scopes",
+        "listeners",
+        "bad_rules",
+        "counters_before_start",
+        "released_scope",
+        "scope_open_at_exit",
+        "threads",
+        "after_exit",
+    ];
     for name in cases {
         let ran =
             finished(Run::bare("valgrind").args(options).arg("--log-file=log").arg(program()).arg(name));

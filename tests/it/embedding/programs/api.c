@@ -280,6 +280,25 @@ static void threads(void) {
     for (int i = 0; i < 4; i++) pthread_join(workers[i], NULL);
 }
 
+/* The first scope with a budget starts a subscription, which the others must not outrun. */
+static void *sync_in_a_scope(void *barrier) {
+    rocprof_guard_scope *scope;
+    pthread_barrier_wait(barrier);
+    GIVES(OK, rocprof_guard_scope_open("forbid = ['host-sync']", NULL, &scope));
+    hipDeviceSynchronize();
+    GIVES(FAIL, rocprof_guard_scope_close(scope, 0, NULL));
+    return NULL;
+}
+
+static void first_scopes_at_once(void) {
+    pthread_t workers[8];
+    pthread_barrier_t barrier;
+    launch(1);
+    pthread_barrier_init(&barrier, NULL, 8);
+    for (int i = 0; i < 8; i++) pthread_create(&workers[i], NULL, sync_in_a_scope, &barrier);
+    for (int i = 0; i < 8; i++) pthread_join(workers[i], NULL);
+}
+
 /* The child inherits a scope and a listener, but not the threads that serve them. */
 static void forked(void) {
     static atomic_int calls;
@@ -320,5 +339,6 @@ int main(int argc, char **argv) {
     CASE(nulls) CASE(never_active) CASE(declined) CASE(before_hip) CASE(counters_before_start) CASE(bad_rules)
     CASE(regions) CASE(trailing_completions) CASE(bounded_wait) CASE(other_sizes_of_totals) CASE(scopes)
     CASE(released_scope) CASE(scope_open_at_exit) CASE(listeners) CASE(threads) CASE(forked) CASE(after_exit)
+    CASE(first_scopes_at_once)
     return 1;
 }
