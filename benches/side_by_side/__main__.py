@@ -1,0 +1,90 @@
+"""Runs one HIP program with no tool, an idle tool, the guard, and rocprofv3 followed by a pandas check.
+
+It needs ROCm 7.0 or later and pandas, and prints Markdown tables. See docs/performance.md.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import random
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import tables
+from rig import BenchmarkError, Rig, prepare
+from runs import Case, Runner, Tool
+from tables import Result
+
+IDLE_CASE = Case(launches=100, counts=False)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        "benches/side_by_side", description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
+    )
+    add = parser.add_argument
+    add("--launches", type=positive, nargs="+", default=[10_000, 100_000], help="the sizes to run")
+    add("--counters", choices=["off", "on"], nargs="+", default=["off", "on"], help="the modes to run")
+    add("--rounds", type=positive, default=3, help="the fewest runs of each tool in each case")
+    add("--seconds", type=float, default=30, help="add rounds to a case until it has taken this long")
+    add("--idle-seconds", type=positive, default=5, help="how long to watch each idle program")
+    add("--library", type=Path, help="a librocprof_guard.so to measure, in place of a new release build")
+    return parser.parse_args()
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
+def measure(runner: Runner, case: Case, rounds: int, seconds: float) -> Result:
+    result, began, order = Result(case), time.monotonic(), random.Random(0)
+    while len(result.added) < rounds or time.monotonic() - began < seconds:
+        print(f"{case}: round {len(result.added) + 1}", file=sys.stderr)
+        # A new order in each round, so that no tool always follows the same one.
+        for tool in order.sample(list(Tool), len(Tool)):
+            result.runs[tool].append(runner.run(tool))
+        result.added.append(added_by_guard(runner))
+    return result
+
+
+def added_by_guard(runner: Runner) -> dict[str, float]:
+    idle, guard = runner.meter(Tool.IDLE), runner.meter(Tool.GUARD)
+    if idle.callback_count != guard.callback_count:
+        counts = f"{idle.callback_count} and {guard.callback_count}"
+        raise BenchmarkError(f"the idle tool and the guard should get the same callbacks, and got {counts}")
+    return {part: seconds - idle.parts[part] for part, seconds in guard.parts.items()}
+
+
+def benchmark(rig: Rig, options: argparse.Namespace, folder: Path) -> list[str]:
+    load = os.getloadavg()[0]
+    cases = [Case(launches, mode == "on") for mode in options.counters for launches in options.launches]
+    results = [measure(Runner(rig, case, folder), case, options.rounds, options.seconds) for case in cases]
+    runner = Runner(rig, IDLE_CASE, folder)
+    idle = {
+        tool: runner.idle_shares(tool, options.idle_seconds) for tool in Tool if tool is not Tool.ROCPROFV3
+    }
+    return [
+        f"On a {'virtual' if rig.wrapper else 'physical'} GPU and {os.cpu_count()} cores, with a load of "
+        f"{load:.1f} before and {os.getloadavg()[0]:.1f} after. Medians, with the range in brackets.",
+        *(table(results) for table in (tables.cpu_time, tables.own_cost, tables.delays, tables.memory)),
+        tables.idleness(idle),
+        tables.targets(results, idle[Tool.GUARD][1]),
+    ]
+
+
+def main() -> None:
+    options = parse_arguments()
+    try:
+        with tempfile.TemporaryDirectory(prefix="side-by-side-") as folder:
+            print(*benchmark(prepare(options.library), options, Path(folder)), sep="\n\n")
+    except BenchmarkError as error:
+        sys.exit(f"side_by_side: {error}")
+
+
+if __name__ == "__main__":
+    main()

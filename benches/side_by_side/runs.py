@@ -1,0 +1,157 @@
+"""One run of the workload under each tool. A run that did not see every launch is an error, not a figure."""
+
+from __future__ import annotations
+
+import json
+import shutil
+import sys
+import time
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from enum import Enum
+from pathlib import Path
+
+from process import Arrivals, Process, cpu_by_thread
+from rig import HERE, BenchmarkError, Rig
+
+COUNTER = "SQ_WAVES"
+GUARD_THREAD = "rocprof-guard"
+# Long enough for the guard's naps to have grown to their full length.
+SETTLE_S = 1
+
+
+class Tool(Enum):
+    NONE = "no tool"
+    IDLE = "idle tool"
+    GUARD = "guard"
+    ROCPROFV3 = "rocprofv3 + pandas"
+
+
+@dataclass(frozen=True)
+class Case:
+    launches: int
+    counts: bool
+
+
+@dataclass(frozen=True)
+class Run:
+    """Delays count from the end of the last kernel."""
+
+    cpu_s: float
+    peak_mb: float
+    end_s: float
+    verdict_s: float | None = None
+    last_report_s: float | None = None
+
+
+@dataclass(frozen=True)
+class Metered:
+    """A tool's own CPU seconds, by where they went."""
+
+    parts: Mapping[str, float]
+    callback_count: int
+
+
+class Runner:
+    def __init__(self, rig: Rig, case: Case, folder: Path):
+        self._rig, self._case, self._folder = rig, case, folder
+        self._out = folder / "out"
+        self._subscriptions = folder / "subscriptions"
+        counters = f"counters = ['{COUNTER}']\n" if case.counts else ""
+        (folder / "rules.toml").write_text(f"{counters}[[contract]]\nlaunches = {case.launches}\n")
+        # A short run shows what the idle tool must subscribe to, and warms the file cache.
+        (folder / "short.toml").write_text(f"{counters}[[contract]]\nlaunches = 1\n")
+        self._meter(Tool.GUARD, 1, {"ROCPROF_GUARD_RULES": folder / "short.toml"})
+        (folder / "subscribed").rename(self._subscriptions)
+
+    def run(self, tool: Tool) -> Run:
+        shutil.rmtree(self._out, ignore_errors=True)
+        self._out.mkdir()
+        with closing(Arrivals(self._out)) as arrivals:
+            process = self._start(tool)
+            process.release()
+            _, last_kernel = process.await_last_kernel()
+            written = [at - last_kernel for at in process.watch(arrivals)]
+        ending = process.wait()
+        end_s = ending.at - last_kernel
+        if tool is Tool.GUARD:
+            self._check_report()
+            # With no finding, the guard writes nothing before the program begins to exit.
+            return Run(ending.cpu_s, ending.peak_mb, end_s, written[0], written[-1])
+        if tool is Tool.ROCPROFV3:
+            table = self._out / f"run_{'counter_collection' if self._case.counts else 'kernel_trace'}.csv"
+            command = (sys.executable, HERE / "validate.py", table, str(self._case.launches))
+            check = Process(command, {}, self._folder).wait()
+            peak_mb = max(ending.peak_mb, check.peak_mb)
+            return Run(ending.cpu_s + check.cpu_s, peak_mb, end_s, check.at - last_kernel)
+        return Run(ending.cpu_s, ending.peak_mb, end_s)
+
+    def meter(self, tool: Tool) -> Metered:
+        return self._meter(tool, self._case.launches, {})
+
+    def idle_shares(self, tool: Tool, seconds: float) -> tuple[float, float]:
+        """The share of a core that the process, and the guard's thread in it, take after the last kernel."""
+        process = self._start(tool)
+        pid, _ = process.await_last_kernel()
+        time.sleep(SETTLE_S)
+        before = cpu_by_thread(pid)
+        time.sleep(seconds)
+        change = cpu_by_thread(pid) + [(name, -cpu) for name, cpu in before]
+        process.wait()
+        own = [cpu for name, cpu in change if name == GUARD_THREAD]
+        if tool is Tool.GUARD and not own:
+            raise BenchmarkError(f"the process has no thread named {GUARD_THREAD}")
+        return sum(cpu for _, cpu in change) / seconds, sum(own) / seconds
+
+    def _start(self, tool: Tool) -> Process:
+        command: list[str | Path] = [*self._rig.wrapper]
+        variables = self._settings(tool)
+        if tool is Tool.ROCPROFV3:
+            command += [self._rig.rocm / "bin/rocprofv3", "--output-format", "csv", "-d", self._out]
+            command += ["-o", "run", *(["--pmc", COUNTER] if self._case.counts else ["--kernel-trace"]), "--"]
+        elif tool is not Tool.NONE:
+            variables["ROCP_TOOL_LIBRARIES"] = self._library(tool)
+        command += [self._rig.programs / "workload", str(self._case.launches)]
+        return Process(command, variables, self._folder)
+
+    def _meter(self, tool: Tool, launches: int, overrides: Mapping[str, str | Path]) -> Metered:
+        result = self._folder / "metered.json"
+        result.unlink(missing_ok=True)
+        variables = {
+            **self._settings(tool),
+            "ROCP_TOOL_LIBRARIES": self._rig.programs / "libmeter.so",
+            "METER_TOOL": self._library(tool),
+            "METER_RESULT": result,
+            "METER_SUBSCRIPTIONS": self._folder / "subscribed",
+            **overrides,
+        }
+        workload = self._rig.programs / "workload-metered"
+        Process([*self._rig.wrapper, workload, str(launches)], variables, self._folder).wait()
+        sums = json.loads(result.read_text())
+        count = sums.pop("count")
+        if count < launches or (tool is Tool.GUARD and sums["thread"] == 0):
+            raise BenchmarkError(f"the meter did not see the {tool.value} at work: {count} callbacks, {sums}")
+        return Metered({part: nanoseconds / 1e9 for part, nanoseconds in sums.items()}, count)
+
+    def _library(self, tool: Tool) -> Path:
+        return self._rig.guard if tool is Tool.GUARD else self._rig.programs / "libidle.so"
+
+    def _settings(self, tool: Tool) -> dict[str, str | Path]:
+        settings: dict[str, str | Path] = {"ROCM_PATH": self._rig.rocm}
+        if tool is Tool.GUARD:
+            settings |= {
+                "ROCPROF_GUARD_RULES": self._folder / "rules.toml",
+                "ROCPROF_GUARD_OUTPUT": self._out,
+            }
+        if tool is Tool.IDLE:
+            settings["IDLE_SUBSCRIPTIONS"] = self._subscriptions
+            settings |= {"IDLE_COUNTER": COUNTER} if self._case.counts else {}
+        return settings
+
+    def _check_report(self) -> None:
+        reports = [json.loads(path.read_text()) for path in self._out.glob("*.guard.json")]
+        seen = [(each["verdict"], each["totals"]["completed"], each["totals"]["counted"]) for each in reports]
+        wanted = ("pass", self._case.launches, self._case.launches if self._case.counts else 0)
+        if seen != [wanted] or reports[0]["findings"]:
+            raise BenchmarkError(f"the guard should report {wanted} and no finding, and reported {reports}")

@@ -1,0 +1,25 @@
+"""validate.py CSV LAUNCHES: the check that follows rocprofv3, on its kernel trace or its counter collection.
+
+It asks what the guard's run asks, and no more, from the format that is quickest to write and to read.
+"""
+
+import sys
+
+import pandas
+
+
+def main(path: str, launches: int) -> None:
+    rows = pandas.read_csv(path)
+    checks = {
+        "each launch has one row": rows["Kernel_Name"].str.startswith("add(").sum() == launches,
+        "the ids run from 1": rows["Dispatch_Id"].is_unique and rows["Dispatch_Id"].max() == len(rows),
+        "no kernel ends before it starts": (rows["End_Timestamp"] >= rows["Start_Timestamp"]).all(),
+        "each count is above 0": "Counter_Value" not in rows or (rows["Counter_Value"] > 0).all(),
+    }
+    failed = [claim for claim, holds in checks.items() if not holds]
+    if failed:
+        sys.exit(f"{path}: it is not true that {', or that '.join(failed)}")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], int(sys.argv[2]))
