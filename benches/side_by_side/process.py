@@ -32,7 +32,9 @@ class Ending:
 class Process:
     """All times are seconds of the monotonic clock. The program's input stays open until `release`."""
 
-    def __init__(self, command: Sequence[str | Path], variables: Mapping[str, str | Path], folder: Path):
+    def __init__(
+        self, command: Sequence[str | Path], variables: Mapping[str, str | Path], folder: Path
+    ) -> None:
         inherited = {name: text for name, text in os.environ.items() if not name.startswith(HIDDEN_VARIABLES)}
         self._command = " ".join(map(str, command))
         self._log = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115 - `wait` closes it.
@@ -90,7 +92,7 @@ class Process:
 class Arrivals:
     """Becomes readable when a file is renamed into a folder. File times are too coarse for this."""
 
-    def __init__(self, folder: Path):
+    def __init__(self, folder: Path) -> None:
         libc = ctypes.CDLL(None, use_errno=True)
         self._descriptor: int = libc.inotify_init1(os.O_CLOEXEC)
         if libc.inotify_add_watch(self._descriptor, bytes(folder), IN_MOVED_TO) < 0:

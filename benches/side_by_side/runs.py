@@ -54,7 +54,7 @@ class Metered:
 
 
 class Runner:
-    def __init__(self, rig: Rig, case: Case, folder: Path):
+    def __init__(self, rig: Rig, case: Case, folder: Path) -> None:
         self._rig, self._case, self._folder = rig, case, folder
         self._out = folder / "out"
         self._subscriptions = folder / "subscriptions"

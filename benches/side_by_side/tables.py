@@ -39,7 +39,7 @@ class Result:
 
 def cpu_time(results: Sequence[Result]) -> str:
     def row(result: Result) -> list[str]:
-        pairs = zip(result.cpu(Tool.GUARD), result.cpu(Tool.IDLE))  # noqa: B905 - Python 3.9 has no `strict`.
+        pairs = zip(result.cpu(Tool.GUARD), result.cpu(Tool.IDLE))
         change = _spread([guard / idle - 1 for guard, idle in pairs], "+.1%")
         return [str(len(result.added)), *(_spread(result.cpu(tool), ".2f") for tool in Tool), change]
 
