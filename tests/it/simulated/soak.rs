@@ -22,5 +22,6 @@ fn peak_kb_of(dispatches: u64) -> u64 {
 fn sixty_four_threads_over_eight_gpus_lose_nothing_in_flat_memory() {
     let long_run = env::var("SOAK_DISPATCHES").map_or(3 * SHORT_RUN, |count| count.parse().unwrap());
     let (short, long) = (peak_kb_of(SHORT_RUN), peak_kb_of(long_run));
+    println!("peak memory: {short} kB at {SHORT_RUN} dispatches, {long} kB at {long_run}");
     assert!(long <= short + SLACK_KB, "the peak grew from {short} kB to {long} kB");
 }
