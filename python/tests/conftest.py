@@ -9,9 +9,9 @@ from harness import LIBRARY, PROJECT, Build, Sandbox
 
 @pytest.fixture(scope="session")
 def build(tmp_path_factory):
-    """The package as a wheel would lay it out. The features are the wheel's, so its test need not rebuild."""
-    command = ["cargo", "build", "--no-default-features", "--features", "command"]
-    output = subprocess.check_output([*command, "--message-format", "json-render-diagnostics"], cwd=PROJECT)
+    """The package as a wheel would lay it out. After `cargo test`, nothing is left to compile."""
+    command = ["cargo", "build", "--message-format", "json-render-diagnostics"]
+    output = subprocess.check_output(command, cwd=PROJECT)
     messages = [json.loads(line) for line in output.splitlines()]
     files = {Path(path).name: Path(path) for message in messages for path in message.get("filenames", [])}
     variables = dict(pair for message in messages for pair in message.get("env", []))

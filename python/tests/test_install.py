@@ -2,7 +2,6 @@
 
 import shutil
 import subprocess
-import sys
 import venv
 from pathlib import Path
 
@@ -17,13 +16,6 @@ USE = """
     assert (include / "rocprof_guard.hpp").is_file()
     print(rocprof_guard.get_library())
 """
-
-
-def built_wheel(box):
-    pytest.importorskip("build.__main__")
-    box.run(sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", "dist", PROJECT).exits(0)
-    (wheel,) = (box.folder / "dist").glob("rocprof_guard-*-py3-none-linux_*.whl")
-    return wheel
 
 
 def git_url(box):
@@ -42,8 +34,7 @@ def git_url(box):
     return f"git+{copy.as_uri()}"
 
 
-@pytest.mark.parametrize("source", [built_wheel, git_url])
-def test_pip_installs_the_package_the_library_the_headers_and_the_command(box, source):
+def test_pip_installs_the_package_the_library_the_headers_and_the_command(box):
     hatchling = pytest.importorskip("hatchling")
     box.time_limit = 900
     box.env.setdefault("CARGO_TARGET_DIR", str(PROJECT / "target"))
@@ -52,8 +43,11 @@ def test_pip_installs_the_package_the_library_the_headers_and_the_command(box, s
     venv.create(fresh, symlinks=True)
     python, command = fresh / "bin/python", fresh / "bin/rocprof-guard"
     # pip and the backend are borrowed, so that the test needs no index.
-    pip = [python, "-m", "pip", "install", "--no-index", "--no-build-isolation", "--ignore-installed"]
-    box.run(*pip, source(box)).exits(0)
+    pip = [python, "-m", "pip"]
+    # These are the two halves of `pip install URL`, so one build tests both ways to install.
+    box.run(*pip, "wheel", "--no-index", "--no-build-isolation", git_url(box)).exits(0)
+    (wheel,) = box.folder.glob("rocprof_guard-*-py3-none-linux_*.whl")
+    box.run(*pip, "install", "--no-index", "--ignore-installed", wheel).exits(0)
 
     del box.env["PYTHONPATH"]
     shutil.copy(box.build.site / "gpu.py", box.folder)
