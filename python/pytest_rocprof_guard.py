@@ -44,9 +44,12 @@ def pytest_configure(config: pytest.Config) -> None:
 @pytest.hookimpl(tryfirst=True)
 def pytest_collectstart(collector: pytest.Collector) -> None:
     """A marker shows only once its module is imported, and by then the module's imports have started HIP."""
-    with contextlib.suppress(OSError):
-        if isinstance(collector, pytest.Module) and NAME.encode() in Path(collector.fspath).read_bytes():
-            _activate(collector.config)
+    if isinstance(collector, pytest.Module):
+        # pytest 6 has only `fspath`, which later versions can turn off.
+        path = Path(getattr(collector, "path", None) or collector.fspath)
+        with contextlib.suppress(OSError):
+            if NAME.encode() in path.read_bytes():
+                _activate(collector.config)
 
 
 def pytest_collection_finish(session: pytest.Session) -> None:
@@ -55,6 +58,13 @@ def pytest_collection_finish(session: pytest.Session) -> None:
         item.get_closest_marker(NAME) or NAME in getattr(item, "fixturenames", ()) for item in session.items
     ):
         _activate(session.config)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    """For tests that get the marker from a fixture."""
+    if item.get_closest_marker(NAME):
+        _activate(item.config)
 
 
 @pytest.fixture(name=NAME, scope="session")

@@ -44,6 +44,17 @@ def test_assertions_never_pass_when_hip_started_first(box, choice, status, resul
     assert result in ran.stdout and "import rocprof_guard before" in ran.stdout
 
 
+def test_a_marker_from_a_fixture_is_not_ignored(box):
+    conftest = """
+        import pytest
+        @pytest.fixture(autouse=True)
+        def mark(request): request.applymarker(pytest.mark.rocprof_guard(max_launches=1))
+    """
+    box.write("conftest.py", conftest)
+    ran = box.pytest("def test_it(): import gpu; gpu.launch(2)").exits(1)
+    assert "error[contract-launches]" in ran.stdout
+
+
 def test_the_option_blames_the_test_that_broke_a_rule(box):
     box.write("conftest.py", "import gpu")
     assert "judged: 3" in box.pytest(UNMARKED, "--rocprof-guard").exits(0).stdout
@@ -61,4 +72,5 @@ def test_the_option_is_inconclusive_if_no_test_used_the_gpu(box):
 
 
 def test_a_run_that_does_not_ask_is_left_alone(box):
-    box.pytest("def test_it(): assert 'librocprof' not in open('/proc/self/maps').read()").exits(0)
+    source = "def test_it(): assert 'librocprof' not in open('/proc/self/maps').read()"
+    box.pytest(source, "-p", "no:legacypath").exits(0)
