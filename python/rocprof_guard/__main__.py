@@ -11,7 +11,7 @@ import sys
 from types import CodeType, ModuleType, TracebackType
 from typing import Any
 
-from . import __version__, _hook, _library, _options, _tree, noprofile, profile
+from . import __version__, _hook, _library, _native, _options, _tree, load_rules, noprofile, profile
 
 USAGE = """python -m rocprof_guard [options] -- script.py [arguments]
        python -m rocprof_guard [options] -- -m module [arguments]"""
@@ -151,6 +151,9 @@ def main(words: list[str]) -> None:
     except ValueError as error:
         parser.error(str(error))
     _hook.start()
+    if _native.has_contracts():
+        # Without this, a run in which no contract met any evidence would keep its status of 0.
+        load_rules("require_gpu_work = true")
 
     program = ModuleType("__main__")
     vars(program)["__builtins__"] = builtins

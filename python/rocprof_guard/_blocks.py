@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import sys
 import threading
-from inspect import CO_COROUTINE
+from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR
 from types import FrameType
 from typing import Any, cast, overload
 
@@ -23,9 +24,21 @@ MAX_REGIONS = 1 << 14
 
 def open_block(block: int, opener: FrameType) -> None:
     hook = _hook.start()
-    coroutine = id(opener.f_code) if opener.f_code.co_flags & CO_COROUTINE else 0
-    if _native.open_block(block, coroutine) == NEEDS_HOOK:
+    if _native.open_block(block, _holding_coroutine(opener)) == NEEDS_HOOK:
         hook.install()
+
+
+def _holding_coroutine(opener: FrameType) -> int:
+    """The id of the code of the coroutine that opens a block, itself or through a context manager, or 0."""
+    # A decorator closes its block at each suspension, and that of `expect` covers other tasks too.
+    frame = None if opener.f_globals.get("__package__") == __package__ else opener
+    while frame and (
+        frame.f_code.co_flags & (CO_GENERATOR | CO_ASYNC_GENERATOR)
+        or frame.f_code.co_name in ("__enter__", "__aenter__")
+        or frame.f_globals is vars(contextlib)
+    ):
+        frame = frame.f_back
+    return id(frame.f_code) if frame and frame.f_code.co_flags & CO_COROUTINE else 0
 
 
 def close_block(block: int) -> None:

@@ -8,6 +8,7 @@ import inspect
 import json
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict, cast
@@ -30,6 +31,7 @@ HOW_TO_BE_FIRST = (
     "import rocprof_guard before CuPy, PyTorch or anything else that starts HIP "
     "(for pytest: `-p rocprof_guard`), or use `rocprof-guard run`"
 )
+UNCOUNTED = "rocprof-guard: calls could not be counted, as"
 
 Effect = Literal["host-sync", "allocation", "device-to-host", "host-to-device", "code-load"]
 
@@ -96,13 +98,27 @@ def _take_outcome(judge: Callable[..., int], wait: float) -> Outcome:
     return Outcome(status, text, record["verdict"], record["findings"])
 
 
+class Entry(NamedTuple):
+    """One use of an `Expectation`, which threads may share."""
+
+    scope: ctypes.c_void_p
+    process: int
+    thread: int
+    # The hook's gaps before it.
+    gaps: int
+    is_hidden: bool
+
+
+def _is_success(error: BaseException | None) -> bool:
+    return error is None or (isinstance(error, SystemExit) and error.code in (None, 0))
+
+
 class Expectation:
     """What `expect` returns: a context manager, and a decorator."""
 
     def __init__(self, contract: str, counts_calls: bool, name: str, wait: float) -> None:
         self._contract, self._counts_calls, self._name, self._wait = contract, counts_calls, name, wait
-        # The scope of each entry that is open, and the hook's gaps before it.
-        self._open: list[tuple[ctypes.c_void_p, int]] = []
+        self._open: list[Entry] = []
 
     def __enter__(self) -> None:
         _native.start_line_reader()
@@ -111,23 +127,33 @@ class Expectation:
         status = _native.scope_open(*map(_native.encode, [self._contract, self._name]), ctypes.byref(scope))
         if status == INVALID:
             self._close(scope, wait=0).check()
-        self._open.append((scope, gaps))
         if self._counts_calls:
             profile.__enter__()
+        is_hidden = self._counts_calls and not _native.counts_calls()
+        self._open.append(Entry(scope, os.getpid(), threading.get_ident(), gaps, is_hidden))
 
-    def __exit__(self, raised: type[BaseException] | None, *_: object) -> None:
+    def __exit__(self, _: object, raised: BaseException | None, __: object) -> None:
+        entry = self._take_entry()
         if self._counts_calls:
+            _hook.start().look_for_gap()
             profile.__exit__()
-        scope, gaps = self._open.pop()
-        outcome = self._close(scope, 0 if raised else self._wait)
-        # The block's own exception says more than a contract that it cut short.
-        if raised:
+        # The block's own exception says more than a contract that it cut short. A child's exit is its own.
+        is_judged = _is_success(raised) if entry.process == os.getpid() else raised is None
+        outcome = self._close(entry.scope, self._wait if is_judged else 0)
+        if not is_judged:
             return
-        if self._counts_calls and _hook.start().gaps > gaps:
-            raise ExpectationError(
-                "rocprof-guard: calls could not be counted, as another profiler was active"
-            )
+        if entry.is_hidden:
+            raise ExpectationError(f"{UNCOUNTED} noprofile, stop_trace or a filter hides the block")
+        if self._counts_calls and _hook.start().gaps > entry.gaps:
+            raise ExpectationError(f"{UNCOUNTED} another profiler was active")
         outcome.check()
+
+    def _take_entry(self) -> Entry:
+        """This thread's latest. A generator can end its block on a thread that has none."""
+        own = [entry for entry in self._open.copy() if entry.thread == threading.get_ident()]
+        entry = (own or self._open)[-1]
+        self._open.remove(entry)
+        return entry
 
     @unrecorded
     def _close(self, scope: ctypes.c_void_p, wait: float) -> Outcome:

@@ -36,12 +36,11 @@ class Hook:
     def remove(self) -> None:
         raise NotImplementedError
 
+    def look_for_gap(self) -> None:
+        """For a thread that has the hook installed."""
+
     def after_fork(self) -> None:
         pass
-
-    def note_gap(self, reason: str) -> None:
-        self.gaps += 1
-        _native.missed_calls(reason.encode())
 
 
 class ProfileFunction(Hook):
@@ -51,13 +50,20 @@ class ProfileFunction(Hook):
         if sys.getprofile() is None:
             _native.set_profile(self)
         else:
-            self.note_gap("another profiler was active")
+            self.note_gap()
 
     def remove(self) -> None:
+        self.look_for_gap()
         if sys.getprofile() is self:
             sys.setprofile(None)
-        else:
-            self.note_gap("another profiler was active")
+
+    def look_for_gap(self) -> None:
+        if sys.getprofile() is not self:
+            self.note_gap()
+
+    def note_gap(self) -> None:
+        self.gaps += 1
+        _native.missed_calls(b"another profiler was active")
 
     def __call__(self, *event: object) -> None:
         """Reached when a profiler that took the hook's place gives it back through `sys.setprofile`."""

@@ -14,7 +14,7 @@ from typing import Any
 from . import _library
 
 # Raised with every change to src/python/exports.rs.
-PROTOCOL = 1
+PROTOCOL = 2
 # Frames that only run the program, and are left out of a call site.
 RUNNERS = [_library.PACKAGE + os.sep, "/_pytest/", "/pluggy/", "/pytest/", "<frozen runpy>", "/runpy.py"]
 
@@ -36,6 +36,20 @@ def _mismatch() -> ImportError:
         f"the {_library.FILE_NAME} in this process is of another release than the rocprof_guard package; "
         f"use {_library.get_library()} in ROCP_TOOL_LIBRARIES and LD_PRELOAD, and the package's own command"
     )
+
+
+def _near_recursion_limit(function: Any) -> Any:
+    """For a function that deep recursion reaches, where ctypes would disguise the program's own error."""
+
+    def call(*arguments: Any) -> Any:
+        try:
+            return function(*arguments)
+        except ctypes.ArgumentError as error:
+            if "RecursionError" in str(error):
+                raise RecursionError("maximum recursion depth exceeded") from None
+            raise
+
+    return call
 
 
 def encode(text: str) -> bytes:
@@ -62,10 +76,14 @@ outcome_free = _declare("outcome_free", None, c_void_p)
 
 start = _declare("python_start", None)
 appoint_judge = _declare("python_appoint_judge", c_bool, py_object, c_bool, c_bool, c_size_t)
-define = _declare("python_define", c_uint32, *[c_char_p] * 4, c_uint32, c_bool, POINTER(c_uint32))
-open_block = _declare("python_open_block", c_int, c_uint32, c_size_t)
+define = _near_recursion_limit(
+    _declare("python_define", c_uint32, *[c_char_p] * 4, c_uint32, c_bool, POINTER(c_uint32))
+)
+open_block = _near_recursion_limit(_declare("python_open_block", c_int, c_uint32, c_size_t))
 close_block = _declare("python_close_block", c_int, c_uint32)
 is_recording = _declare("python_is_recording", c_bool)
+counts_calls = _declare("python_counts_calls", c_bool)
+has_contracts = _declare("python_has_contracts", c_bool)
 set_stopped = _declare("python_set_stopped", None, c_bool, c_bool)
 set_profile = _declare("python_set_profile", None, py_object)
 monitor = _declare("python_monitor", py_object, c_size_t)

@@ -43,6 +43,37 @@ def test_a_gpu_contract_does_not_pass_with_no_gpu(box):
     assert box.guard("def step(): pass\nstep()").exits(87).rules() == ["contract-unexamined"]
 
 
+@pytest.mark.parametrize(
+    ("contract", "options"),
+    [("calls = { step = 1 }", "-b"), ("region = 'stpe'\ncalls = { step = 1 }", ""), ("max_launches = 1", "")],
+)
+def test_contracts_that_met_no_evidence_are_inconclusive(box, contract, options):
+    box.rules(f"[[contract]]\n{contract}")
+    assert "inconclusive" in box.guard("def step(): pass\nstep()", options).exits(87).stderr
+
+
+@pytest.mark.parametrize(("limit", "rules"), [(1, []), (0, ["contract-forbidden"])])
+def test_a_region_ends_where_a_later_call_closes_it_and_that_call_goes_on(box, limit, rules):
+    box.rules(f"""
+        [[contract]]
+        region = "step"
+        forbid = ["host-sync"]
+        [[contract]]
+        region = "finish"
+        launches = 2
+        at_most = {{ host-sync = {limit} }}
+        [[contract]]
+        calls = {{ finish = 2 }}
+    """)
+    source = """
+        import gpu, rocprof_guard
+        def finish(): gpu.launch(); rocprof_guard.pop_region("step"); gpu.launch(); gpu.sync()
+        for _ in range(2): rocprof_guard.push_region("step"); finish()
+    """
+    ran = box.guard(source, "-R ^finish$").exits(86 if rules else 0)
+    assert (ran.rules(), ran.tree()) == (rules, ["step 2", "  finish 2", "finish 0"])
+
+
 def test_the_tree_has_the_gpu_work_under_each_function(box):
     nodes = box.guard(STEPS, "-R ^step$ ^launch$ ^item$ ^sync$").exits(0).report()["call_tree"]
     work = {node["label"]: (node["launches"], node["copies"], node["syncs"]) for node in nodes}

@@ -80,6 +80,51 @@ def test_the_blocks_own_exception_wins(run):
     assert "KeyError: 'own'" in stderr and "ExpectationError" not in stderr
 
 
+@pytest.mark.parametrize(("launches", "code", "status"), [(1, 0, 0), (2, 0, 1), (2, None, 1), (2, 5, 5)])
+def test_a_successful_exit_from_the_block_is_judged(run, launches, code, status):
+    source = f"with expect(launches=1): gpu.launch({launches}); gpu.sync(); raise SystemExit({code})"
+    assert ("contract-launches" in run(source).exits(status).stderr) == (status == 1)
+
+
+def test_a_child_that_was_forked_in_the_block_exits_as_it_likes(run):
+    source = """
+        import os
+        with expect(launches=1):
+            if os.fork() == 0: raise SystemExit
+            gpu.launch()
+            assert os.wait()[1] == 0
+    """
+    run(source).exits(0)
+
+
+def test_threads_that_share_it_get_their_own_verdicts(run):
+    source = """
+        import threading
+        shared, entered, done = expect(max_launches=1), threading.Event(), threading.Event()
+        def other():
+            with shared: entered.set(); done.wait()
+            print("other passed")
+        try:
+            with shared: threading.Thread(target=other).start(); entered.wait(); gpu.launch(2)
+        except ExpectationError: print("main failed")
+        done.set()
+    """
+    assert run(source).exits(0).stdout == "main failed\nother passed\n"
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "with noprofile, expect(calls={'f': 0}): f()",
+        "stop_trace()\nwith expect(calls={'f': 0}): f()",
+        "with profile, expect(calls={'f': 0}), cProfile.Profile(): f()",
+    ],
+)
+def test_calls_never_pass_unseen(run, source):
+    stderr = run(f"import cProfile\ndef f(): pass\n{source}").exits(1).stderr
+    assert "ExpectationError: rocprof-guard" in stderr
+
+
 def test_hip_may_start_inside_the_block(run):
     source = "with expect(max_launches=1):\n  import gpu; gpu.launch(2)"
     assert "error[contract-launches]" in run(source, "import rocprof_guard").exits(1).stderr
@@ -105,6 +150,17 @@ def test_calls_need_no_gpu(run):
     """
     ran = run(source, "import rocprof_guard").exits(1)
     assert ran.stdout == "kept\n" and "error[contract-calls]" in ran.stderr
+
+
+def test_calls_include_those_of_the_tasks_that_the_block_awaits(run):
+    source = """
+        import asyncio
+        async def f(): pass
+        async def main():
+            with expect(calls={"f": 2}): await asyncio.gather(f(), f())
+        asyncio.run(main())
+    """
+    run(source).exits(0)
 
 
 @pytest.mark.parametrize(

@@ -73,6 +73,39 @@ def test_a_region_in_a_context_manager_covers_the_block(run):
     assert run(source).tree() == ["phase 1", "  phase region 1", "    leaf 1", "    phase 1", "after 1"]
 
 
+def test_a_generator_that_yields_in_a_region_does_not_deepen_it(run):
+    source = """
+        def batches():
+            for _ in range(50):
+                leaf()
+                with region("load"): yield
+        with profile: list(batches())
+    """
+    assert run(source).tree() == ["batches 1", "  leaf 50", "  load 50", "    batches 50"]
+
+
+def test_regions_can_be_closed_in_any_order(run):
+    source = """
+        rocprof_guard.push_region("a"); rocprof_guard.push_region("b"); rocprof_guard.pop_region("a")
+        with profile: leaf()
+        rocprof_guard.pop_region("b")
+    """
+    assert run(source).tree() == ["a 1", "  b 1", "b 0", "  leaf 1"]
+
+
+@pytest.mark.parametrize("body", ["f(n + 1)", "with rocprof_guard.region('r'): f(n + 1)"])
+def test_runaway_recursion_raises_its_own_error(box, body):
+    source = f"""
+        import rocprof_guard
+        def f(n):
+            {body}
+        def after(): pass
+        try: f(0)
+        except RecursionError: after()
+    """
+    assert box.guard(source, "--label args -MR main.py$").exits(0).tree()[-1] == "after() 1"
+
+
 TASKS = """
         async def task(name):
             with region(name):
@@ -115,6 +148,20 @@ def test_an_async_context_manager_hands_its_region_to_its_task(run):
         "    phase 1",
         "other 1",
     ]
+
+
+@pytest.mark.parametrize(("prefix", "decorator"), [("", "contextmanager"), ("async ", "asynccontextmanager")])
+def test_a_context_managers_region_leaves_other_tasks_out_without_profile(run, prefix, decorator):
+    source = f"""
+        @contextlib.{decorator}
+        {prefix}def phase(name):
+            with region(name): yield
+        async def task(name):
+            {prefix}with phase(name): await asyncio.sleep(0)
+        async def both(): await asyncio.gather(task("a"), task("b"))
+        asyncio.run(both())
+    """
+    assert run(source).tree() == ["a 2", "b 2"]
 
 
 def test_decorated_coroutines_leave_other_tasks_out(run):

@@ -8,7 +8,7 @@ use crate::report::CallNode;
 /// Past this many, a call on a new path gets no node, and its work goes to its nearest caller that has one.
 const MAX_NODES: usize = 1 << 16;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 struct Work {
     launches: u64,
     copies: u64,
@@ -77,13 +77,13 @@ impl CallTree {
         Some(child)
     }
 
-    /// Gives the call's depth.
-    pub fn enter(&mut self, thread: ThreadId, function: FunctionId) -> usize {
+    /// Gives the call's depth. One that is not new was counted under another parent.
+    pub fn enter(&mut self, thread: ThreadId, function: FunctionId, is_new: bool) -> usize {
         let index = self.select(thread);
         let Cursor { node, unplaced, depth, .. } = self.cursors[index];
         match if unplaced == 0 { self.child(node, function) } else { None } {
             Some(child) => {
-                self.nodes[child].count += 1;
+                self.nodes[child].count += u64::from(is_new);
                 self.cursors[index].node = child;
             }
             None => self.cursors[index].unplaced += 1,
@@ -136,6 +136,9 @@ impl CallTree {
         for (index, parent) in
             self.nodes.iter().enumerate().rev().filter_map(|(index, node)| Some((index, node.parent?)))
         {
+            if self.nodes[index].count == 0 && children[index].is_empty() && work[index] == Work::default() {
+                continue;
+            }
             let Work { launches, copies, syncs } = work[index];
             work[parent].launches += launches;
             work[parent].copies += copies;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::Checker;
 use super::call_tree::CallTree;
 use super::contract::{Contracts, Court, PlanId};
 use super::regions::{Open, RegionIndex, Regions};
@@ -15,13 +16,31 @@ struct Known {
     plans: Option<Arc<[PlanId]>>,
 }
 
+/// Calls that outlast a region around them. They are left and entered again, and their own regions stay open.
+struct Move {
+    thread: ThreadId,
+    yet_to_leave: usize,
+    /// Outermost last.
+    left: Vec<Option<Open>>,
+}
+
 #[derive(Default)]
 pub struct Functions {
     known: Vec<Option<Known>>,
     pub tree: CallTree,
     /// The calls that are regions, each with its depth, innermost last.
     open: Vec<(ThreadId, usize, Open)>,
+    moves: Vec<Move>,
     pub calls: u64,
+}
+
+impl Checker {
+    /// The thread's next `count` returns, and as many calls after them, only move calls up the tree.
+    pub fn expect_moved_calls(&mut self, thread: ThreadId, count: usize) {
+        // Only dropped events leave one unfinished.
+        self.functions.moves.retain(|each| each.thread != thread);
+        self.functions.moves.push(Move { thread, yet_to_leave: count, left: Vec::new() });
+    }
 }
 
 /// The names by which a contract can mean a function.
@@ -59,8 +78,11 @@ impl Functions {
         contracts: &mut Contracts,
         court: &mut Court<'_>,
     ) {
+        if let Some(index) = self.moves.iter().position(|each| each.thread == thread) {
+            return self.enter_again(index, id);
+        }
         self.calls += 1;
-        let depth = self.tree.enter(thread, id);
+        let depth = self.tree.enter(thread, id, true);
         // Its announcement can be among dropped events.
         let Some(Some(known)) = self.known.get_mut(id.0 as usize) else { return };
         contracts.called(thread, id, &known.function, depth as u64, court.ledger);
@@ -74,6 +96,16 @@ impl Functions {
         }
     }
 
+    #[cold]
+    fn enter_again(&mut self, index: usize, id: FunctionId) {
+        let Move { thread, ref mut left, .. } = self.moves[index];
+        let depth = self.tree.enter(thread, id, false);
+        self.open.extend(left.pop().flatten().map(|open| (thread, depth, open)));
+        if left.is_empty() {
+            self.moves.swap_remove(index);
+        }
+    }
+
     /// False if the thread was in no call.
     pub fn leave(
         &mut self,
@@ -84,8 +116,14 @@ impl Functions {
     ) -> bool {
         let Some(depth) = self.tree.leave(thread) else { return false };
         let innermost = self.open.iter().rposition(|(owner, ..)| *owner == thread);
-        if let Some(index) = innermost.filter(|&index| self.open[index].1 == depth) {
-            regions.close(&self.open.remove(index).2, contracts, court);
+        let open = innermost.filter(|&index| self.open[index].1 == depth).map(|at| self.open.remove(at).2);
+        if let Some(moving) =
+            self.moves.iter_mut().find(|each| each.thread == thread && each.yet_to_leave > 0)
+        {
+            moving.yet_to_leave -= 1;
+            moving.left.push(open);
+        } else if let Some(open) = open {
+            regions.close(&open, contracts, court);
         }
         true
     }
@@ -97,6 +135,7 @@ impl Functions {
         contracts: &mut Contracts,
         court: &mut Court<'_>,
     ) {
+        self.moves.retain(|each| each.thread != thread);
         while self.leave(thread, regions, contracts, court) {}
         self.tree.thread_ended(thread);
     }

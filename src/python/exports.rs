@@ -12,12 +12,13 @@ use super::interpreter::{self, Gil, Object};
 use super::recorder::{HAS_GIL, with_thread};
 use super::stack::{Block, Mode};
 use super::{catalog, hook, lines};
+use crate::check::Checker;
 use crate::event::{Event, Function, FunctionId};
 use crate::live::{self, ffi::shield, ffi::string};
 use crate::report::{Ending, Finding, Place, Rule, Severity};
 
 /// Raised with every change here, so that a package never calls a library of another release.
-const PROTOCOL: u32 = 1;
+const PROTOCOL: u32 = 2;
 
 // What opening or closing a block asks of the package.
 const NOTHING: c_int = 0;
@@ -97,7 +98,7 @@ fn block_of(number: u32) -> Block {
     }
 }
 
-/// `coroutine` is the address of the opener's code if that is a coroutine's, or else 0.
+/// `coroutine` is the address of the code of the coroutine that holds the block, or else 0.
 #[unsafe(no_mangle)]
 extern "C" fn rocprof_guard_python_open_block(block: u32, coroutine: usize) -> c_int {
     let open = || {
@@ -138,6 +139,21 @@ extern "C" fn rocprof_guard_python_is_recording() -> bool {
     shield(None, || with_thread(|thread| thread.stack.mode())) == Some(Mode::Record)
 }
 
+/// Whether this thread is under `profile`, and nothing hides or stops its calls.
+#[unsafe(no_mangle)]
+extern "C" fn rocprof_guard_python_counts_calls() -> bool {
+    shield(None, hook::records) == Some(true)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rocprof_guard_python_has_contracts() -> bool {
+    shield(None, || live::guard()?.with_checker(|checker| has_contracts(checker))) == Some(true)
+}
+
+fn has_contracts(checker: &Checker) -> bool {
+    !checker.report(Ending::Running).contracts.is_empty()
+}
+
 #[unsafe(no_mangle)]
 extern "C" fn rocprof_guard_python_set_stopped(is_stopped: bool, this_thread_only: bool) {
     if this_thread_only {
@@ -172,11 +188,11 @@ unsafe extern "C" fn rocprof_guard_python_missed_calls(reason: *const c_char) {
         let finding = Finding::new(Rule::ContractUnexamined, message);
         live::guard()?.with_checker(|checker| {
             // A tree with a hole is only a blemish, but a contract that counted in it would judge wrongly.
-            if checker.report(Ending::Running).contracts.is_empty() {
-                checker.add(finding.severity(Severity::Warning));
-            } else {
+            if has_contracts(checker) {
                 checker.feed(&Event::Dropped(1));
                 checker.add(finding);
+            } else {
+                checker.add(finding.severity(Severity::Warning));
             }
         })
     });

@@ -58,7 +58,7 @@ fn enter(code: Borrowed) -> Handled {
 
 /// Whether this thread's calls go in the tree, or `None` if they are not even followed.
 #[inline(always)]
-fn records() -> Option<bool> {
+pub fn records() -> Option<bool> {
     with_thread(|thread| {
         let is_on = thread.stack.mode() == Mode::Record && !thread.is_stopped && !IS_STOPPED.load(Relaxed);
         thread.stack.needs_hook().then_some(is_on)

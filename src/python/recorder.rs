@@ -153,4 +153,10 @@ impl Listener for Recorder {
         }
         self.send(guard, None);
     }
+
+    fn moving(&mut self, count: usize) {
+        if let Some(guard) = self.current_guard().filter(|_| count <= self.depth as usize) {
+            guard.with_checker(|checker| checker.expect_moved_calls(self.thread, count));
+        }
+    }
 }

@@ -1,6 +1,7 @@
 //! One thread's Python calls and `with` blocks, kept nested even where the program's are not.
 //!
 //! A block can outlive the call that opened it, as in a `contextmanager`; that call then ends with the block.
+//! A block that is closed from inside later calls ends at once, and those calls go on outside it.
 //! A coroutine takes its blocks along when it is suspended, so that other tasks' work is not counted in them.
 
 use rustc_hash::FxHashMap;
@@ -48,6 +49,8 @@ struct Entry {
 pub trait Listener {
     fn entered(&mut self, function: FunctionId);
     fn left(&mut self);
+    /// The next `count` entries to be left have not ended, and are the next to be entered.
+    fn moving(&mut self, count: usize);
 }
 
 #[derive(Default)]
@@ -112,6 +115,29 @@ impl Stack {
         }
     }
 
+    /// Ends an entry, with the calls that waited for it, and keeps what is inside it.
+    fn end_now(&mut self, index: usize, listener: &mut impl Listener) {
+        let inner = self.entries[index + 1..].to_vec();
+        if let count @ 1.. = inner.iter().filter(|entry| entry.shown.is_some()).count() {
+            listener.moving(count);
+        }
+        self.pop_from(index, listener);
+        self.push_again(inner, listener);
+    }
+
+    fn pop_from(&mut self, index: usize, listener: &mut impl Listener) {
+        while self.entries.len() > index {
+            self.pop(listener);
+        }
+        self.pop_ended(listener);
+    }
+
+    fn push_again(&mut self, entries: Vec<Entry>, listener: &mut impl Listener) {
+        for Entry { kind, shown, asks_for, .. } in entries {
+            self.push(kind, shown, asks_for, listener);
+        }
+    }
+
     /// The place of the innermost call, if it is one of `code`. If not, that call began before the hook did.
     #[inline]
     fn innermost_call(&self, code: usize) -> Option<usize> {
@@ -146,10 +172,7 @@ impl Stack {
         let Some(index) = self.innermost_call(code) else { return };
         let blocks: Vec<_> =
             self.entries[index + 1..].iter().filter(|entry| entry.kind != Kind::Ended).copied().collect();
-        while self.entries.len() > index {
-            self.pop(listener);
-        }
-        self.pop_ended(listener);
+        self.pop_from(index, listener);
         if !blocks.is_empty() {
             self.parked.insert(frame, blocks);
         }
@@ -161,14 +184,15 @@ impl Stack {
 
     /// Opens a coroutine's parked blocks again. It follows the [`Stack::call`] that resumes it.
     pub fn resume(&mut self, frame: usize, listener: &mut impl Listener) {
-        for Entry { kind, shown, asks_for, .. } in self.parked.remove(&frame).unwrap_or_default() {
-            self.push(kind, shown, asks_for, listener);
+        if let Some(blocks) = self.parked.remove(&frame) {
+            self.push_again(blocks, listener);
         }
     }
 
-    /// `coroutine` is the code that opens the block, if it may be suspended with the block open.
+    /// `coroutine` is the code of the one that may be suspended with the block open.
     pub fn open(&mut self, block: Block, coroutine: Option<usize>, listener: &mut impl Listener) {
-        if let Some(code) = coroutine.filter(|&code| self.innermost_call(code).is_none()) {
+        let is_known = |code| self.entries.iter().any(|entry| entry.kind == Kind::Call(code));
+        if let Some(code) = coroutine.filter(|&code| !is_known(code)) {
             self.call(code, None, Mode::Off, listener);
         }
         let (shown, mode) = match block {
@@ -187,7 +211,7 @@ impl Stack {
         let closed = match self.entries.iter().rposition(is_it) {
             Some(index) => {
                 let entry = self.entries[index];
-                self.end(index, listener);
+                self.end_now(index, listener);
                 Some(entry)
             }
             None => self.unpark(is_it),
@@ -229,6 +253,10 @@ mod tests {
         fn left(&mut self) {
             self.push(')');
         }
+
+        fn moving(&mut self, count: usize) {
+            self.push_str(&"~".repeat(count));
+        }
     }
 
     const REGION: Block = Block::Region(FunctionId(9));
@@ -246,7 +274,7 @@ mod tests {
         call(&mut stack, 2, &mut tree);
         assert!(stack.close(REGION, &mut tree));
         stack.leave(2, &mut tree);
-        assert_eq!(tree, "1(9(2()))");
+        assert_eq!(tree, "1(9(2(~)))2()");
     }
 
     #[test]
