@@ -207,9 +207,26 @@ hipError_t sim_wait(int index, sim_ticket_t ticket) {
     return sim_sticky_error;
 }
 
+/* With no counters, an impatient SDK does not wait at exit at all: it reports whatever still runs as complete. */
+static void feign_completions(gpu_t *gpu) {
+    pthread_mutex_lock(&gpu->lock);
+    for (uint64_t index = gpu->executed; index < gpu->submitted; index++) {
+        sim_work_t *work = slot(gpu, index);
+        if (work->is_copy || !work->watched) continue;
+        sim_work_t feigned = {.trace = work->trace, .gpu = work->gpu, .dispatch = work->dispatch};
+        feigned.start = feigned.end = sim_now();
+        sim_complete(&feigned);
+        work->trace.contexts = 0;
+        work->watched = false;
+        gpu->watched--;
+    }
+    pthread_mutex_unlock(&gpu->lock);
+}
+
 void sim_drain_gpus(void) {
     bool impatient = sim_settings.sdk_version >= FIRST_IMPATIENT_SDK;
     for (gpu_t *gpu = gpus; gpu < gpus + SIM_MAX_GPUS; gpu++) {
+        if (impatient && sim_finalized && !sim_queues_hooked && !sim_settings.attachable) feign_completions(gpu);
         uint64_t deadline = sim_now() + PATIENCE_NS;
         sim_ticket_t last = read_mark(gpu, &gpu->submitted);
         while (gpu->watched && !(impatient && sim_now() > deadline)) {

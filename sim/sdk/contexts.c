@@ -46,7 +46,8 @@ sdk_status_t rocprofiler_create_context(sdk_context_id_t *id) {
 
 sdk_status_t rocprofiler_start_context(sdk_context_id_t id) {
     context_t *context = find(id);
-    if (!context || sim_finalized) return SDK_STATUS_CONTEXT_NOT_FOUND;
+    if (!context) return SDK_STATUS_CONTEXT_NOT_FOUND;
+    if (sim_finalized) return SDK_STATUS_CONFIGURATION_LOCKED;
     if (context->counting.on_dispatch) {
         const sim_counting_service_t *holder = NULL;
         if (sim_fault(FAULT_other_counter, 1)) return SDK_STATUS_CONTEXT_CONFLICT;

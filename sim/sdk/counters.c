@@ -7,9 +7,9 @@ SDK_EXPORT(iterate_agent_supported_counters);
 SDK_EXPORT(query_counter_info);
 SDK_EXPORT(query_record_counter_id);
 SDK_EXPORT(create_counter_config);
-SDK_EXPORT(destroy_counter_config);
 
 #define RECORD_COUNTER_SHIFT 48
+#define COUNTER_MASK 0xffff
 #define MAX_CONFIGS 1024
 
 typedef struct {
@@ -37,9 +37,14 @@ static const struct counter {
 static sim_counter_config_t *configs[MAX_CONFIGS];
 static _Atomic size_t config_count;
 
+/* Some builds after 1.0 put an agent in a counter's handle. */
+static sdk_counter_id_t handle_of(sdk_counter_id_t id, int32_t logical_node) {
+    return sim_settings.sdk_version / 100 == 101 ? id | (uint64_t)(logical_node + 1) << 32 : id;
+}
+
 static const struct counter *find(sdk_counter_id_t id) {
     for (size_t i = 0; i < SIM_LENGTH(catalogue); i++) {
-        if (catalogue[i].id == id) return &catalogue[i];
+        if (catalogue[i].id == (id & COUNTER_MASK)) return &catalogue[i];
     }
     return NULL;
 }
@@ -54,11 +59,11 @@ static bool has(const sim_counter_config_t *config, sdk_counter_id_t id) {
 static sdk_status_t add(sim_counter_config_t *config, sdk_counter_id_t id) {
     const struct counter *counter = find(id);
     if (!counter) return SDK_STATUS_COUNTER_NOT_FOUND;
-    if (has(config, id)) return SDK_STATUS_SUCCESS;
+    if (has(config, counter->id)) return SDK_STATUS_SUCCESS;
     size_t used = 0;
     for (size_t i = 0; i < config->count; i++) used += find(config->counters[i])->block == counter->block;
     if (used == counter->block->registers) return SDK_STATUS_EXCEEDS_HW_LIMIT;
-    config->counters[config->count++] = id;
+    config->counters[config->count++] = counter->id;
     return SDK_STATUS_SUCCESS;
 }
 
@@ -66,7 +71,9 @@ sdk_status_t rocprofiler_iterate_agent_supported_counters(sdk_agent_id_t agent, 
                                                           void *data) {
     if (!sim_is_gpu(agent)) return SDK_STATUS_AGENT_NOT_FOUND;
     sdk_counter_id_t ids[SIM_LENGTH(catalogue)];
-    for (size_t i = 0; i < SIM_LENGTH(ids); i++) ids[i] = catalogue[i].id;
+    int gpu = 0;
+    while (sim_agent(gpu)->id != agent) gpu++;
+    for (size_t i = 0; i < SIM_LENGTH(ids); i++) ids[i] = handle_of(catalogue[i].id, sim_agent(gpu)->logical_node_id);
     return visit(agent, ids, SIM_LENGTH(ids), data);
 }
 
@@ -79,7 +86,8 @@ sdk_status_t rocprofiler_query_counter_info(sdk_counter_id_t id, uint32_t versio
 }
 
 sdk_status_t rocprofiler_query_record_counter_id(uint64_t record_id, sdk_counter_id_t *counter) {
-    *counter = record_id >> RECORD_COUNTER_SHIFT;
+    /* The SDK falls back on node 0 for a record that names no agent. */
+    *counter = handle_of(record_id >> RECORD_COUNTER_SHIFT, 0);
     return SDK_STATUS_SUCCESS;
 }
 
@@ -98,11 +106,6 @@ sdk_status_t rocprofiler_create_counter_config(sdk_agent_id_t agent, sdk_counter
     configs[config_count] = memcpy(sim_allocate(sizeof config), &config, sizeof config);
     *id = ++config_count;
     pthread_mutex_unlock(&sim_lock);
-    return SDK_STATUS_SUCCESS;
-}
-
-sdk_status_t rocprofiler_destroy_counter_config(sdk_counter_config_id_t id) {
-    sim_counter_config(id);
     return SDK_STATUS_SUCCESS;
 }
 

@@ -1,30 +1,27 @@
-/* The names of kinds, operations and statuses. */
+/* The names of operations and statuses. */
 #include <string.h>
 
 #include "sdk.h"
 
-SDK_EXPORT(query_callback_tracing_kind_name);
 SDK_EXPORT(query_callback_tracing_kind_operation_name);
 SDK_EXPORT(iterate_callback_tracing_kind_operations);
-SDK_EXPORT(get_status_name);
 SDK_EXPORT(get_status_string);
 
 typedef struct {
-    const char *name;
     const char *const *operations;
     size_t count;
 } kind_t;
 
 #define NAMED(name, number) [number] = #name,
 #define LIST(...) ((const char *const[]){__VA_ARGS__})
-#define KIND(name, ...) [SDK_KIND_##name] = {#name, LIST(__VA_ARGS__), SIM_LENGTH(LIST(__VA_ARGS__))}
+#define KIND(name, ...) [SDK_KIND_##name] = {LIST(__VA_ARGS__), SIM_LENGTH(LIST(__VA_ARGS__))}
 
 static const kind_t kinds[SIM_KINDS] = {
     KIND(HSA_CORE_API, SIM_HSA_CORE_OPERATIONS(NAMED)),
     KIND(HSA_AMD_EXT_API, SIM_HSA_AMD_OPERATIONS(NAMED)),
     KIND(HSA_IMAGE_EXT_API, NULL),
     KIND(HSA_FINALIZE_EXT_API, NULL),
-    KIND(HIP_RUNTIME_API, SIM_HIP_OPERATIONS(NAMED)),
+    KIND(HIP_RUNTIME_API, SIM_HIP_OPERATIONS(NAMED) SIM_NEWER_HIP_OPERATIONS(NAMED)),
     KIND(HIP_COMPILER_API, NULL),
     KIND(MARKER_CORE_API, "roctxMarkA", "roctxRangePushA", "roctxRangePop", "roctxRangeStartA", "roctxRangeStop",
          "roctxGetThreadId"),
@@ -46,26 +43,19 @@ static const char *const statuses[] = {
     "ROCPROFILER_STATUS_SUCCESS", "ROCPROFILER_STATUS_ERROR", STATUS(CONTEXT_NOT_FOUND), STATUS(KIND_NOT_FOUND),
     STATUS(OPERATION_NOT_FOUND), STATUS(AGENT_NOT_FOUND), STATUS(COUNTER_NOT_FOUND), STATUS(CONTEXT_CONFLICT),
     STATUS(CONTEXT_ID_NOT_ZERO), STATUS(SERVICE_ALREADY_CONFIGURED), STATUS(CONFIGURATION_LOCKED),
-    STATUS(INCOMPATIBLE_ABI), STATUS(INVALID_ARGUMENT), STATUS(FINALIZED), STATUS(EXCEEDS_HW_LIMIT),
+    STATUS(INCOMPATIBLE_ABI), STATUS(INVALID_ARGUMENT), STATUS(EXCEEDS_HW_LIMIT),
 };
 
-static bool is_kind(sdk_kind_t kind) { return kind < SIM_KINDS && kinds[kind].name; }
-
-static sdk_status_t answer(const char *found, const char **name, uint64_t *length) {
-    if (name) *name = found;
-    if (length) *length = strlen(found);
-    return SDK_STATUS_SUCCESS;
-}
-
-sdk_status_t rocprofiler_query_callback_tracing_kind_name(sdk_kind_t kind, const char **name, uint64_t *length) {
-    return is_kind(kind) ? answer(kinds[kind].name, name, length) : SDK_STATUS_KIND_NOT_FOUND;
-}
+static bool is_kind(sdk_kind_t kind) { return kind < SIM_KINDS && kinds[kind].operations; }
 
 sdk_status_t rocprofiler_query_callback_tracing_kind_operation_name(sdk_kind_t kind, sdk_operation_t operation,
                                                                     const char **name, uint64_t *length) {
     if (!is_kind(kind)) return SDK_STATUS_KIND_NOT_FOUND;
     const char *found = (size_t)operation < kinds[kind].count ? kinds[kind].operations[operation] : NULL;
-    return found ? answer(found, name, length) : SDK_STATUS_OPERATION_NOT_FOUND;
+    if (!found) return SDK_STATUS_OPERATION_NOT_FOUND;
+    if (name) *name = found;
+    if (length) *length = strlen(found);
+    return SDK_STATUS_SUCCESS;
 }
 
 sdk_status_t rocprofiler_iterate_callback_tracing_kind_operations(sdk_kind_t kind, sdk_operation_visitor_fn visit,
@@ -84,8 +74,6 @@ sdk_operation_t sim_operation_named(sdk_kind_t kind, const char *name) {
     return -1;
 }
 
-const char *rocprofiler_get_status_name(sdk_status_t status) {
+const char *rocprofiler_get_status_string(sdk_status_t status) {
     return status < SIM_LENGTH(statuses) ? statuses[status] : NULL;
 }
-
-const char *rocprofiler_get_status_string(sdk_status_t status) { return rocprofiler_get_status_name(status); }

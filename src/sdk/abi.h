@@ -26,11 +26,7 @@ typedef enum {
     SDK_STATUS_CONFIGURATION_LOCKED = 16,
     SDK_STATUS_INCOMPATIBLE_ABI = 18,
     SDK_STATUS_INVALID_ARGUMENT = 19,
-    SDK_STATUS_METRIC_NOT_VALID_FOR_AGENT = 20,
-    SDK_STATUS_FINALIZED = 21,
     SDK_STATUS_EXCEEDS_HW_LIMIT = 38,
-    SDK_STATUS_AGENT_ARCH_NOT_SUPPORTED = 39,
-    SDK_STATUS_PERMISSION_DENIED = 40,
 } sdk_status_t;
 
 typedef uint64_t sdk_context_id_t;
@@ -80,7 +76,6 @@ typedef sdk_status_t (*sdk_force_configure_fn)(sdk_configure_fn configure);
 /** `state` becomes 0 before, -1 during and 1 after. */
 typedef sdk_status_t (*sdk_is_initialized_fn)(int *state);
 typedef sdk_status_t (*sdk_is_finalized_fn)(int *state);
-typedef const char *(*sdk_get_status_name_fn)(sdk_status_t status);
 typedef const char *(*sdk_get_status_string_fn)(sdk_status_t status);
 
 /* ---- Contexts ---- */
@@ -126,7 +121,6 @@ typedef int32_t sdk_operation_t;
 #define SDK_OP_DISPATCH_COMPLETE 2
 #define SDK_OP_CODE_OBJECT_LOAD 1
 #define SDK_OP_CODE_OBJECT_KERNEL_SYMBOL 2
-#define SDK_OP_CODE_OBJECT_HOST_SYMBOL 3
 #define SDK_OP_MARKER_MARK 0
 #define SDK_OP_MARKER_PUSH 1
 #define SDK_OP_MARKER_POP 2
@@ -166,7 +160,6 @@ typedef sdk_status_t (*sdk_configure_callback_tracing_service_fn)(sdk_context_id
                                                                   const sdk_operation_t *operations, size_t count,
                                                                   sdk_tracing_callback_fn callback, void *data);
 /** `length` may be null. The name lives as long as the SDK. */
-typedef sdk_status_t (*sdk_query_callback_tracing_kind_name_fn)(sdk_kind_t kind, const char **name, uint64_t *length);
 typedef sdk_status_t (*sdk_query_callback_tracing_kind_operation_name_fn)(sdk_kind_t kind, sdk_operation_t operation,
                                                                           const char **name, uint64_t *length);
 /** Returns 0 to go on. */
@@ -347,7 +340,6 @@ typedef sdk_status_t (*sdk_query_record_counter_id_fn)(uint64_t record_id, sdk_c
 /** `*config` must be 0 on entry, or that older configuration is merged in. */
 typedef sdk_status_t (*sdk_create_counter_config_fn)(sdk_agent_id_t agent, sdk_counter_id_t *counters, size_t count,
                                                      sdk_counter_config_id_t *config);
-typedef sdk_status_t (*sdk_destroy_counter_config_fn)(sdk_counter_config_id_t config);
 
 /** Leaving `*config` at 0 declines the dispatch. */
 typedef void (*sdk_counting_dispatch_fn)(sdk_counting_data_t dispatch, sdk_counter_config_id_t *config,
@@ -372,7 +364,6 @@ typedef enum {
     SDK_HSA_EVENT_MEMORY_FAULT = 0,
     SDK_HSA_EVENT_HW_EXCEPTION = 1,
     SDK_HSA_EVENT_MEMORY_ERROR = 2,
-    SDK_HSA_EVENT_SHUTDOWN = 3,
 } sdk_hsa_event_type_t;
 
 typedef enum {

@@ -5,7 +5,6 @@ pub const SDK_OP_DISPATCH_ENQUEUE: i32 = 1;
 pub const SDK_OP_DISPATCH_COMPLETE: i32 = 2;
 pub const SDK_OP_CODE_OBJECT_LOAD: i32 = 1;
 pub const SDK_OP_CODE_OBJECT_KERNEL_SYMBOL: i32 = 2;
-pub const SDK_OP_CODE_OBJECT_HOST_SYMBOL: i32 = 3;
 pub const SDK_OP_MARKER_MARK: i32 = 0;
 pub const SDK_OP_MARKER_PUSH: i32 = 1;
 pub const SDK_OP_MARKER_POP: i32 = 2;
@@ -35,11 +34,7 @@ pub const SDK_STATUS_SERVICE_ALREADY_CONFIGURED: sdk_status_t = 15;
 pub const SDK_STATUS_CONFIGURATION_LOCKED: sdk_status_t = 16;
 pub const SDK_STATUS_INCOMPATIBLE_ABI: sdk_status_t = 18;
 pub const SDK_STATUS_INVALID_ARGUMENT: sdk_status_t = 19;
-pub const SDK_STATUS_METRIC_NOT_VALID_FOR_AGENT: sdk_status_t = 20;
-pub const SDK_STATUS_FINALIZED: sdk_status_t = 21;
 pub const SDK_STATUS_EXCEEDS_HW_LIMIT: sdk_status_t = 38;
-pub const SDK_STATUS_AGENT_ARCH_NOT_SUPPORTED: sdk_status_t = 39;
-pub const SDK_STATUS_PERMISSION_DENIED: sdk_status_t = 40;
 pub type sdk_status_t = ::core::ffi::c_uint;
 pub type sdk_context_id_t = u64;
 pub type sdk_agent_id_t = u64;
@@ -117,8 +112,6 @@ pub type sdk_is_initialized_fn =
     ::core::option::Option<unsafe extern "C" fn(state: *mut ::core::ffi::c_int) -> sdk_status_t>;
 pub type sdk_is_finalized_fn =
     ::core::option::Option<unsafe extern "C" fn(state: *mut ::core::ffi::c_int) -> sdk_status_t>;
-pub type sdk_get_status_name_fn =
-    ::core::option::Option<unsafe extern "C" fn(status: sdk_status_t) -> *const ::core::ffi::c_char>;
 pub type sdk_get_status_string_fn =
     ::core::option::Option<unsafe extern "C" fn(status: sdk_status_t) -> *const ::core::ffi::c_char>;
 #[doc = " `*context` must be 0 on entry."]
@@ -193,13 +186,6 @@ pub type sdk_configure_callback_tracing_service_fn = ::core::option::Option<
     ) -> sdk_status_t,
 >;
 #[doc = " `length` may be null. The name lives as long as the SDK."]
-pub type sdk_query_callback_tracing_kind_name_fn = ::core::option::Option<
-    unsafe extern "C" fn(
-        kind: sdk_kind_t,
-        name: *mut *const ::core::ffi::c_char,
-        length: *mut u64,
-    ) -> sdk_status_t,
->;
 pub type sdk_query_callback_tracing_kind_operation_name_fn = ::core::option::Option<
     unsafe extern "C" fn(
         kind: sdk_kind_t,
@@ -484,8 +470,6 @@ pub type sdk_create_counter_config_fn = ::core::option::Option<
         config: *mut sdk_counter_config_id_t,
     ) -> sdk_status_t,
 >;
-pub type sdk_destroy_counter_config_fn =
-    ::core::option::Option<unsafe extern "C" fn(config: sdk_counter_config_id_t) -> sdk_status_t>;
 #[doc = " Leaving `*config` at 0 declines the dispatch."]
 pub type sdk_counting_dispatch_fn = ::core::option::Option<
     unsafe extern "C" fn(
@@ -520,7 +504,6 @@ pub type sdk_hsa_status_t = ::core::ffi::c_uint;
 pub const SDK_HSA_EVENT_MEMORY_FAULT: sdk_hsa_event_type_t = 0;
 pub const SDK_HSA_EVENT_HW_EXCEPTION: sdk_hsa_event_type_t = 1;
 pub const SDK_HSA_EVENT_MEMORY_ERROR: sdk_hsa_event_type_t = 2;
-pub const SDK_HSA_EVENT_SHUTDOWN: sdk_hsa_event_type_t = 3;
 pub type sdk_hsa_event_type_t = ::core::ffi::c_uint;
 pub const SDK_HSA_FAULT_PAGE_NOT_PRESENT: sdk_hsa_fault_reason_t = 1;
 pub const SDK_HSA_FAULT_READ_ONLY: sdk_hsa_fault_reason_t = 2;

@@ -10,13 +10,22 @@ use super::gate::Gate;
 use super::library::Library;
 use super::tracer::Context;
 use crate::config::{Settings, nearest};
-use crate::event::{Agent, AgentId, Counter, CounterId, Event, Window};
+use crate::event::{Agent, AgentId, Counter, CounterId, Event, Source, Window};
 use crate::live::{self, Guard, ffi};
 
 const TAKEN: &str = "another tool is collecting counters, and the SDK lets only one do so";
 
 /// What is collected on each GPU, or why nothing can be.
 pub type Configs = Vec<(AgentId, Result<Config, String>)>;
+
+/// A counter, and the handle by which one GPU knows it.
+type Offer = (Counter, sdk_counter_id_t);
+
+/// Some builds of SDK 1.1 put an agent above these bits of a handle, and a record's need not be its GPU's.
+#[inline]
+pub fn counter_of(handle: sdk_counter_id_t) -> CounterId {
+    CounterId(handle & 0xffff)
+}
 
 pub struct Config {
     id: sdk_counter_config_id_t,
@@ -30,7 +39,7 @@ pub fn configure(library: &Library, gpus: &[Agent], settings: &Settings) -> Resu
     }
     let offers: Vec<_> = gpus.iter().map(|gpu| supported(library, gpu)).collect();
     // The SDK takes an empty list and then sends nothing, so misspelt names must be caught here.
-    let known = || offers.iter().flatten().flatten().map(|counter| counter.name.as_str());
+    let known = || offers.iter().flatten().flatten().map(|(counter, _)| counter.name.as_str());
     if let Some(name) =
         settings.counters.iter().find(|name| known().next().is_some() && !known().any(|k| k == *name))
     {
@@ -40,7 +49,7 @@ pub fn configure(library: &Library, gpus: &[Agent], settings: &Settings) -> Resu
             });
         return Err(format!("no GPU here has a counter `{name}`; {hint}"));
     }
-    let configure_on = |(gpu, offer): (&Agent, Result<Vec<Counter>, String>)| match offer
+    let configure_on = |(gpu, offer): (&Agent, Result<Vec<Offer>, String>)| match offer
         .and_then(|offer| choose(gpu, &offer, &settings.counters))
     {
         Ok(counters) => create(library, gpu, counters).map(|config| (gpu.id, config)),
@@ -49,15 +58,15 @@ pub fn configure(library: &Library, gpus: &[Agent], settings: &Settings) -> Resu
     gpus.iter().zip(offers).map(configure_on).collect()
 }
 
-fn choose(gpu: &Agent, offer: &[Counter], names: &[String]) -> Result<Vec<Counter>, String> {
-    let find = |name: &str| offer.iter().find(|counter| counter.name == name).cloned();
+fn choose(gpu: &Agent, offer: &[Offer], names: &[String]) -> Result<Vec<Offer>, String> {
+    let find = |name: &str| offer.iter().find(|(counter, _)| counter.name == name).cloned();
     let distinct = names.iter().enumerate().filter(|&(place, name)| !names[..place].contains(name));
     distinct
         .map(|(_, name)| find(name.as_str()).ok_or(format!("{} has no counter `{name}`", gpu.name)))
         .collect()
 }
 
-fn supported(library: &Library, gpu: &Agent) -> Result<Vec<Counter>, String> {
+fn supported(library: &Library, gpu: &Agent) -> Result<Vec<Offer>, String> {
     unsafe extern "C" fn collect(
         _: sdk_agent_id_t,
         ids: *mut u64,
@@ -81,15 +90,16 @@ fn supported(library: &Library, gpu: &Agent) -> Result<Vec<Counter>, String> {
         library.check((library.query_counter_info)(id, SDK_COUNTER_INFO_VERSION_0, &mut info)).ok()?;
         let [name, description, block, expression] =
             [info.name, info.description, info.block, info.expression].map(|text| ffi::string(text));
-        Some(Counter { id: CounterId(id), name, description, block, expression })
+        Some((Counter { id: counter_of(id), name, description, block, expression }, id))
     };
     Ok(ids.into_iter().filter_map(describe).collect())
 }
 
 /// The outer error is the user's mistake.
-fn create(library: &Library, gpu: &Agent, counters: Vec<Counter>) -> Result<Result<Config, String>, String> {
+fn create(library: &Library, gpu: &Agent, chosen: Vec<Offer>) -> Result<Result<Config, String>, String> {
+    let (counters, handles): (Vec<_>, Vec<_>) = chosen.into_iter().unzip();
     let try_first = |count: usize| {
-        let mut ids: Vec<_> = counters[..count].iter().map(|counter| counter.id.0).collect();
+        let mut ids = handles[..count].to_vec();
         let mut id = 0;
         // SAFETY: it reads `count` ids and writes one.
         (unsafe { (library.create_counter_config)(gpu.id.0, ids.as_mut_ptr(), count, &mut id) }, id)
@@ -136,7 +146,7 @@ impl Counters {
         }
         // A forked child goes on counting, but the next attach may not.
         let tell = |event| match guard.source() {
-            crate::event::Source::Attached => guard.send(event),
+            Source::Attached => guard.send(event),
             _ => live::announce(event),
         };
         match gate.hold(|window| self.claim(settings, window == Window::Paused && gate.stops_context())) {

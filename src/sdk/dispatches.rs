@@ -7,7 +7,7 @@ use std::slice;
 use super::bindings::*;
 use super::gate::Reading;
 use super::tracer::{SDK, Sdk};
-use super::{callback, hip};
+use super::{callback, counters, hip};
 use crate::event::{
     AgentId, CounterId, Counting, Dispatch, DispatchId, Event, KernelId, QueueId, Source, Span, ThreadId,
     Window,
@@ -143,7 +143,7 @@ pub unsafe extern "C" fn on_counter_record(
             let mut counter = 0;
             // SAFETY: it writes one id.
             unsafe { (sdk.library.query_record_counter_id)(record.id, &mut counter) };
-            (CounterId(counter), record.counter_value)
+            (counters::counter_of(counter), record.counter_value)
         });
         sum_runs(instances, |counter, value| {
             guard.send(Event::CounterValue { dispatch: dispatch.id, counter, value })

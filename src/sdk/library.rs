@@ -21,19 +21,21 @@ macro_rules! functions {
     ($($name:ident: $type:ty,)*) => {
         pub struct Library {
             handle: Handle,
+            /// 10000 * major + 100 * minor + patch.
+            pub version: u32,
             pub identity: Identity,
             $(pub $name: <$type as Nullable>::Function,)*
         }
 
         impl Library {
-            fn look_up(handle: Handle, identity: Identity) -> Result<Self, String> {
+            fn look_up(handle: Handle, version: u32, identity: Identity) -> Result<Self, String> {
                 $(
                     let symbol = concat!("rocprofiler_", stringify!($name));
                     // SAFETY: the type is that of the symbol in every SDK 1.x, and the handle is kept.
                     let found = unsafe { handle.get(symbol) };
                     let $name = *found.map_err(|_| format!("{} has no {symbol}", identity.path))?;
                 )*
-                Ok(Self { handle, identity, $($name,)* })
+                Ok(Self { handle, version, identity, $($name,)* })
             }
         }
     };
@@ -57,6 +59,10 @@ functions! {
     configure_callback_dispatch_counting_service: sdk_configure_callback_dispatch_counting_service_fn,
 }
 
+pub fn version_name(version: u32) -> String {
+    format!("{}.{}.{}", version / 10_000, version / 100 % 100, version % 100)
+}
+
 /// Opens a library only if it is loaded already.
 fn reopen(path: &str) -> Option<Handle> {
     // SAFETY: nothing is loaded, so no constructor runs.
@@ -65,7 +71,7 @@ fn reopen(path: &str) -> Option<Handle> {
 
 impl Library {
     /// Binds to the library that holds `address`.
-    pub fn containing(address: *const c_char, version: String) -> Result<Self, String> {
+    pub fn containing(address: *const c_char, version: u32) -> Result<Self, String> {
         // SAFETY: `dladdr` does not follow the address, and fills `found` with null or a C string.
         let name = unsafe {
             let mut found: libc::Dl_info = mem::zeroed();
@@ -76,7 +82,7 @@ impl Library {
         // SAFETY: the symbol is only looked for.
         let is_simulated = unsafe { handle.get::<*const c_void>(c"rocprof_guard_simulator") }.is_ok();
         let path = fs::canonicalize(&name).map_or(name, |path| path.to_string_lossy().into_owned());
-        Self::look_up(handle, Identity { path, version, is_simulated })
+        Self::look_up(handle, version, Identity { path, version: version_name(version), is_simulated })
     }
 
     /// Finds a function of the HSA runtime that is loaded already.

@@ -10,6 +10,7 @@ mod code_objects;
 mod copies;
 mod counters;
 mod dispatches;
+mod exit_wait;
 mod faults;
 mod gate;
 pub mod hip;

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use std::{env, ptr};
 
 use super::bindings::*;
-use super::library::Library;
+use super::library::{Library, version_name};
 use super::tracer::{Mode, SDK, Sdk};
 use super::{agents, counters};
 use crate::config::Rules;
@@ -100,11 +100,11 @@ pub(crate) unsafe extern "C" fn configure(
 }
 
 fn bind(version: u32, version_text: *const c_char) -> Result<Library, String> {
-    let name = format!("{}.{}.{}", version / 10_000, version / 100 % 100, version % 100);
     if version / 10_000 != SUPPORTED_MAJOR {
+        let name = version_name(version);
         return Err(format!("this is rocprofiler-sdk {name}, and the guard needs 1.x (ROCm 7.0 or later)"));
     }
-    let library = Library::containing(version_text, name)?;
+    let library = Library::containing(version_text, version)?;
     match CLIENT.get().map(|client| &client.library.identity.path) {
         Some(first) if *first != library.identity.path => {
             let reason =

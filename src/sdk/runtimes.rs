@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use super::bindings::*;
 use super::tracer::Sdk;
-use super::{callback, faults};
+use super::{callback, exit_wait, faults};
 use crate::live;
 
 #[derive(Default)]
@@ -51,7 +51,7 @@ fn hsa_started(sdk: &Sdk) {
     if sdk.runtimes.is_hsa_up.swap(true, SeqCst) {
         return;
     }
-    live::expect_exit();
+    exit_wait::expect_exit(sdk);
     if sdk.dispatches.is_some() {
         live::protect_children();
     }
@@ -69,7 +69,7 @@ fn hsa_started(sdk: &Sdk) {
 pub fn code_loaded(sdk: &Sdk) {
     if !sdk.runtimes.has_loaded_code.swap(true, SeqCst) {
         hsa_started(sdk);
-        live::expect_exit();
+        exit_wait::expect_exit(sdk);
     }
 }
 

@@ -113,7 +113,7 @@ pub struct Sdk {
     pub gate: Gate,
     pub counters: Counters,
     pub runtimes: Runtimes,
-    /// Code objects and the runtimes' start. The SDK tells of each once, so this is never stopped.
+    /// Code objects and the runtimes' start. The SDK tells of each once, so only a detach stops this.
     catalog: Context,
     /// Pause and resume, thread names, and allocations: a later rule must know the pointers made before it.
     basics: Context,
@@ -216,7 +216,8 @@ impl Sdk {
         guard.subscribe();
     }
 
-    /// Notes that the SDK has stopped every context, and goes on with the catalog for the next attach.
+    /// Notes that the SDK has stopped every context for a detach. It lets none start before the next attach, so kernels
+    /// that are loaded in between have no names.
     pub fn pause(&self) {
         let optional = [&self.dispatches, &self.copies, &self.other_hip, &self.hsa].into_iter().flatten();
         let all = [&self.catalog, &self.basics, &self.calls, &self.effects, &self.ranges]
@@ -224,8 +225,6 @@ impl Sdk {
             .chain(optional);
         all.for_each(Context::stop);
         self.counters.stop();
-        // Some SDKs refuse this during a detach. Kernels loaded before the next attach are then unknown.
-        let _ = self.catalog.start();
     }
 
     pub fn set_finalized(&self) {

@@ -6,6 +6,8 @@ use crate::event::{Effect, Effects};
 
 /// HIP 7.2 stages a copy from pageable memory up to this size and returns. A larger one waits for the stream.
 const STAGED_BYTES: u64 = 1 << 20;
+/// The size of a `hipMemcpy3DBatchOp`.
+const BATCH_3D_WORDS: usize = 14;
 
 /// One end of a copy, as the call gives it.
 #[derive(Clone, Copy)]
@@ -38,6 +40,12 @@ pub unsafe fn effects<const N: usize>(shape: Shape, arguments: Arguments<'_>, me
     // SAFETY: HIP reads the same words of the same structure or array.
     let word = |letter, index| unsafe { word_at(arguments.get(letter)?, index) };
     let field = |index| word(b'p', index);
+    let judge_batch = |item: &dyn Fn(usize) -> Option<Transfer>| {
+        (0..arguments.get(b'c').unwrap_or(0) as usize)
+            .map(item)
+            .map(judge)
+            .fold(Effects::NONE, Effects::union)
+    };
     match shape {
         Shape::Arguments => judge(Some(from_arguments(arguments))),
         Shape::Runtime3D => judge(from_runtime_3d(field)),
@@ -45,12 +53,9 @@ pub unsafe fn effects<const N: usize>(shape: Shape, arguments: Arguments<'_>, me
         Shape::Driver3D => judge(from_driver(field, 4, 14, 20..23)),
         Shape::Batch => {
             let end = |letter, index| Some(End::Pointer { address: word(letter, index)?, is_device: None });
-            let item = |i| Some(Transfer { from: end(b's', i)?, to: end(b'd', i)?, bytes: word(b'n', i)? });
-            (0..arguments.get(b'c').unwrap_or(0) as usize)
-                .map(item)
-                .map(judge)
-                .fold(Effects::NONE, Effects::union)
+            judge_batch(&|i| Some(Transfer { from: end(b's', i)?, to: end(b'd', i)?, bytes: word(b'n', i)? }))
         }
+        Shape::Batch3D => judge_batch(&|i| from_batch_3d(|index| field(BATCH_3D_WORDS * i + index))),
     }
 }
 
@@ -80,6 +85,18 @@ fn from_runtime_3d(field: impl Fn(usize) -> Option<u64>) -> Option<Transfer> {
         Some(if field(at)? == 0 { End::Pointer { address: field(at + 4)?, is_device } } else { End::Device })
     };
     Some(Transfer { from: end(0, source)?, to: end(8, destination)?, bytes: product(&field, 16..19) })
+}
+
+/// Each end is a type and then a pointer or an array, in 5 words. Then comes the extent.
+fn from_batch_3d(field: impl Fn(usize) -> Option<u64>) -> Option<Transfer> {
+    const POINTER: u32 = 1;
+    let end = |at| {
+        Some(match field(at)? as u32 {
+            POINTER => End::Pointer { address: field(at + 1)?, is_device: None },
+            _ => End::Device,
+        })
+    };
+    Some(Transfer { from: end(0)?, to: end(5)?, bytes: product(&field, 10..13) })
 }
 
 /// Each end is a `hipMemoryType`, a host pointer and a device pointer, from the given word on.
@@ -212,5 +229,16 @@ mod tests {
         let (to, from, sizes) = ([DEVICE, PINNED], [PINNED, DEVICE], [4, 4]);
         let batch = [address(&to), address(&from), address(&sizes), 2, 0, 0, 0, 0, 8];
         assert_eq!(judge(&memory(), "hipMemcpyBatchAsync", &batch), "device-to-host host-to-device");
+        let batch = [address(&to), address(&from), address(&sizes), 0, 0, 0, 1, 0, 0, 0, 8];
+        assert_eq!(judge(&memory(), "hipExtMemcpyBatchAsync", &batch), "host-to-device");
+        let pinned_to_array = [1, PINNED, 0, 0, 0, 2, 77, 0, 0, 0, 4, 1, 1, 0];
+        let device_to_pinned = [1, DEVICE, 0, 0, 0, 1, PINNED, 0, 0, 0, 4, 1, 1, 0];
+        let boxes = [pinned_to_array, device_to_pinned].concat();
+        for (count, expected) in [(1, "host-to-device"), (2, "device-to-host host-to-device")] {
+            assert_eq!(
+                judge(&memory(), "hipMemcpy3DBatchAsync", &[count, address(&boxes), 0, 0, 8]),
+                expected
+            );
+        }
     }
 }

@@ -76,7 +76,8 @@ impl Hip {
             let (role, layout) = table::look_up(name);
             let call = Call { name, is_launch: matches!(role, Role::Launch | Role::GraphLaunch) };
             let is_per_thread = name.ends_with("_spt");
-            let breaks_shutdown = name.contains("Cooperative") || name.contains("MemcpyPeer");
+            let breaks_shutdown =
+                ["Cooperative", "MemcpyPeer", "Memcpy3DPeer"].iter().any(|part| name.contains(part));
             (operation, Function { call, role, layout, is_per_thread, breaks_shutdown })
         });
         Self(by_operation(functions).leak())

@@ -46,17 +46,22 @@ pub enum Shape {
     Arguments,
     /// `d`, `s` and `n` are arrays.
     Batch,
+    /// `p` is an array of `hipMemcpy3DBatchOp`.
+    Batch3D,
     /// In the `hipMemcpy3DParms`, `hip_Memcpy2D` or `HIP_MEMCPY3D` at `p`.
     Runtime3D,
     Driver2D,
     Driver3D,
 }
 
+/// A role, a layout, and the functions that have both.
+type Row = (Role, &'static str, &'static [&'static str]);
+
 const COPY: Role = Role::Copy(Shape::Arguments);
 
 /// Each name also stands for its `_spt` form, in which the null stream is the thread's own.
 #[rustfmt::skip]
-pub const FUNCTIONS: &[(Role, &str, &[&str])] = &[
+pub const FUNCTIONS: &[Row] = &[
     (Role::Launch, "", &[
         "hipLaunchKernel", "hipLaunchKernelExC", "hipLaunchByPtr", "hipLaunchCooperativeKernel",
         "hipLaunchCooperativeKernelMultiDevice", "hipExtLaunchKernel", "hipExtLaunchMultiKernelMultiDevice",
@@ -104,7 +109,6 @@ pub const FUNCTIONS: &[(Role, &str, &[&str])] = &[
     (COPY, "..sn", &["hipMemcpyHtoA"]),
     (COPY, "..snq", &["hipMemcpyHtoAAsync"]),
     (COPY, "", &["hipMemcpyPeer", "hipMemcpyPeerAsync"]),
-    (Role::Copy(Shape::Batch), "dsnc....q", &["hipMemcpyBatchAsync"]),
     (Role::Copy(Shape::Runtime3D), "p", &["hipMemcpy3D"]),
     (Role::Copy(Shape::Runtime3D), "pq", &["hipMemcpy3DAsync"]),
     (Role::Copy(Shape::Driver2D), "p", &["hipMemcpyParam2D", "hipDrvMemcpy2DUnaligned"]),
@@ -139,9 +143,21 @@ pub const FUNCTIONS: &[(Role, &str, &[&str])] = &[
     (Role::Unmap, "p", &["hipFreeAsync", "hipMemAddressFree", "hipIpcCloseMemHandle"]),
 ];
 
+/// Those that SDK 1.0 does not trace.
+#[rustfmt::skip]
+const NEWER_FUNCTIONS: &[Row] = &[
+    (Role::Synchronize, "", &["hipExecutionCtxSynchronize"]),
+    (Role::Fill, "p", &["hipMemsetD2D8", "hipMemsetD2D16", "hipMemsetD2D32"]),
+    (COPY, "", &["hipMemcpy3DPeer", "hipMemcpy3DPeerAsync"]),
+    (Role::Copy(Shape::Batch), "dsnc....q", &["hipMemcpyBatchAsync"]),
+    (Role::Copy(Shape::Batch), "dsn...c...q", &["hipExtMemcpyBatchAsync"]),
+    (Role::Copy(Shape::Batch3D), "cp..q", &["hipMemcpy3DBatchAsync"]),
+    (Role::Alias, "o", &["hipLibraryGetGlobal", "hipLibraryGetManaged"]),
+];
+
 pub fn look_up(function: &str) -> (Role, &'static str) {
     let function = function.strip_suffix("_spt").unwrap_or(function);
-    let row = FUNCTIONS.iter().find(|(_, _, names)| names.contains(&function));
+    let row = FUNCTIONS.iter().chain(NEWER_FUNCTIONS).find(|(_, _, names)| names.contains(&function));
     row.map_or((Role::Other, ""), |&(role, layout, _)| (role, layout))
 }
 

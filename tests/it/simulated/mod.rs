@@ -7,6 +7,7 @@ mod demo;
 mod dispatches;
 mod effects;
 mod hangs;
+mod newer_sdks;
 mod property;
 mod recordings;
 mod regions;
