@@ -37,7 +37,8 @@ static hipError_t copy(const void *to, const void *from, size_t bytes, hipStream
     sim_memory_t target = to ? sim_memory_at(to) : SIM_DEVICE, source = from ? sim_memory_at(from) : SIM_DEVICE;
     bool upload = target == SIM_DEVICE, download = source == SIM_DEVICE;
     if (upload != download && bytes >= SMALLEST_DMA_BYTES) {
-        sdk_operation_t direction = upload ? SDK_OP_COPY_HOST_TO_DEVICE : SDK_OP_COPY_DEVICE_TO_HOST;
+        bool seems_upload = upload != sim_fault_next(FAULT_flip_copy);
+        sdk_operation_t direction = seems_upload ? SDK_OP_COPY_HOST_TO_DEVICE : SDK_OP_COPY_DEVICE_TO_HOST;
         run_dma(stream, (sim_copy_t){direction, bytes, WORD(to), WORD(from)});
     } else if (upload || download) {
         run_helper(stream, sim_copy_kernel);

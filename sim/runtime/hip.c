@@ -51,6 +51,7 @@ hipError_t hipSetDevice(int device) {
 
 hipError_t hipDeviceSynchronize(void) {
     ENTER(hipDeviceSynchronize, 0);
+    sim_ring_doorbell();
     return LEAVE(sim_wait(sim_device, sim_last_ticket(sim_device)));
 }
 

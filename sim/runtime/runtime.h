@@ -100,6 +100,8 @@ typedef struct sim_stream {
 /* Resolves the null stream and hipStreamPerThread. */
 sim_stream_t *sim_stream(hipStream_t handle);
 void sim_run_on(sim_stream_t *stream, sim_work_t work);
+/* Tools hear of a packet that `late-enqueue` held back, on this thread and in its current call. */
+void sim_ring_doorbell(void);
 hipError_t sim_wait_for_stream(const sim_stream_t *stream);
 
 /* ---- graphs.c ---- */

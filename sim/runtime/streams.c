@@ -45,11 +45,7 @@ sim_stream_t *sim_stream(hipStream_t handle) {
     return !handle ? null_stream() : handle == hipStreamPerThread ? thread_stream() : handle;
 }
 
-void sim_run_on(sim_stream_t *stream, sim_work_t work) {
-    if (stream->capture) {
-        sim_capture(stream->capture, &work);
-        return;
-    }
+static void submit(sim_stream_t *stream, sim_work_t work) {
     work.gpu = stream->gpu;
     if (!work.is_copy) work.dispatch.queue = stream->queue;
     sim_hsa_call(SDK_KIND_HSA_CORE_API, OP_hsa_signal_store_screlease);
@@ -57,7 +53,43 @@ void sim_run_on(sim_stream_t *stream, sim_work_t work) {
     while (last < ticket && !atomic_compare_exchange_weak(&stream->last, &last, ticket)) continue;
 }
 
-hipError_t sim_wait_for_stream(const sim_stream_t *stream) { return sim_wait(stream->gpu, stream->last); }
+/* A packet that its own doorbell left in the queue. */
+static struct {
+    sim_stream_t *stream;
+    sim_work_t work;
+} late;
+
+void sim_ring_doorbell(void) {
+    if (!sim_settings.fault_at[FAULT_late_enqueue]) return;
+    pthread_mutex_lock(&sim_lock);
+    if (late.stream) submit(late.stream, late.work);
+    late.stream = NULL;
+    pthread_mutex_unlock(&sim_lock);
+}
+
+static void leave_in_queue(sim_stream_t *stream, sim_work_t work) {
+    pthread_mutex_lock(&sim_lock);
+    sim_ring_doorbell();
+    late.stream = stream;
+    late.work = work;
+    pthread_mutex_unlock(&sim_lock);
+}
+
+void sim_run_on(sim_stream_t *stream, sim_work_t work) {
+    if (stream->capture) {
+        sim_capture(stream->capture, &work);
+    } else if (!work.is_copy && sim_fault_next(FAULT_late_enqueue)) {
+        leave_in_queue(stream, work);
+    } else {
+        sim_ring_doorbell();
+        submit(stream, work);
+    }
+}
+
+hipError_t sim_wait_for_stream(const sim_stream_t *stream) {
+    sim_ring_doorbell();
+    return sim_wait(stream->gpu, stream->last);
+}
 
 hipError_t hipStreamCreate(hipStream_t *stream) {
     ENTER(hipStreamCreate, WORD(stream));

@@ -15,9 +15,10 @@
     X(lose_enqueue) X(lose_complete) X(lose_dispatch) X(double_enqueue) X(double_complete) X(gap) X(orphan)            \
     X(corrupt_agent) X(corrupt_kernel) X(corrupt_queue) X(corrupt_time) X(corrupt_grid) X(corrupt_id)                  \
     X(lose_record) X(double_record) X(leak_record) X(zero_counters) X(nan_counter) X(negative_counter)                 \
-    X(wrong_counter) X(missing_counter) X(wrong_waves) X(hang) X(stall) X(memory_fault)                                \
+    X(wrong_counter) X(missing_counter) X(wrong_waves) X(hang) X(stall) X(memory_fault) X(skew_clock)                  \
     /* The nth call of its kind. */                                                                                    \
     X(lose_launch) X(fail_launch) X(stuck_launch) X(short_replay) X(copy_fallback) X(lose_push) X(lose_pop)            \
+    X(late_enqueue) X(flip_copy)                                                                                       \
     /* No number. */                                                                                                   \
     X(other_counter) X(crash_before_finalize) X(crash_after_finalize)
 

@@ -2,6 +2,7 @@
 #include "sdk.h"
 
 #define UNKNOWN_ID 999999999999u
+#define SKEW_NS 250000
 /* The SDK's `size` leaves out the padding. */
 #define DISPATCH_INFO_SIZE offsetof(sdk_dispatch_info_t, reserved)
 
@@ -93,6 +94,7 @@ void sim_complete(sim_work_t *work) {
     if (!work->trace.contexts || sim_fault(FAULT_lose_complete, id)) return;
     sdk_dispatch_data_t data = dispatch_data(work);
     if (sim_fault(FAULT_corrupt_time, id)) data.end_timestamp = data.start_timestamp - 1000;
+    if (sim_fault(FAULT_skew_clock, id)) data.start_timestamp -= SKEW_NS, data.end_timestamp += SKEW_NS;
     if (sim_fault(FAULT_corrupt_grid, id)) data.dispatch_info.grid_size.x++;
     if (sim_fault(FAULT_corrupt_id, id)) data.dispatch_info.dispatch_id = UNKNOWN_ID;
     for (int times = 1 + sim_fault(FAULT_double_complete, id); times; times--) {

@@ -9,6 +9,7 @@ mod effects;
 mod hangs;
 mod newer_sdks;
 mod property;
+mod public_reports;
 mod recordings;
 mod regions;
 mod simulator;
