@@ -9,17 +9,26 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from contextlib import AbstractContextManager
 from typing import Any, TypeVar, cast
 
-F = TypeVar("F", bound=Callable[..., Any])
+AnyFunction = Callable[..., Any]
+F = TypeVar("F", bound=AnyFunction)
 Context = AbstractContextManager[Any]
+
+
+def wrap(function: F, make_wrapper: Callable[[AnyFunction], AnyFunction]) -> F:
+    """Keeps the function's name and its kind of method. It refuses a class, which would cease to be one."""
+    if isinstance(function, (staticmethod, classmethod)):
+        return cast("F", type(function)(wrap(function.__func__, make_wrapper)))
+    if not callable(function) or isinstance(function, type):
+        raise TypeError(f"only a function can be decorated, not {function!r}")
+    return cast("F", functools.wraps(function)(make_wrapper(function)))
 
 
 def decorate(function: F, context: Context) -> F:
     """Enters `context` whenever the function's body runs, and leaves it whenever that body is suspended."""
-    if isinstance(function, (staticmethod, classmethod)):
-        return cast("F", type(function)(decorate(function.__func__, context)))
-    if not callable(function) or isinstance(function, type):
-        raise TypeError(f"only a function can be decorated, not {function!r}")
+    return wrap(function, functools.partial(_wrapper, context))
 
+
+def _wrapper(context: Context, function: AnyFunction) -> AnyFunction:
     def plain(*args: Any, **kwargs: Any) -> Any:
         with context:
             return function(*args, **kwargs)
@@ -46,13 +55,12 @@ def decorate(function: F, context: Context) -> F:
             except BaseException as error:
                 step = inner.athrow(error)
 
-    kinds: list[tuple[bool, Callable[..., Any]]] = [
+    kinds: list[tuple[bool, AnyFunction]] = [
         (inspect.isgeneratorfunction(function), generator),
         (inspect.iscoroutinefunction(function), coroutine),
         (inspect.isasyncgenfunction(function), async_generator),
     ]
-    wrapper = next((wrapper for fits, wrapper in kinds if fits), plain)
-    return cast("F", functools.wraps(function)(wrapper))
+    return next((wrapper for fits, wrapper in kinds if fits), plain)
 
 
 def _drive(steps: Generator[Any, Any, Any], context: Context) -> Generator[Any, Any, Any]:

@@ -11,11 +11,11 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict, cast
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict
 
 from . import _hook, _native, _toml
 from ._blocks import profile, unrecorded
-from ._decorate import F
+from ._decorate import AnyFunction, F, wrap
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -161,6 +161,9 @@ class Expectation:
 
     @unrecorded
     def __call__(self, function: F) -> F:
+        return wrap(function, self._wrapper)
+
+    def _wrapper(self, function: AnyFunction) -> AnyFunction:
         # Judging a generator's creation would pass whatever its body does.
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise TypeError("expect() cannot decorate a generator; put `with expect(...)` around its use")
@@ -174,8 +177,7 @@ class Expectation:
             with fresh():
                 return await function(*args, **kwargs)
 
-        wrapper = coroutine if inspect.iscoroutinefunction(function) else plain
-        return cast("F", functools.wraps(function)(wrapper))
+        return coroutine if inspect.iscoroutinefunction(function) else plain
 
 
 def expect(*, name: str | None = None, wait: float = DEFAULT_WAIT, **clauses: Unpack[Clauses]) -> Expectation:

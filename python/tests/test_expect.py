@@ -62,6 +62,20 @@ def test_a_launch_too_many_names_its_line(run):
     assert "error[contract-launches]" in stderr and "main.py:4" in stderr.split("ExpectationError")[-1]
 
 
+def test_it_decorates_a_static_method_and_refuses_a_class(run):
+    source = """
+        class Model:
+            @expect(launches=1)
+            @staticmethod
+            def step(): gpu.launch(); gpu.sync()
+        Model().step()
+        print("stepped")
+        expect(launches=1)(Model)
+    """
+    ran = run(source).exits(1)
+    assert ran.stdout == "stepped\n" and "only a function can be decorated" in ran.stderr
+
+
 def test_a_hip_call_does_not_wait_for_a_thread_that_holds_the_gil_and_waits_for_it(box, run):
     box.write("locks.c", LOCKS)
     box.run("cc", "-shared", "-fPIC", "locks.c", "-o", "locks.so").exits(0)
