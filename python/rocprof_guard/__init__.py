@@ -15,10 +15,11 @@ from ._blocks import (
     stop_thread_trace,
     stop_trace,
 )
-from ._expect import Clauses, ExpectationError, NotWatchingError, checkpoint, expect, load_rules
+from ._expect import Clauses, checkpoint, expect, load_rules
 from ._library import get_include, get_library
 from ._native import VERSION as __version__  # noqa: N811
 from ._options import configure
+from ._outcome import ExpectationError, NotWatchingError
 from ._tree import CallNode, call_tree
 
 __all__ = [

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import sys
-import threading
 from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR
 from types import FrameType
 from typing import Any, cast, overload
@@ -13,6 +12,7 @@ from typing import Any, cast, overload
 from . import _hook, _native
 from ._decisions import Function, define
 from ._decorate import F, decorate
+from ._threads import follow_new_threads
 
 # As src/python/exports.rs has them. From REGION on, a block is REGION plus the region's id.
 PROFILE, NO_PROFILE, REGION = range(3)
@@ -61,7 +61,7 @@ class Switch:
 
     def __enter__(self) -> None:
         if self._block == PROFILE:
-            _follow_new_threads()
+            follow_new_threads(self)
         open_block(self._block, sys._getframe(1))
 
     def __exit__(self, *exception: object) -> None:
@@ -166,35 +166,3 @@ def stop_thread_trace() -> None:
 def start_thread_trace() -> None:
     """Undoes `stop_thread_trace`."""
     _native.set_stopped(False, True)
-
-
-_follows_new_threads = False
-
-
-def _follow_new_threads() -> None:
-    """Wraps `Thread.start`, the one place where it is known which code starts a thread."""
-    global _follows_new_threads
-    if _follows_new_threads:
-        return
-    _follows_new_threads = True
-    original = threading.Thread.start
-
-    @functools.wraps(original)
-    def start(thread: threading.Thread) -> None:
-        if _native.is_recording():
-            _profile_run(thread)
-        original(thread)
-
-    threading.Thread.start = start  # type: ignore[assignment]
-
-
-def _profile_run(thread: threading.Thread) -> None:
-    run = thread.run
-
-    def profiled_run() -> None:
-        # The thread would otherwise refer to itself, and outlive its last use.
-        vars(thread).pop("run", None)
-        with profile:
-            run()
-
-    vars(thread)["run"] = profiled_run

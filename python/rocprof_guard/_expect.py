@@ -5,17 +5,17 @@ from __future__ import annotations
 import ctypes
 import functools
 import inspect
-import json
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict
 
 from . import _hook, _native, _toml
 from ._blocks import profile, unrecorded
 from ._decorate import AnyFunction, F, wrap
+from ._outcome import INVALID, NOT_ACTIVE, OK, ExpectationError, Outcome, take_outcome
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -23,14 +23,8 @@ if TYPE_CHECKING:
 # Keeps this module's frames out of pytest's tracebacks.
 __tracebackhide__ = True
 
-# The statuses of rocprof_guard.h.
-OK, INVALID, NOT_ACTIVE = 0, 2, 3
 DEFAULT_WAIT = 5.0
 
-HOW_TO_BE_FIRST = (
-    "import rocprof_guard before CuPy, PyTorch or anything else that starts HIP "
-    "(for pytest: `-p rocprof_guard`), or use `rocprof-guard run`"
-)
 UNCOUNTED = "rocprof-guard: calls could not be counted, as"
 
 Effect = Literal["host-sync", "allocation", "device-to-host", "host-to-device", "code-load"]
@@ -54,48 +48,6 @@ class Clauses(TypedDict, total=False):
     threads: Literal["own", "autograd", "all"]
     when: Literal["resumed", "paused"]
     helpers: bool
-
-
-class ExpectationError(AssertionError):
-    """The verdict was `fail` or `inconclusive`. `findings` are as in a report."""
-
-    __module__ = "rocprof_guard"
-
-    def __init__(self, text: str, verdict: str = "inconclusive", findings: Iterable[Any] = ()) -> None:
-        super().__init__(text)
-        self.verdict = verdict
-        self.findings: list[dict[str, Any]] = list(findings)
-
-
-class NotWatchingError(ExpectationError):
-    """The guard does not see the GPU, so nothing could be judged."""
-
-    __module__ = "rocprof_guard"
-
-
-class Outcome(NamedTuple):
-    status: int
-    text: str
-    verdict: str
-    findings: list[dict[str, Any]]
-
-    def check(self) -> None:
-        if self.status == INVALID:
-            raise ValueError(self.findings[0]["message"] if self.findings else self.text)
-        if self.status == NOT_ACTIVE:
-            raise NotWatchingError(f"{self.text}\n  help: {HOW_TO_BE_FIRST}")
-        if self.status != OK:
-            raise ExpectationError(self.text, self.verdict, self.findings)
-
-
-def _take_outcome(judge: Callable[..., int], wait: float) -> Outcome:
-    handle = ctypes.c_void_p()
-    status = judge(int(min(max(wait, 0) * 1000, 2**32 - 1)), ctypes.byref(handle))
-    try:
-        text, record = _native.outcome_text(handle).decode(), json.loads(_native.outcome_json(handle))
-    finally:
-        _native.outcome_free(handle)
-    return Outcome(status, text, record["verdict"], record["findings"])
 
 
 class Entry(NamedTuple):
@@ -157,7 +109,7 @@ class Expectation:
 
     @unrecorded
     def _close(self, scope: ctypes.c_void_p, wait: float) -> Outcome:
-        return _take_outcome(functools.partial(_native.scope_close, scope), wait)
+        return take_outcome(functools.partial(_native.scope_close, scope), wait)
 
     @unrecorded
     def __call__(self, function: F) -> F:
@@ -198,7 +150,7 @@ def _expectation(clauses: Clauses, name: str | None, wait: float, file: str, lin
 
 @unrecorded
 def take_checkpoint(wait: float = DEFAULT_WAIT) -> Outcome:
-    return _take_outcome(_native.checkpoint_within, wait)
+    return take_outcome(_native.checkpoint_within, wait)
 
 
 def checkpoint(wait: float = DEFAULT_WAIT) -> None:

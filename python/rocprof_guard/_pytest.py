@@ -7,8 +7,9 @@ from collections.abc import Generator
 import pytest
 
 from . import _native
-from ._expect import NOT_ACTIVE, Expectation, NotWatchingError, expect, take_checkpoint
+from ._expect import Expectation, expect, take_checkpoint
 from ._hip import has_hip_started
+from ._outcome import NOT_ACTIVE, NotWatchingError
 
 MARKER = "rocprof_guard"
 # On a test's report, so that it reaches the controller from a pytest-xdist worker.

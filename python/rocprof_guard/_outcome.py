@@ -1,0 +1,63 @@
+"""Verdicts from the library, and the exceptions that they become."""
+
+from __future__ import annotations
+
+import ctypes
+import json
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from . import _native
+
+# Keeps this module's frames out of pytest's tracebacks.
+__tracebackhide__ = True
+
+# The statuses of rocprof_guard.h.
+OK, INVALID, NOT_ACTIVE = 0, 2, 3
+
+HOW_TO_BE_FIRST = (
+    "import rocprof_guard before CuPy, PyTorch or anything else that starts HIP "
+    "(for pytest: `-p rocprof_guard`), or use `rocprof-guard run`"
+)
+
+
+class ExpectationError(AssertionError):
+    """The verdict was `fail` or `inconclusive`. `findings` are as in a report."""
+
+    __module__ = "rocprof_guard"
+
+    def __init__(self, text: str, verdict: str = "inconclusive", findings: Iterable[Any] = ()) -> None:
+        super().__init__(text)
+        self.verdict = verdict
+        self.findings: list[dict[str, Any]] = list(findings)
+
+
+class NotWatchingError(ExpectationError):
+    """The guard does not see the GPU, so nothing could be judged."""
+
+    __module__ = "rocprof_guard"
+
+
+class Outcome(NamedTuple):
+    status: int
+    text: str
+    verdict: str
+    findings: list[dict[str, Any]]
+
+    def check(self) -> None:
+        if self.status == INVALID:
+            raise ValueError(self.findings[0]["message"] if self.findings else self.text)
+        if self.status == NOT_ACTIVE:
+            raise NotWatchingError(f"{self.text}\n  help: {HOW_TO_BE_FIRST}")
+        if self.status != OK:
+            raise ExpectationError(self.text, self.verdict, self.findings)
+
+
+def take_outcome(judge: Callable[..., int], wait: float) -> Outcome:
+    handle = ctypes.c_void_p()
+    status = judge(int(min(max(wait, 0) * 1000, 2**32 - 1)), ctypes.byref(handle))
+    try:
+        text, record = _native.outcome_text(handle).decode(), json.loads(_native.outcome_json(handle))
+    finally:
+        _native.outcome_free(handle)
+    return Outcome(status, text, record["verdict"], record["findings"])
