@@ -129,10 +129,10 @@ fn start_paused_counts_nothing_before_the_first_resume() {
 
 #[test]
 fn pauses_nest_only_if_asked() {
-    for (nested, counted) in [(false, 0), (true, 1)] {
+    for (nested, counted) in [(false, 1), (true, 2)] {
         let rules = format!("{WAVES}\nstart_paused = true\nnested_pauses = {nested}");
-        let ran = Run::script("resume; resume; pause; launch; pause; launch").rules(&rules).run();
-        assert_eq!(totals(&ran.passes()), [2, 2, counted]);
+        let ran = Run::script("resume; launch; resume; pause; launch; pause; launch").rules(&rules).run();
+        assert_eq!(totals(&ran.passes()), [3, 3, counted]);
     }
 }
 
