@@ -39,12 +39,14 @@ impl Witness {
         }
     }
 
-    fn finish(self) -> (Checker, Ending) {
-        let Self { mut checker, restorer } = self;
-        let Some(restorer) = restorer else { return (checker, Ending::Finalized) };
-        let (ending, findings) = restorer.finish(&mut |event| checker.feed(event));
-        findings.into_iter().for_each(|finding| checker.add(finding));
-        (checker, ending)
+    fn finish(self) -> (Checker, Option<Restorer>) {
+        let Self { mut checker, mut restorer } = self;
+        if let Some(restorer) = &mut restorer {
+            restorer.finish(&mut |event| checker.feed(event));
+            let report = checker.report(restorer.ending());
+            restorer.findings_beyond(&report).into_iter().for_each(|finding| checker.add(finding));
+        }
+        (checker, restorer)
     }
 }
 
@@ -110,8 +112,8 @@ impl<'a> Judge<'a> {
     }
 
     pub fn finish(self) -> Report {
-        let simulated = self.certain.restorer.as_ref().is_some_and(Restorer::is_simulated);
-        let (mut checker, ending) = self.certain.finish();
+        let (mut checker, restorer) = self.certain.finish();
+        let ending = restorer.as_ref().map_or(Ending::Finalized, Restorer::ending);
         if self.facts.uncounted > 0 && !self.facts.is_export && !self.facts.has_gate_calls {
             checker.add(uncounted(self.facts.uncounted));
         }
@@ -133,7 +135,10 @@ impl<'a> Judge<'a> {
         report.findings.retain(|finding| !unproven.contains(finding));
         report.baseline.take_if(|_| is_baseline_in_doubt);
         qualify(&mut report, self.facts, self.rules);
-        Report { simulated, verdict: Verdict::of(&report.findings), ..report }
+        if let Some(restorer) = restorer {
+            restorer.amend(&mut report);
+        }
+        Report { verdict: Verdict::of(&report.findings), ..report }
     }
 }
 

@@ -15,6 +15,7 @@ use serde::Deserialize;
 
 use super::story::{ADD, SCALE, Story, one_of_each, process};
 use super::tools::{is_installed, succeeds};
+use crate::support::Run;
 
 const MARKUP: &str = "</code><img src=x onerror=alert(1)><script>alert(2)</script>&amp;";
 
@@ -197,6 +198,14 @@ fn reports_that_pass_do_not_outvote_a_summary_of_other_processes() {
     write_report(folder.path(), &one_of_each().report()).unwrap();
     job::merge(Vec::new(), Vec::new()).write(folder.path()).unwrap();
     assert!(page_of(folder.path(), "inconclusive").contains("does not match"));
+}
+
+#[test]
+fn the_page_of_a_checked_export_shows_its_hang() {
+    let run = Run::scene("plain 5").rules("export = ['csv']\nhang_timeout = '300ms'").fault("hang@3");
+    let ran = run.run().exits(86);
+    Run::command(["check", "--output"]).args([ran.path("checked"), ran.path("out")]).run().exits(86);
+    assert!(page_of(&ran.path("checked"), "fail").contains("Nothing completed for"));
 }
 
 #[test]

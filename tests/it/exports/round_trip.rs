@@ -36,6 +36,15 @@ fn result(report: &Report) -> Result {
     Result { verdict: report.verdict, totals: report.totals, launches, findings }
 }
 
+/// What the page plots.
+fn course(report: &Report) -> Vec<(u64, u64, u64)> {
+    report
+        .timeline
+        .iter()
+        .map(|sample| (sample.ms.round() as u64, sample.in_flight, sample.completed))
+        .collect()
+}
+
 #[track_caller]
 fn check(paths: &[PathBuf]) -> Report {
     let mut checked = check_paths(paths, &Rules::default()).unwrap();
@@ -175,8 +184,8 @@ fn any_run_checks_the_same_from_each_format() {
         }
     }
     assert!(differences.is_empty(), "{}", differences.join("\n"));
-    let all = "counter-invalid counter-missing counter-waves counter-zero dispatch-duplicate dispatch-gap \
-        dispatch-invalid dispatch-orphan dispatch-unfinished gating-leak";
+    let all = "counter-invalid counter-missing counter-unavailable counter-waves counter-zero \
+        dispatch-duplicate dispatch-gap dispatch-invalid dispatch-orphan dispatch-unfinished gating-leak";
     assert_eq!(fired, all.split(' ').collect());
 }
 
@@ -189,7 +198,9 @@ fn a_simulated_run_checks_the_same_from_each_format() {
         let rules = format!(
             "counters = ['SQ_WAVES', 'GRBM_COUNT']\nexport = ['csv', 'json', 'rocpd']\n{hang_timeout}"
         );
-        let run = Run::scene("mixed 60").rules(&rules).env("SIM_SEED", seed.to_string()).env("SIM_GPUS", "2");
+        // Another thread's graph capture would excuse a lost launch, and a failed sync would end the program.
+        let scene = if matches!(fault, "lose-launch" | "memory-fault") { "no-wait 60" } else { "mixed 60" };
+        let run = Run::scene(scene).rules(&rules).env("SIM_SEED", seed.to_string()).env("SIM_GPUS", "2");
         let ran = if fault.is_empty() { run } else { run.fault(&format!("{fault}@{}", 3 * seed)) }.run();
         let live = ran.report();
         assert_eq!(live.verdict == Verdict::Pass, fault.is_empty(), "{fault}{ran}");
@@ -197,6 +208,7 @@ fn a_simulated_run_checks_the_same_from_each_format() {
             let checked = check(&ran.outputs(suffix));
             assert_eq!(result(&checked), result(&live), "{fault}, {suffix}");
             assert!(checked.simulated);
+            assert_eq!(course(&checked), course(&live), "{fault}, {suffix}");
         }
     }
 }
@@ -215,4 +227,17 @@ fn a_row_that_is_removed_from_an_export_is_missed() {
     .unwrap();
     let [finding] = &check(&[exported.0.path().into()]).findings[..] else { panic!("not one finding") };
     assert_eq!((finding.rule, finding.place.dispatch_id), (Rule::CounterMissing, Some(2)));
+}
+
+#[test]
+fn an_export_that_lost_its_last_rows_is_no_pass() {
+    let mut story = Story::new();
+    (0..3).for_each(|_| story.run(ADD, Counting::Off));
+    let exported = story.export(&[Export::Csv]);
+    let path = exported.file("kernel_trace.csv");
+    let text = std::fs::read_to_string(&path).unwrap();
+    std::fs::write(&path, text.split_inclusive('\n').take(3).collect::<String>()).unwrap();
+    let report = check(&[path]);
+    assert_eq!(report.verdict, Verdict::Inconclusive);
+    assert_eq!(report.findings[0].message, "the export had 3 dispatches, and its files now hold 2");
 }

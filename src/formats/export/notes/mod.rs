@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 pub(super) use take::NoteTaker;
 
 use crate::event::{Counting, Source, Window};
-use crate::report::{Ending, Finding};
+use crate::report::{Ending, Finding, Sample};
 
 /// Ends the name of the notes beside CSV files.
 pub const FILE_SUFFIX: &str = "_guard_notes.json";
@@ -35,6 +35,11 @@ pub struct Notes {
     ending: Ending,
     simulated: bool,
     dropped_events: u64,
+    /// How many dispatches were launched. Ids alone do not show that a file lost its last rows.
+    enqueued: u64,
+    /// As in the run's report: rows have no launch times, and end where a hang begins.
+    timeline: Vec<Sample>,
+    peak_in_flight: u64,
     /// Every HIP call has a row, so a call without one was not made.
     has_all_calls: bool,
     /// The counters due from each GPU, by its logical node.
@@ -63,6 +68,9 @@ impl Default for Notes {
             ending: Ending::Finalized,
             simulated: false,
             dropped_events: 0,
+            enqueued: 0,
+            timeline: Vec::new(),
+            peak_in_flight: 0,
             has_all_calls: false,
             counters: BTreeMap::new(),
             stretches: Vec::new(),

@@ -10,7 +10,8 @@ use crate::event::{
     Agent, AgentId, Counter, CounterId, Counting, Coverage, Dispatch, DispatchId, Event, KernelId,
     KernelSymbol, Origin, QueueId, Source, Span, ThreadId,
 };
-use crate::report::{Ending, Finding, Rule};
+use crate::report::text::quantity;
+use crate::report::{Ending, Finding, Report, Rule};
 
 type Sink<'a> = &'a mut dyn FnMut(&Event);
 
@@ -61,8 +62,8 @@ impl Restorer {
         self.notes.source
     }
 
-    pub fn is_simulated(&self) -> bool {
-        self.notes.simulated
+    pub fn ending(&self) -> Ending {
+        self.notes.ending
     }
 
     /// What the rows and the notes show together.
@@ -126,9 +127,8 @@ impl Restorer {
         }
     }
 
-    /// Sends the launches that no row mentioned. The checker is to be given the findings, and asked for a
-    /// report with the ending.
-    pub fn finish(mut self, sink: Sink) -> (Ending, Vec<Finding>) {
+    /// Sends the launches that no row mentioned.
+    pub fn finish(&mut self, sink: Sink) {
         self.send_losses(sink);
         let mut launches: Vec<_> = std::mem::take(&mut self.launches).into_values().flatten().collect();
         // Without its row, the launch of a dispatch that completed would read as unfinished.
@@ -140,13 +140,29 @@ impl Restorer {
             }
             self.send(launch, sink);
         }
-        let mut findings = self.notes.findings;
+    }
+
+    /// What is missing from the checker's report after [`Self::finish`].
+    pub fn findings_beyond(&self, report: &Report) -> Vec<Finding> {
+        let (mut findings, totals) = (self.notes.findings.clone(), report.totals);
+        findings.retain(|noted| report.findings.iter().all(|found| found.message != noted.message));
         if self.notes.is_cut {
             let message = "the run had more pauses or faulty dispatches than its export could note";
             findings
                 .push(Finding::new(Rule::Incomplete, message).help("the run's own report covers all of it"));
+        } else if totals.enqueued < self.notes.enqueued {
+            let launched = quantity(self.notes.enqueued, "dispatch");
+            let message = format!("the export had {launched}, and its files now hold {}", totals.enqueued);
+            findings.push(Finding::new(Rule::BadInput, message).help("check all of its files, untrimmed"));
         }
-        (self.notes.ending, findings)
+        findings
+    }
+
+    /// Gives the report what only the run itself could see.
+    pub fn amend(self, report: &mut Report) {
+        report.simulated = self.notes.simulated;
+        report.timeline = self.notes.timeline;
+        report.peak_in_flight = report.peak_in_flight.max(self.notes.peak_in_flight);
     }
 
     fn counted(&mut self, dispatch: Dispatch, span: Span, sink: Sink) {

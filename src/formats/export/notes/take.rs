@@ -80,6 +80,9 @@ impl NoteTaker {
             ending: report.ending,
             simulated: report.simulated,
             dropped_events: report.totals.dropped_events,
+            enqueued: report.totals.enqueued,
+            timeline: report.timeline.clone(),
+            peak_in_flight: report.peak_in_flight,
             counters: counters.collect(),
             stretches: self.stretches.into_values().collect(),
             findings: report
