@@ -124,3 +124,29 @@ fn a_bad_rule_file_is_bad_usage_and_a_missing_database_is_inconclusive() {
     let ran = run.file("rules.json", "\u{FEFF}{\"required_tables\":\r\n[{\"name\": \"top\"}]}").run();
     ran.exits(87).says("SQL rules need a rocpd database");
 }
+
+#[test]
+fn a_misspelt_key_is_refused_and_a_comment_is_not() {
+    let queries = |key: &str| json!([{"query": "SELECT 1", "expected_result": 1, key: "not_equals"}]);
+    let cases = [
+        (json!({"name": "top", "validation_querys": []}), "did you mean `validation_queries`?"),
+        (json!({"name": "top", "validation_queries": queries("comparision")}), "did you mean `comparison`?"),
+        (json!({"name": "top", "validation_queries": queries("min_rows")}), "`min_rows` at the wrong level"),
+    ];
+    for (table, message) in cases {
+        with_tables(json!([table])).run().exits(2).says(message);
+    }
+    let table = json!({"name": "top", "commit": "a note", "validation_queries": queries("comment")});
+    with_tables(json!([table])).run().passes();
+}
+
+#[test]
+fn a_query_about_a_metric_that_the_gpu_may_lack_is_no_failure() {
+    let with_samples = |samples: u64| {
+        let query =
+            json!({"query": format!("SELECT {samples}"), "expected_result": 5, "requires": "mem_usage"});
+        with_tables(json!([{"name": "top", "validation_queries": [query]}])).run()
+    };
+    with_samples(5).passes();
+    with_samples(0).ends(Verdict::Inconclusive, &["sql-rule"]).says("a GPU that reports mem_usage");
+}
