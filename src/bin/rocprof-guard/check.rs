@@ -59,7 +59,7 @@ pub fn run(args: Args) -> Result<i32, Failure> {
         list_runs(&checked);
     }
     let Checked { mut reports, problems, pooled, .. } = checked;
-    let output = args.output.as_deref().or(rules.settings.output.as_deref());
+    let output = args.output.as_deref().or_else(|| usual_output(&rules));
     if let Some(dir) = output {
         write_reports(dir, &reports).unwrap_or_else(console::note);
     }
@@ -112,6 +112,21 @@ fn list_unexamined(summary: &Summary, rules: &Rules) {
     if !ids.is_empty() {
         console::note(format_args!("not examined, for lack of data in the files: {}", ids.join(", ")));
     }
+}
+
+/// One rules file often serves `run` too, whose summary knows of failures that its exports do not.
+fn usual_output(rules: &Rules) -> Option<&Path> {
+    let dir = rules.settings.output.as_deref()?;
+    let is_live = |name: &str| name.ends_with(SUFFIX) && !name.starts_with(REPORT_PREFIX);
+    let has_live = |folder: &PathBuf| job::entries(folder, is_live).is_ok_and(|paths| !paths.is_empty());
+    if job::job_folders(dir).unwrap_or_default().iter().any(has_live) {
+        console::note(format_args!(
+            "{} holds a guarded run; give --output to store this verdict",
+            dir.display()
+        ));
+        return None;
+    }
+    Some(dir)
 }
 
 /// Replaces the reports of an earlier check, which `report` and `merge` would take for part of this one.

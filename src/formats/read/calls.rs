@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use crate::event::Effect::{Allocation, DeviceToHost, HostSync, HostToDevice};
 use crate::event::{Direction, Effects};
@@ -32,11 +33,13 @@ impl Call {
     pub fn classify(domain: Family, function: &str) -> Self {
         match (domain, function) {
             (Family::Hip, _) => {
-                let name = function.strip_suffix("_spt").unwrap_or(function);
+                let mut name = SmallVec::<[u8; 64]>::from_slice(function.as_bytes());
+                name.make_ascii_lowercase();
+                let name = name.strip_suffix(b"_spt").unwrap_or(&name);
                 PLACES.get(name).map_or(Self::OtherHip, |&place| Self::Hip(place))
             }
-            (Family::Control, "roctxProfilerPause") => Self::Pause,
-            (Family::Control, "roctxProfilerResume") => Self::Resume,
+            (Family::Control, _) if function.eq_ignore_ascii_case("roctxProfilerPause") => Self::Pause,
+            (Family::Control, _) if function.eq_ignore_ascii_case("roctxProfilerResume") => Self::Resume,
             (Family::Control, _) | (Family::Marker, "roctxMarkA" | "roctxGetThreadId") => Self::Mark,
             (Family::Marker, "roctxRangePop" | "roctxRangeStop") => Self::Mark,
             (Family::Marker, _) => Self::Range,
@@ -241,5 +244,7 @@ static HIP_CALLS: LazyLock<Vec<HipCall>> = LazyLock::new(|| {
     ROLES.iter().flat_map(calls).collect()
 });
 
-static PLACES: LazyLock<FxHashMap<&str, u16>> =
-    LazyLock::new(|| HIP_CALLS.iter().map(|call| call.name).zip(0..).collect());
+/// By name, in lower case.
+static PLACES: LazyLock<FxHashMap<Vec<u8>, u16>> = LazyLock::new(|| {
+    HIP_CALLS.iter().map(|call| call.name.as_bytes().to_ascii_lowercase()).zip(0..).collect()
+});

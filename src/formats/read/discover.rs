@@ -6,28 +6,9 @@ use std::path::{Path, PathBuf};
 use super::csv::{self, Kind, Sheet, Table};
 use super::error::{InputError, Result};
 use super::input::{Input, Progress};
+use super::name::{Claim, Name, unpacked};
 use super::{json, rocpd};
 use crate::formats::export::notes::FILE_SUFFIX as NOTES_SUFFIX;
-
-/// What rocprofv3 puts after a run's prefix, longest first where one ends another.
-const KINDS: &[&str] = &[
-    "counter_collection_trace",
-    "counter_collection",
-    "kernel_trace",
-    "memory_copy_trace",
-    "hip_api_trace",
-    "hsa_api_trace",
-    "marker_api_trace",
-    "rccl_api_trace",
-    "rocdecode_api_trace",
-    "rocjpeg_api_trace",
-    "regions_trace",
-    "agent_info",
-    "results",
-    "guard_notes",
-];
-/// Other files in a folder are not opened.
-const EXTENSIONS: &[&str] = &["csv", "tsv", "txt", "json", "db", "rpd", "rocpd", "sqlite", "sqlite3"];
 
 /// One run in one format. A JSON file or a database can hold several processes.
 #[derive(Debug)]
@@ -70,7 +51,7 @@ pub fn discover(paths: &[PathBuf]) -> Result<Found> {
     }
     let Search { mut found, groups, .. } = search;
     for (stem, group) in groups {
-        let sets = group.into_sets(&stem, &mut found.problems);
+        let sets = group.into_sets(&stem);
         found.forms.extend(sets.into_iter().map(|set| (stem.clone(), Form::Csv(set))));
     }
     found.forms.sort_by(|(one, _), (other, _)| one.cmp(other));
@@ -88,11 +69,19 @@ struct Search {
     groups: BTreeMap<Stem, Group>,
     /// Links, and paths that were given twice, lead to the same place again.
     seen: BTreeSet<PathBuf>,
+    /// How each folder was first spelt, by its real path.
+    spellings: BTreeMap<PathBuf, PathBuf>,
 }
 
 impl Search {
     fn is_new(&mut self, path: &Path) -> bool {
         self.seen.insert(path.canonicalize().unwrap_or_else(|_| path.to_owned()))
+    }
+
+    fn folder_of(&mut self, file: &Path) -> PathBuf {
+        let folder = file.parent().map(Path::to_owned).unwrap_or_default();
+        let real = folder.join(".").canonicalize().unwrap_or_else(|_| folder.clone());
+        self.spellings.entry(real).or_insert(folder).clone()
     }
 
     fn folder(&mut self, folder: &Path) {
@@ -104,11 +93,13 @@ impl Search {
             self.found.problems.push(InputError::from(error).in_file(folder));
             BTreeSet::new()
         });
-        for path in paths.iter().filter(|path| !file_name(path).starts_with('.')) {
+        let is_hidden = |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes()[0] == b'.');
+        for path in paths.iter().filter(|path| !is_hidden(path)) {
             if path.is_dir() {
                 self.folder(path);
             } else if (path.is_file() || !path.exists())
-                && EXTENSIONS.contains(&Name::of(path).extension.as_str())
+                && Name::of(path).is_data
+                && !unpacked(path).is_some_and(|plain| paths.contains(&plain))
             {
                 self.file(path, false);
             }
@@ -120,17 +111,14 @@ impl Search {
             return;
         }
         let name = Name::of(path);
-        // Folders hold all sorts of things, and only a file with one of rocprofv3's names has to be readable.
-        let must_be_read =
-            was_named || name.kind.is_some_and(|kind| kind != "results" || !name.prefix.is_empty());
-        let stem = (path.parent().map(Path::to_owned).unwrap_or_default(), name.prefix);
-        match identify(path, must_be_read, was_named || name.kind != Some("results")) {
+        let stem = (self.folder_of(path), name.prefix.clone());
+        match identify(path, if was_named { Claim::Certain } else { name.claim }) {
             Ok(None) => {}
             Ok(Some(Content::Whole(form))) => self.found.forms.push((stem, form)),
             Ok(Some(Content::Sheet(sheet))) => self.groups.entry(stem).or_default().add(sheet),
             Ok(Some(Content::Notes(input))) => self.groups.entry(stem).or_default().notes = Some(input),
             Err(error) => {
-                if name.extension != "json" && name.kind != Some("results") {
+                if name.is_table {
                     self.groups.entry(stem).or_default().is_broken = true;
                 }
                 self.found.problems.push(error.in_file(path));
@@ -139,37 +127,10 @@ impl Search {
     }
 }
 
-fn file_name(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
-}
-
-/// A file's name, as `<prefix>_<kind>.<extension>[.gz]`.
-struct Name {
-    prefix: String,
-    kind: Option<&'static str>,
-    extension: String,
-}
-
-impl Name {
-    fn of(path: &Path) -> Self {
-        let name = file_name(path);
-        let lower = name.to_ascii_lowercase();
-        let lower = lower.strip_suffix(".gz").unwrap_or(&lower);
-        let (stem, extension) = lower.rsplit_once('.').unwrap_or((lower, ""));
-        let kind = KINDS.iter().copied().find(|kind| stem.ends_with(kind));
-        let prefix = &name[..stem.len() - kind.map_or(0, str::len)];
-        Self {
-            prefix: prefix.strip_suffix('_').unwrap_or(prefix).to_owned(),
-            kind,
-            extension: extension.to_owned(),
-        }
-    }
-}
-
-/// `None` for a file that is none of rocprofv3's, unless it `must_be_known`.
-fn identify(path: &Path, must_be_read: bool, must_be_known: bool) -> Result<Option<Content>> {
-    let unknown =
-        |cause: &str| if must_be_read && must_be_known { Err(InputError::new(cause)) } else { Ok(None) };
+/// `None` for a file that is none of rocprofv3's, and has no claim to be.
+fn identify(path: &Path, claim: Claim) -> Result<Option<Content>> {
+    let (name, must_be_read) = (Name::of(path), claim != Claim::None);
+    let unknown = |cause: &str| if claim == Claim::Certain { Err(InputError::new(cause)) } else { Ok(None) };
     let progress = Progress::silent();
     let (input, window) = match Input::new(path).and_then(|input| Ok((input.clone(), input.open(&progress)?)))
     {
@@ -180,7 +141,7 @@ fn identify(path: &Path, must_be_read: bool, must_be_known: bool) -> Result<Opti
     if head.is_empty() && window.is_last() {
         return if must_be_read { Err(InputError::new("the file is empty")) } else { Ok(None) };
     }
-    if file_name(path).trim_end_matches(".gz").ends_with(NOTES_SUFFIX) {
+    if name.is_notes {
         return Ok(Some(Content::Notes(input)));
     }
     if head.starts_with(rocpd::MAGIC) {
@@ -198,6 +159,9 @@ fn identify(path: &Path, must_be_read: bool, must_be_known: bool) -> Result<Opti
         return Ok(Some(Content::Whole(Form::Json(input))));
     }
     match Table::new(window) {
+        Ok(Some(table)) if table.header.kind == Kind::Unused && name.claim == Claim::Certain => {
+            unknown("its header lacks the columns that a table of this name has")
+        }
         Ok(Some(table)) => Ok(Some(Content::Sheet(Sheet::survey(input, table)?))),
         // Its reader can say what stands before the JSON.
         _ if has_key && must_be_read => Ok(Some(Content::Whole(Form::Json(input)))),
@@ -205,6 +169,9 @@ fn identify(path: &Path, must_be_read: bool, must_be_known: bool) -> Result<Opti
             unknown("this JSON is not a results file of rocprofv3: it has no \"rocprofiler-sdk-tool\"")
         }
         Err(error) if must_be_read => Err(error),
+        _ if must_be_read && !name.is_table => {
+            Err(InputError::new("it is neither JSON nor an SQLite database"))
+        }
         _ => unknown("it has no header of a rocprofv3 table, with names such as Agent_Id and Kernel_Name"),
     }
 }
@@ -228,22 +195,16 @@ impl Group {
         }
     }
 
-    fn into_sets(mut self, stem: &Stem, problems: &mut Vec<InputError>) -> Vec<csv::Set> {
+    fn into_sets(mut self, stem: &Stem) -> Vec<csv::Set> {
         if self.is_broken || (self.sheets.is_empty() && self.notes.is_none()) {
             return Vec::new();
         }
         self.add_companions(stem);
-        let (empty, sheets): (Vec<_>, Vec<_>) = self.sheets.into_iter().partition(|sheet| sheet.is_empty);
-        let mut runs = csv::part(sheets);
+        let mut runs = csv::part(self.sheets);
         if self.notes.is_some() {
             // The guard wrote them all, even where a fault in the run makes them disagree.
             runs = vec![runs.concat()];
             runs[0].sort_by_key(|sheet| sheet.kind);
-        } else if runs.is_empty() {
-            let has_no_rows = |sheet: &Sheet| {
-                InputError::new("the file has a header and no rows").in_file(&sheet.input.path)
-            };
-            problems.extend(empty.iter().map(has_no_rows));
         }
         let set = |run| csv::Set {
             sheets: self.agents.iter().cloned().chain(run).collect(),
@@ -258,7 +219,7 @@ impl Group {
             let name = if prefix.is_empty() { name.to_owned() } else { format!("{prefix}_{name}") };
             [folder.join(&name), folder.join(name + ".gz")].into_iter().find(|path| path.is_file())
         };
-        let content = |name| identify(&beside(name)?, false, false).ok().flatten();
+        let content = |name| identify(&beside(name)?, Claim::None).ok().flatten();
         if self.agents.is_none()
             && let Some(Content::Sheet(sheet)) = content("agent_info.csv")
         {

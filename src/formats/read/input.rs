@@ -104,6 +104,11 @@ impl Input {
                     "this is a zip archive or a workbook; unpack it, or save it as CSV",
                 ));
             }
+            [0xFD, b'7', b'z', b'X'] | [0x28, 0xB5, 0x2F, 0xFD] | [b'B', b'Z', b'h', b'1'..=b'9'] => {
+                return Err(InputError::new(
+                    "only gzip can be read, and this is xz, zstd or bzip2; unpack it",
+                ));
+            }
             [0xFF, 0xFE, ..] | [1..=127, 0, 1..=127, 0] => Some(UTF_16LE),
             [0xFE, 0xFF, ..] | [0, 1..=127, 0, 1..=127] => Some(UTF_16BE),
             _ => None,
@@ -112,6 +117,13 @@ impl Input {
             content = Box::new(DecodeReaderBytesBuilder::new().encoding(encoding).build(content));
         }
         let mut window = Window::new(content)?;
+        if window
+            .rest()
+            .get(TAR_MAGIC_AT..)
+            .is_some_and(|rest| TAR.iter().any(|magic| rest.starts_with(magic)))
+        {
+            return Err(InputError::new("this is a tar archive; unpack it"));
+        }
         while window.rest().starts_with("\u{FEFF}".as_bytes()) {
             window.consume('\u{FEFF}'.len_utf8());
         }
@@ -120,6 +132,9 @@ impl Input {
 }
 
 const GZIP: &[u8] = &[0x1F, 0x8B];
+/// POSIX's and GNU's.
+const TAR: [&[u8]; 2] = [b"ustar\0", b"ustar  \0"];
+const TAR_MAGIC_AT: usize = 257;
 
 /// The first four bytes, and a reader that still starts with them.
 fn peek<'a>(mut content: Box<dyn Read + 'a>) -> io::Result<(Vec<u8>, Box<dyn Read + 'a>)> {

@@ -18,6 +18,7 @@ mod json;
 mod judge;
 mod kernels;
 mod limits;
+mod name;
 mod notes;
 mod pair;
 mod place;

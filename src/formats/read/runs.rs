@@ -40,16 +40,13 @@ impl Run {
 
     fn is_same(&self, other: &Self) -> bool {
         let pids = [self, other].map(|run| run.report.process.pid);
-        let is_other_format = !self.formats.contains(&other.formats[0]);
         if pids[0] != pids[1] && !pids.contains(&0) {
             return false;
         }
         if self.landmarks.is_empty() || other.landmarks.is_empty() {
-            return self.stem == other.stem && is_other_format;
+            return self.stem == other.stem && !self.formats.contains(&other.formats[0]);
         }
-        // In one format, two tables of one run share landmarks only if one is a copy, such as its gzip.
-        (is_other_format || self.stem == other.stem)
-            && self.landmarks.iter().any(|mark| other.landmarks.contains(mark))
+        self.landmarks.iter().any(|mark| other.landmarks.contains(mark))
     }
 
     /// Higher for the form that shows more.
@@ -63,14 +60,14 @@ impl Run {
         if other.fullness() > self.fullness() && !self.is_pooled {
             std::mem::swap(self, &mut other);
         }
-        let known: Vec<Rule> = self.report.findings.iter().map(|finding| finding.rule).collect();
+        let known: Vec<_> = self.report.findings.iter().map(|known| (known.rule, known.severity)).collect();
         // Counter records can be filtered by kernel, so beside a trace they prove no dispatch missing.
         let is_part = other.contents.traced_dispatches == 0 && self.contents.traced_dispatches > 0;
         let is_news = |finding: &Finding| {
             let counts =
                 matches!(finding.rule, Rule::ContractLaunches | Rule::ContractBaseline | Rule::DispatchGap);
             finding.severity != Severity::Inconclusive
-                && !known.contains(&finding.rule)
+                && !known.iter().any(|&(rule, severity)| rule == finding.rule && severity >= finding.severity)
                 && !(is_part && counts)
         };
         for mut finding in other.report.findings.into_iter().filter(is_news) {

@@ -27,6 +27,10 @@ fn a_bad_csv_file_is_refused() {
         (format!("{COUNTER_HEADER}\n"), ": the file has a header and no rows"),
         ("a,b\n1,2\n".to_owned(), ": it has no header of a rocprofv3 table"),
         (clean.replace("Counter_Value", "Value"), ":1: the header has no Counter_Value column"),
+        (
+            clean.clone() + &clean.replace("Grid_Size", "Workgroup").replace("Workgroup_Size", "Grid_Size"),
+            ":8: this header differs from the first",
+        ),
         (clean.replace("Scratch_Size", "Queue_Id"), ":1: the header has two Queue_Id columns"),
         (clean[..clean.len() - 40].to_owned(), ":7: the file is cut short"),
         (clean[..clean.len() - 3].to_owned(), ":7: the file is cut short"),
@@ -111,6 +115,51 @@ fn a_bad_file_spoils_its_own_run_and_no_other() {
         broken.write_csv(Sample::counted().check_csv(), "broken").file("in/broken_kernel_trace.csv", "");
     let ran = run.run().exits(87).says("broken_kernel_trace.csv: the file is empty");
     assert_eq!((summary(&ran).findings.len(), summary(&ran).totals.completed), (1, 3));
+}
+
+#[test]
+fn a_sound_run_does_not_hide_a_file_that_shows_nothing() {
+    let mut sample = Sample::of_process(7);
+    let tables = sample.launch("a").copy("hipMemcpy", "HOST_TO_DEVICE").csv();
+    let cases = [
+        (
+            "b_kernel_trace.csv",
+            tables["kernel_trace"].replace("Agent_Id", "GPU"),
+            ":1: the header has no Agent_Id",
+        ),
+        (
+            "b_memory_copy_trace.csv",
+            tables["memory_copy_trace"].replace("Direction", "Kind"),
+            ": its header lacks",
+        ),
+        ("b_hip_api_trace.csv", tables["hip_api_trace"].replace("hipMemcpy", ""), ":3: Function is empty"),
+        (
+            "b_hip_api_trace.csv",
+            tables["hip_api_trace"].replace("HIP_RUNTIME_API_EXT", ""),
+            ":2: Domain is empty",
+        ),
+        ("r_counter_collection.csv", format!("{COUNTER_HEADER}\n"), ": the file has a header and no rows"),
+        ("b_results.json", "\0".repeat(4096), ": it is neither JSON nor an SQLite database"),
+        ("b_results.db", "version https://git-lfs".to_owned(), ": it is neither JSON nor an SQLite database"),
+        ("b_kernel_trace.csv.bz2", "BZh91AY".to_owned(), ": only gzip can be read"),
+    ];
+    for (name, content, message) in cases {
+        let run = Sample::counted().check_csv().file(&format!("in/{name}"), content);
+        run.run().exits(87).says(&format!("in/{name}{message}"));
+    }
+    Sample::counted().check_csv().file("in/r_kernel_trace.csv.bz2", "BZh91AY").run().passes();
+}
+
+#[test]
+fn an_archive_is_not_read_as_its_first_file() {
+    let archive =
+        format!("{:\0<257}{:\0<255}{}", "r_kernel_trace.csv", "ustar", Sample::counted().kernel_csv());
+    check()
+        .file("in/r.tar.gz", gzip(archive))
+        .arg("in/r.tar.gz")
+        .run()
+        .exits(87)
+        .says("this is a tar archive");
 }
 
 #[test]

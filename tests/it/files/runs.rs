@@ -39,6 +39,30 @@ fn one_run_in_several_formats_and_places_counts_once() {
 }
 
 #[test]
+fn csv_that_was_converted_into_another_folder_is_the_same_run() {
+    let sample = of_process(1, 2);
+    assert_eq!(runs(sample.write_csv(sample.check_csv(), "rocpd-output-data/out")), [2]);
+}
+
+#[test]
+fn a_folder_is_the_same_however_it_is_spelt() {
+    let mut sample = Sample::new();
+    sample.range("step", |sample| sample.launch("a"));
+    let run = sample.write_csv(Run::command(["check", "-o", "out", "./in/r_kernel_trace.csv", "in"]), "r");
+    assert_eq!(runs(run.rules("[[contract]]\nregion = 'step'\nmax_launches = 1")), [1]);
+}
+
+#[test]
+fn a_warning_in_one_format_does_not_hide_an_error_in_another() {
+    let mut whole = of_process(1, 3);
+    whole.kernels[2].counters.clear();
+    let mut doubled = whole.clone();
+    doubled.kernels.push(whole.kernels[0].clone());
+    let run = whole.check_json().file("in/r_counter_collection.csv", doubled.counter_csv());
+    run.run().fails(&["counter-missing"]);
+}
+
+#[test]
 fn a_fault_in_one_format_is_not_hidden_by_another() {
     let sample = of_process(1, 2);
     let run = sample.check_csv().file("in/r_results.json", sample.json().to_string());
@@ -91,9 +115,32 @@ fn other_files_and_link_loops_in_a_folder_are_passed_over() {
     let run = run
         .file("in/test_results.json", "{\"tests\": []}")
         .file("in/log.txt", "")
+        .file("in/test_results.txt", "")
         .file("in/._r_kernel_trace.csv", "\0\u{5}");
     std::os::unix::fs::symlink(".", run.path("in/loop")).unwrap();
     assert_eq!(runs(run), [2]);
+}
+
+#[test]
+fn rocprofv3s_other_tables_can_be_named() {
+    let tables = [
+        ("r_scratch_memory_trace.csv", "Kind,Operation,Agent_Id,Queue_Id,Alloc_Flags,Start_Timestamp\n"),
+        ("r_pc_sampling_host_trap.csv", "Sample_Timestamp,Exec_Mask,Dispatch_Id,Correlation_Id\n"),
+    ];
+    let run =
+        tables.iter().fold(of_process(1, 2).check_csv(), |run, (name, text)| run.file(name, text).arg(name));
+    assert_eq!(runs(run), [2]);
+}
+
+#[test]
+fn the_rules_files_output_folder_keeps_the_verdict_of_a_guarded_run() {
+    let run = || {
+        let run = Run::command(["check", "in"]).rules("output = 'out'").file("out/summary.json", "earlier");
+        of_process(1, 2).write_csv(run, "r")
+    };
+    run().run().passes();
+    let ran = run().file("out/node1-7.guard.json", "{}").run().exits(0).says("holds a guarded run");
+    assert_eq!((ran.read("out/summary.json").as_str(), ran.outputs("").len()), ("earlier", 2));
 }
 
 #[test]

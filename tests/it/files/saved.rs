@@ -50,6 +50,7 @@ fn any_way_to_save_a_csv_file_gives_the_same_report() {
         format!("```csv\n{clean}# the end\n```\n").replace("int, ", "int,\u{A0}"),
         clean.replace('\n', "\n\n,,,\n  \n"),
         clean.replace('\n', ",,\n"),
+        format!("{header}\n# trimmed, see \"notes\n{rows}#{}", rows.lines().next().unwrap()),
         format!("sep=,\nCounters, \"second\" try\n\n{clean}"),
         format!("{}\n{rows}", header.to_lowercase().replace('_', " ")),
         format!("{header}\n{}", by_counter.concat()),
@@ -99,6 +100,20 @@ fn a_range_keeps_the_quotes_that_rocprofv3_does_not_escape() {
     found.sort();
     expected.sort();
     assert_eq!(found, expected);
+}
+
+#[test]
+fn a_row_that_is_commented_out_is_not_counted() {
+    let csv = Sample::counted().kernel_csv().replacen("\nKERNEL", "\n#KERNEL", 1);
+    assert_eq!(report("r_kernel_trace.csv", csv).totals.completed, 2);
+}
+
+#[test]
+fn calls_are_known_in_any_letter_case() {
+    let mut sample = Sample::new();
+    sample.range("step", |sample| sample.launch("a").call("hipDeviceSynchronize"));
+    let run = sample.check_csv().file("in/r_hip_api_trace.csv", sample.csv()["hip_api_trace"].to_uppercase());
+    run.rules("[[contract]]\nregion = 'step'\nforbid = ['host-sync']").run().fails(&["contract-forbidden"]);
 }
 
 #[test]

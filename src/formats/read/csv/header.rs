@@ -48,6 +48,7 @@ columns! {
     Name "Name",
     Calls "Calls",
     RecordKind "Kind",
+    ExecMask "Exec_Mask",
 }
 
 impl Column {
@@ -141,7 +142,7 @@ impl Header {
     fn recognise(&self) -> Option<Kind> {
         use Column::*;
         let has_two = |columns: &[Column]| columns.iter().filter(|&&column| self.has(column)).count() >= 2;
-        let is_dispatch = has_two(&[KernelName, DispatchId, QueueId]) && self.has(AgentId);
+        let is_dispatch = has_two(&[KernelName, DispatchId, QueueId]);
         if has_two(&[CounterName, CounterValue])
             || (is_dispatch && (self.has(CounterName) || self.has(CounterValue)))
         {
@@ -155,7 +156,9 @@ impl Header {
         } else if has_two(&[NodeId, AgentType]) {
             Some(Kind::Agents)
         } else {
-            (has_two(&[Name, Calls]) || has_two(&[RecordKind, CorrelationId])).then_some(Kind::Unused)
+            let others =
+                [[Name, Calls], [RecordKind, CorrelationId], [RecordKind, Start], [ExecMask, DispatchId]];
+            others.iter().any(|columns| has_two(columns)).then_some(Kind::Unused)
         }
     }
 
@@ -164,7 +167,7 @@ impl Header {
         limits::check(self.width, MAX_COLUMNS, "columns")?;
         let needed: &[Column] = match self.kind {
             Kind::Counters => &[DispatchId, AgentId, QueueId, KernelName, CounterName, CounterValue],
-            Kind::Kernels => &[QueueId, KernelName],
+            Kind::Kernels => &[AgentId, QueueId, KernelName],
             Kind::Calls => &[ThreadId, CorrelationId, Start, End],
             Kind::Copies => &[Start, End],
             Kind::Agents => &[Name],
@@ -186,6 +189,15 @@ impl Header {
 
     pub fn has(&self, column: Column) -> bool {
         self.place(column).is_some()
+    }
+
+    /// Whether a row of these cells names the same columns in the same places.
+    pub fn is_repeated_by<'a>(&self, cells: impl Iterator<Item = &'a [u8]>) -> bool {
+        let mut places = [None; NAMES.len()];
+        for (cell, place) in cells.zip(0..) {
+            Column::named(cell).into_iter().for_each(|column| places[column as usize] = Some(place));
+        }
+        places == self.places
     }
 
     pub fn has_times(&self) -> bool {

@@ -143,9 +143,16 @@ impl RowReader {
     }
 
     fn call(&mut self, row: &Row) -> Result<()> {
-        let family = Family::of(&row.text(Column::Domain));
+        let domain = row.text(Column::Domain);
+        let family = Family::of(&domain);
         let function = row.exact_text(Column::Function);
         let function = decode(&function);
+        // Such a row could be any call, a forbidden one too.
+        if domain.is_empty() {
+            return Err(row.error(Column::Domain, ""));
+        } else if family == Family::Hip && function.trim().is_empty() {
+            return Err(row.error(Column::Function, ""));
+        }
         let call = Call::classify(family, function.trim());
         let text = match call {
             Call::Range if self.trace.notes.is_some() => unguard(&function).to_owned(),

@@ -10,7 +10,7 @@ use super::header::{Column, Kind};
 use super::rows::thread;
 use super::table::{Row, Table};
 use crate::event::{Span, ThreadId};
-use crate::formats::read::error::Result;
+use crate::formats::read::error::{InputError, Result};
 use crate::formats::read::input::Input;
 
 const SAMPLE_ROWS: usize = 32;
@@ -57,7 +57,6 @@ pub struct Sheet {
     pub input: Input,
     pub kind: Kind,
     pub owner: Owner,
-    pub is_empty: bool,
     has_dispatch_ids: bool,
     /// With its correlation id.
     first_start: (u64, u64),
@@ -69,21 +68,22 @@ impl Sheet {
     pub fn survey(input: Input, table: Table) -> Result<Self> {
         let (kind, has_dispatch_ids) = (table.header.kind, table.header.has(Column::DispatchId));
         let (owner, first_start, threads, spans) = Default::default();
-        let mut sheet =
-            Self { input, kind, owner, is_empty: true, has_dispatch_ids, first_start, threads, spans };
-        let mut rows = 0;
-        if kind != Kind::Unused {
-            table.for_each(|row| {
-                sheet.sample(row)?;
-                rows += 1;
-                Ok(if rows < SAMPLE_ROWS { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
-            })?;
+        let mut sheet = Self { input, kind, owner, has_dispatch_ids, first_start, threads, spans };
+        if kind == Kind::Unused {
+            return Ok(sheet);
         }
-        Ok(sheet)
+        let mut rows = 0;
+        table.for_each(|row| {
+            sheet.sample(row, rows == 0)?;
+            rows += 1;
+            Ok(if rows < SAMPLE_ROWS { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
+        })?;
+        // rocprofv3 writes no file for a kind that has no rows, so these were lost.
+        if rows == 0 { Err(InputError::new("the file has a header and no rows")) } else { Ok(sheet) }
     }
 
-    fn sample(&mut self, row: &Row) -> Result<()> {
-        if std::mem::take(&mut self.is_empty) {
+    fn sample(&mut self, row: &Row, is_first: bool) -> Result<()> {
+        if is_first {
             self.owner = Owner::of(row)?;
             self.first_start = (row.span()?.start, row.whole(Column::CorrelationId)?);
         }

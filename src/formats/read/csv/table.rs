@@ -40,7 +40,8 @@ impl<'a> Table<'a> {
             if length == row.text.len() && !row.text.ends_with(b"\n") && !row.is_blank() {
                 row.check_ending().map_err(on_line)?;
             }
-            if !row.is_blank() && !row.is_header() && take(&row).map_err(on_line)?.is_break() {
+            let is_data = !row.is_blank() && !row.is_header().map_err(on_line)?;
+            if is_data && take(&row).map_err(on_line)?.is_break() {
                 break;
             }
             self.window.consume(length);
@@ -52,6 +53,12 @@ impl<'a> Table<'a> {
     #[inline]
     fn next_row(&self, cells: &mut Vec<Cell>) -> Result<Option<usize>> {
         let text = self.window.rest();
+        // A range's name can start with `#`, but no other cell does.
+        if text.first() == Some(&b'#') && self.header.free_text() != Some(0) {
+            cells.clear();
+            let length = line_length(text).map(|length| length + 1);
+            return Ok(length.or(self.window.is_last().then_some(text.len())));
+        }
         match split(text, self.window.is_last(), self.header.delimiter, cells) {
             Split::Row(length) if cells.len() == self.header.width => Ok(Some(length)),
             Split::Row(length) if cells.iter().all(|cell| cell.is_blank(text)) => Ok(Some(length)),
@@ -118,10 +125,17 @@ impl Row<'_> {
         self.cells.iter().all(|cell| cell.is_blank(self.text))
     }
 
-    fn is_header(&self) -> bool {
-        let column = self.header.witness();
-        let cell = self.raw(column);
-        cell.last().is_some_and(|byte| !byte.is_ascii_digit()) && Column::named(cell) == Some(column)
+    fn is_header(&self) -> Result<bool> {
+        let cell = self.raw(self.header.witness());
+        if cell.last().is_none_or(u8::is_ascii_digit) || Column::named(cell).is_none() {
+            return Ok(false);
+        }
+        match self.header.is_repeated_by(self.cells.iter().map(|cell| cell.raw(self.text))) {
+            true => Ok(true),
+            false => {
+                Err(InputError::new("this header differs from the first; keep the tables in separate files"))
+            }
+        }
     }
 
     /// A last row needs no line ending, so one that stops inside its end time must be told by that number.
