@@ -288,11 +288,6 @@ impl Checker {
         self.ledger.totals
     }
 
-    /// Whether nothing is in flight and no counter record is due.
-    pub fn is_settled(&self) -> bool {
-        self.ledger.in_flight.is_empty() && self.counters.awaited().next().is_none()
-    }
-
     /// Opens a region on `thread` that has contracts of its own, and keeps their findings apart.
     pub fn open_scope(&mut self, thread: ThreadId, name: &str, contracts: Vec<Contract>) -> ScopeId {
         self.sites.renew();

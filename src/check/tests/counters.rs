@@ -40,10 +40,10 @@ fn a_record_has_exactly_the_counters_asked_for() {
 fn a_dispatch_has_one_record() {
     let mut story = counted(&[(1, 16.0), (2, 0.0)]);
     let second = story.run(ADD);
-    assert!(!story.checker.is_settled());
+    assert!(!story.checker.has_settled(story.checker.mark()));
     story.gives(&["error counter-missing"]);
     story.record(second, &[(1, 16.0), (2, 0.0)]);
-    assert!(story.checker.is_settled());
+    assert!(story.checker.has_settled(story.checker.mark()));
     story.record(second, &[(1, 16.0), (2, 0.0)]);
     story.gives(&["error counter-missing"]);
     assert_eq!(story.report().totals.counted, 2);
