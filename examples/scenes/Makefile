@@ -1,6 +1,7 @@
 # Builds the scenes into OUT. Needs hipcc, a C++ compiler, and rocprofiler-sdk's ROCTx under ROCM_PATH.
 ROCM_PATH ?= /opt/rocm
-HIPCC ?= $(firstword $(wildcard $(ROCM_PATH)/bin/hipcc) hipcc)
+# A distribution's own hipcc would look for its compiler under ROCM_PATH, so it is not told of it.
+HIPCC ?= $(or $(wildcard $(ROCM_PATH)/bin/hipcc),env -u ROCM_PATH hipcc)
 GPU_ARCH ?= native
 OUT ?= build
 
