@@ -1,6 +1,6 @@
 """What a Python call costs under the guard, beside cProfile, and how memory grows with the calls.
 
-    python python/benchmark.py [--rounds 9] [--memory-calls 100000000]
+    python python/benches/calls.py [--rounds 9] [--memory-calls 100000000]
 
 Run it with the Python to be measured, in which the wheel is installed. It exits with 1 if a target is missed.
 """
