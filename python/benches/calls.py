@@ -3,6 +3,8 @@
     python python/benches/calls.py [--rounds 9] [--memory-calls 100000000]
 
 Run it with the Python to be measured, in which the wheel is installed. It exits with 1 if a target is missed.
+The target is on elapsed time, which needs a free core for the checker; the CPU time includes the checker's.
+cProfile also times each call, which the guard does only for exports.
 """
 
 from __future__ import annotations

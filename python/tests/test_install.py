@@ -55,5 +55,6 @@ def test_pip_installs_the_package_the_library_the_headers_and_the_command(box):
     assert library.startswith(str(fresh))
     assert box.run(command, "--print-library").exits(0).stdout == library
     box.run(command, "run", "--rocm-path", box.build.simulator, "--", python, "use.py").exits(0)
+    box.run(python, PROJECT / "python/benches/calls.py", "--help").exits(0)
     plugins = box.run("sh", "-c", "cat venv/lib/*/site-packages/rocprof_guard-*/entry_points.txt").stdout
     assert "[pytest11]" in plugins and list(fresh.glob("lib/*/site-packages/pytest_rocprof_guard.py"))

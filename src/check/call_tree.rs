@@ -51,10 +51,10 @@ impl CallTree {
         })
     }
 
-    /// Moves the thread's cursor to the end, and gives its index.
-    fn select(&mut self, thread: ThreadId) -> usize {
+    /// Moves the thread's cursor to the end.
+    #[cold]
+    fn select(&mut self, thread: ThreadId) {
         match self.cursors.iter().rposition(|cursor| cursor.thread == thread) {
-            Some(index) if index + 1 == self.cursors.len() => {}
             Some(index) => self.cursors[index..].rotate_left(1),
             None => {
                 // With no room for a root of its own, a thread shares the first one's.
@@ -62,13 +62,10 @@ impl CallTree {
                 self.cursors.push(Cursor { thread, node, depth: 0, unplaced: 0 });
             }
         }
-        self.cursors.len() - 1
     }
 
-    fn child(&mut self, parent: usize, function: FunctionId) -> Option<usize> {
-        if let Some((_, child)) = self.nodes[parent].last_child.filter(|(last, _)| *last == function) {
-            return Some(child);
-        }
+    #[inline(never)]
+    fn find_child(&mut self, parent: usize, function: FunctionId) -> Option<usize> {
         let child = self.children.get(&(parent, function)).copied().or_else(|| {
             self.add_node(Some(parent), function)
                 .inspect(|&child| _ = self.children.insert((parent, function), child))
@@ -78,21 +75,32 @@ impl CallTree {
     }
 
     /// Gives the call's depth. One that is not new was counted under another parent.
+    #[inline(always)]
     pub fn enter(&mut self, thread: ThreadId, function: FunctionId, is_new: bool) -> usize {
-        let index = self.select(thread);
+        if self.cursors.last().is_none_or(|cursor| cursor.thread != thread) {
+            self.select(thread);
+        }
+        let index = self.cursors.len() - 1;
         let Cursor { node, unplaced, depth, .. } = self.cursors[index];
-        match if unplaced == 0 { self.child(node, function) } else { None } {
+        let child = match self.nodes[node].last_child {
+            _ if unplaced > 0 => None,
+            Some((last, child)) if last == function => Some(child),
+            _ => self.find_child(node, function),
+        };
+        let cursor = &mut self.cursors[index];
+        match child {
             Some(child) => {
                 self.nodes[child].count += u64::from(is_new);
-                self.cursors[index].node = child;
+                cursor.node = child;
             }
-            None => self.cursors[index].unplaced += 1,
+            None => cursor.unplaced += 1,
         }
-        self.cursors[index].depth += 1;
+        cursor.depth += 1;
         depth
     }
 
     /// Gives the depth of the call that ended, if the thread was in one.
+    #[inline(always)]
     pub fn leave(&mut self, thread: ThreadId) -> Option<usize> {
         let cursor = self.cursors.iter_mut().rfind(|cursor| cursor.thread == thread)?;
         cursor.depth = cursor.depth.checked_sub(1)?;

@@ -16,6 +16,22 @@ struct Known {
     plans: Option<Arc<[PlanId]>>,
 }
 
+impl Known {
+    /// None if it is no region.
+    #[inline(never)]
+    fn open(
+        &mut self,
+        thread: ThreadId,
+        regions: &mut Regions,
+        contracts: &mut Contracts,
+        court: &mut Court<'_>,
+    ) -> Option<Open> {
+        let plans = self.plans.get_or_insert_with(|| contracts.plans_for(&names_of(&self.function)));
+        (!plans.is_empty() || self.function.is_user_region)
+            .then(|| regions.open(thread, &self.region, Some(plans), contracts, court))
+    }
+}
+
 /// Calls that outlast a region around them. They are left and entered again, and their own regions stay open.
 struct Move {
     thread: ThreadId,
@@ -70,6 +86,7 @@ impl Functions {
         self.open.iter().rev().find(|(owner, ..)| *owner == thread).and_then(|(.., open)| open.region())
     }
 
+    #[inline(always)]
     pub fn enter(
         &mut self,
         thread: ThreadId,
@@ -86,13 +103,8 @@ impl Functions {
         // Its announcement can be among dropped events.
         let Some(Some(known)) = self.known.get_mut(id.0 as usize) else { return };
         contracts.called(thread, id, &known.function, depth as u64, court.ledger);
-        let plans = known.plans.get_or_insert_with(|| contracts.plans_for(&names_of(&known.function)));
-        if !plans.is_empty() || known.function.is_user_region {
-            self.open.push((
-                thread,
-                depth,
-                regions.open(thread, &known.region, Some(plans), contracts, court),
-            ));
+        if known.function.is_user_region || known.plans.as_ref().is_none_or(|plans| !plans.is_empty()) {
+            self.open.extend(known.open(thread, regions, contracts, court).map(|open| (thread, depth, open)));
         }
     }
 
@@ -107,6 +119,7 @@ impl Functions {
     }
 
     /// False if the thread was in no call.
+    #[inline(always)]
     pub fn leave(
         &mut self,
         thread: ThreadId,
@@ -115,6 +128,23 @@ impl Functions {
         court: &mut Court<'_>,
     ) -> bool {
         let Some(depth) = self.tree.leave(thread) else { return false };
+        if !self.moves.is_empty() || self.open.last().is_some_and(|open| open.0 != thread || open.1 == depth)
+        {
+            self.close(thread, depth, regions, contracts, court);
+        }
+        true
+    }
+
+    /// Closes the call's region, if it is one and has ended.
+    #[inline(never)]
+    fn close(
+        &mut self,
+        thread: ThreadId,
+        depth: usize,
+        regions: &mut Regions,
+        contracts: &mut Contracts,
+        court: &mut Court<'_>,
+    ) {
         let innermost = self.open.iter().rposition(|(owner, ..)| *owner == thread);
         let open = innermost.filter(|&index| self.open[index].1 == depth).map(|at| self.open.remove(at).2);
         if let Some(moving) =
@@ -125,7 +155,6 @@ impl Functions {
         } else if let Some(open) = open {
             regions.close(&open, contracts, court);
         }
-        true
     }
 
     pub fn thread_ended(

@@ -85,12 +85,17 @@ impl Judge {
         OPEN_QUESTIONS.store(0, SeqCst);
     }
 
+    /// The decision that was made before, if any.
     #[inline]
-    pub fn on_code(&self, code: Borrowed) -> Result<Decision, Raised> {
+    pub fn recall(&self, code: Borrowed) -> Option<Decision> {
         let mut remembered = 0;
         // SAFETY: the GIL is held, and the slot is ours.
         unsafe { (code.gil.api.read_code_slot)(code.raw(), self.slot, &mut remembered) };
-        if remembered == 0 { self.on_new_code(code) } else { Ok(Decision(remembered)) }
+        (remembered != 0).then_some(Decision(remembered))
+    }
+
+    pub fn on_code(&self, code: Borrowed) -> Result<Decision, Raised> {
+        self.recall(code).map_or_else(|| self.on_new_code(code), Ok)
     }
 
     #[cold]

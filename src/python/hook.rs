@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use super::decision::{Decision, Judge, Treatment};
 use super::interpreter::{Borrowed, Gil, Object, Raised};
-use super::recorder::{Position, with_thread};
+use super::recorder::{Position, Thread, with_thread};
 use super::stack::Mode;
 use crate::live::ffi::shield;
 
@@ -42,6 +42,17 @@ type Handled = Result<(), Raised>;
 #[inline(always)]
 fn enter(code: Borrowed) -> Handled {
     let Some(judge) = Judge::get() else { return Ok(()) };
+    match judge.recall(code).filter(|decision| !decision.is_coroutine()).map(Decision::treatment) {
+        Some(treatment) if treatment != Treatment::AskEachCall && !ANNOTATES.load(Relaxed) => {
+            begin(code.address(), treatment);
+            Ok(())
+        }
+        _ => enter_with_questions(judge, code),
+    }
+}
+
+#[inline(never)]
+fn enter_with_questions(judge: &Judge, code: Borrowed) -> Handled {
     // No borrow of the thread is held while Python code runs, since a finalizer could open a region.
     let Some(records) = records() else { return Ok(()) };
     let decision = judge.on_code(code)?;
@@ -49,7 +60,8 @@ fn enter(code: Borrowed) -> Handled {
         Treatment::AskEachCall if records => judge.on_current_call(code.gil)?.treatment(),
         treatment => treatment,
     };
-    begin(code.gil, code.address(), treatment, records);
+    annotate(code.gil, records);
+    begin(code.address(), treatment);
     if decision.is_coroutine() {
         resume(code.gil);
     }
@@ -57,27 +69,37 @@ fn enter(code: Borrowed) -> Handled {
 }
 
 /// Whether this thread's calls go in the tree, or `None` if they are not even followed.
-#[inline(always)]
 pub fn records() -> Option<bool> {
-    with_thread(|thread| {
-        let is_on = thread.stack.mode() == Mode::Record && !thread.is_stopped && !IS_STOPPED.load(Relaxed);
-        thread.stack.needs_hook().then_some(is_on)
-    })?
+    with_thread(|thread| thread.stack.needs_hook().then(|| is_recording(thread)))?
 }
 
 #[inline(always)]
-fn begin(gil: Gil, key: usize, treatment: Treatment, records: bool) {
-    let (shown, mode) = match treatment {
-        Treatment::Own => return,
-        Treatment::Show(function) if records => (Some(function), Mode::Off),
-        Treatment::Prune => (None, Mode::Hide),
-        _ => (None, Mode::Off),
-    };
-    let position = if ANNOTATES.load(Relaxed) && records { position(gil) } else { Position::default() };
-    with_thread(|thread| {
-        thread.recorder.position = position;
-        thread.stack.call(key, shown, mode, &mut thread.recorder);
-    });
+fn is_recording(thread: &Thread) -> bool {
+    thread.stack.mode() == Mode::Record && !thread.is_stopped && !IS_STOPPED.load(Relaxed)
+}
+
+#[inline(always)]
+fn begin(key: usize, treatment: Treatment) {
+    with_thread(
+        #[inline(always)]
+        |thread| {
+            let (shown, mode) = match treatment {
+                Treatment::Show(function) if is_recording(thread) => (Some(function), Mode::Off),
+                Treatment::Own => return,
+                _ if !thread.stack.needs_hook() => return,
+                Treatment::Prune => (None, Mode::Hide),
+                _ => (None, Mode::Off),
+            };
+            thread.stack.call(key, shown, mode, &mut thread.recorder);
+        },
+    );
+}
+
+fn annotate(gil: Gil, records: bool) {
+    if ANNOTATES.load(Relaxed) {
+        let position = if records { position(gil) } else { Position::default() };
+        with_thread(|thread| thread.recorder.position = position);
+    }
 }
 
 #[cold]
@@ -101,13 +123,15 @@ fn resume(gil: Gil) {
 
 #[inline(always)]
 fn leave(code: Borrowed, leaving: Leaving) -> Handled {
-    let is_done = with_thread(|thread| {
-        thread.stack.try_leave(code.address(), &mut thread.recorder) || !thread.stack.needs_hook()
-    });
+    let is_done = with_thread(
+        #[inline(always)]
+        |thread| thread.stack.try_leave(code.address(), &mut thread.recorder) || !thread.stack.needs_hook(),
+    );
     if is_done == Some(false) { leave_with_blocks_open(code, leaving) } else { Ok(()) }
 }
 
 #[cold]
+#[inline(never)]
 fn leave_with_blocks_open(code: Borrowed, leaving: Leaving) -> Handled {
     let suspended = suspended_coroutine(code, leaving);
     with_thread(|thread| match suspended {
@@ -136,7 +160,9 @@ fn definition_of(function: Borrowed, offset: usize) -> usize {
 fn enter_builtin(caller: Borrowed, function: Borrowed, key: usize) -> Handled {
     let (Some(judge), Some(records)) = (Judge::get(), records()) else { return Ok(()) };
     if judge.on_code(caller)?.treatment() != Treatment::Own {
-        begin(function.gil, key, decide_on_builtin(judge, function, key)?.treatment(), records);
+        let treatment = decide_on_builtin(judge, function, key)?.treatment();
+        annotate(function.gil, records);
+        begin(key, treatment);
     }
     Ok(())
 }
@@ -155,6 +181,7 @@ fn decide_on_builtin(judge: &Judge, function: Borrowed, key: usize) -> Result<De
     Ok(decision)
 }
 
+#[inline(never)]
 fn on_builtin(caller: Borrowed, event: c_int, function: Borrowed, offset: usize) -> Handled {
     let key = definition_of(function, offset);
     if event == C_CALL {
@@ -171,24 +198,33 @@ fn on_builtin(caller: Borrowed, event: c_int, function: Borrowed, offset: usize)
 /// The profile function, for Python before 3.12 and for calls of built-in functions.
 pub unsafe extern "C" fn on_profile_event(_: Object, frame: Object, event: c_int, value: Object) -> c_int {
     let offset = BUILTIN_DEFINITION_OFFSET.load(Relaxed);
-    if event >= C_CALL && offset == 0 {
-        return 0;
-    }
-    let handle = || {
-        // SAFETY: the interpreter holds the GIL and lends a frame and a value. The code is a new reference.
-        let (code, value) = unsafe {
-            let gil = Gil::assume()?;
-            (gil.own((gil.api.frame_code)(frame))?, gil.borrow(value))
-        };
-        Some(match event {
-            CALL => enter(*code),
+    // SAFETY: the interpreter holds the GIL and lends a frame and a value.
+    unsafe {
+        match event {
+            CALL => profile(frame, enter),
             // An exception leaves no value.
-            RETURN => leave(*code, if value.is_some() { Leaving::Unknown } else { Leaving::ForGood }),
-            C_CALL | C_EXCEPTION | C_RETURN => on_builtin(*code, event, value?, offset),
-            _ => Ok(()),
-        })
-    };
-    if matches!(shield(None, handle), Some(Err(Raised))) { -1 } else { 0 }
+            RETURN => {
+                let leaving = if value.is_null() { Leaving::ForGood } else { Leaving::Unknown };
+                profile(frame, move |code| leave(code, leaving))
+            }
+            C_CALL | C_EXCEPTION | C_RETURN if offset != 0 => profile(frame, move |code| {
+                code.gil.borrow(value).map_or(Ok(()), |function| on_builtin(code, event, function, offset))
+            }),
+            _ => 0,
+        }
+    }
+}
+
+/// Not inlined, so that no kind of event pays for the registers of another.
+///
+/// # Safety
+/// The GIL is held, and `frame` lives until this returns.
+#[inline(never)]
+unsafe fn profile(frame: Object, handle: impl FnOnce(Borrowed) -> Handled) -> c_int {
+    // SAFETY: the caller's promise. The code is a new reference.
+    let code = unsafe { Gil::assume().and_then(|gil| gil.own((gil.api.frame_code)(frame))) };
+    let Some(code) = code else { return 0 };
+    if shield(Ok(()), || handle(*code)).is_ok() { 0 } else { -1 }
 }
 
 /// # Safety

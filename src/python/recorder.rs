@@ -10,7 +10,7 @@ use super::catalog;
 use super::decision::Decision;
 use super::stack::{Listener, Stack};
 use crate::event::{Event, Function, FunctionId, ThreadId};
-use crate::live::{self, Caller, Guard, Step};
+use crate::live::{self, Guard, Step};
 
 /// False in a free-threaded Python, whose threads cannot share the queue's lane for steps.
 pub static HAS_GIL: AtomicBool = AtomicBool::new(false);
@@ -111,7 +111,7 @@ impl Recorder {
     }
 
     #[cold]
-    fn introduce_or_watch(&mut self, id: FunctionId, caller: &Caller<'_>) {
+    fn introduce_or_watch(&mut self, id: FunctionId, guard: &'static Guard) {
         let index = id.0 as usize;
         if self.functions.len() <= index {
             self.functions.resize(index + 1, Acquaintance::None);
@@ -120,11 +120,11 @@ impl Recorder {
             Acquaintance::Watched(function) => function,
             _ => {
                 let Some(function) = catalog::get(id) else { return };
-                caller.guard.send(Event::Function { id, function: Box::new(function.clone()) });
+                guard.send(Event::Function { id, function: Box::new(function.clone()) });
                 function
             }
         };
-        self.functions[index] = if caller.watch_function(function) {
+        self.functions[index] = if guard.on_thread(|caller| caller.watch_function(function)) {
             self.watched.push(self.depth);
             Acquaintance::Watched(function)
         } else {
@@ -133,12 +133,17 @@ impl Recorder {
     }
 }
 
+#[cold]
+fn unwatch(guard: &'static Guard) {
+    guard.on_thread(|caller| caller.unwatch_function());
+}
+
 impl Listener for Recorder {
     #[inline(always)]
     fn entered(&mut self, function: FunctionId) {
         let Some(guard) = self.current_guard() else { return };
         if !matches!(self.functions.get(function.0 as usize), Some(Acquaintance::Plain)) {
-            guard.on_thread(|caller| self.introduce_or_watch(function, caller));
+            self.introduce_or_watch(function, guard);
         }
         self.depth += 1;
         self.send(guard, Some(function));
@@ -149,7 +154,7 @@ impl Listener for Recorder {
         let Some(guard) = self.current_guard().filter(|_| self.depth > 0) else { return };
         self.depth -= 1;
         if self.watched.pop_if(|depth| *depth == self.depth).is_some() {
-            guard.on_thread(|caller| caller.unwatch_function());
+            unwatch(guard);
         }
         self.send(guard, None);
     }

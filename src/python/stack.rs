@@ -89,17 +89,13 @@ impl Stack {
     }
 
     #[inline(always)]
-    fn pop_ended(&mut self, listener: &mut impl Listener) {
-        while self.entries.last().is_some_and(|entry| entry.kind == Kind::Ended) {
-            self.pop(listener);
-        }
+    fn has_ended_call_on_top(&self) -> bool {
+        self.entries.last().is_some_and(|entry| entry.kind == Kind::Ended)
     }
 
-    #[inline(always)]
     fn end(&mut self, index: usize, listener: &mut impl Listener) {
         if index + 1 == self.entries.len() {
-            self.pop(listener);
-            self.pop_ended(listener);
+            self.pop_from(index, listener);
         } else {
             self.end_later(index);
         }
@@ -125,11 +121,12 @@ impl Stack {
         self.push_again(inner, listener);
     }
 
+    /// Also pops the ended calls that waited for those entries.
+    #[inline(never)]
     fn pop_from(&mut self, index: usize, listener: &mut impl Listener) {
-        while self.entries.len() > index {
+        while self.entries.len() > index || self.has_ended_call_on_top() {
             self.pop(listener);
         }
-        self.pop_ended(listener);
     }
 
     fn push_again(&mut self, entries: Vec<Entry>, listener: &mut impl Listener) {
@@ -162,7 +159,10 @@ impl Stack {
     pub fn try_leave(&mut self, code: usize, listener: &mut impl Listener) -> bool {
         let is_innermost = self.entries.last().is_some_and(|entry| entry.kind == Kind::Call(code));
         if is_innermost {
-            self.end(self.entries.len() - 1, listener);
+            self.pop(listener);
+            if self.has_ended_call_on_top() {
+                self.pop_from(self.entries.len(), listener);
+            }
         }
         is_innermost
     }
