@@ -1,15 +1,33 @@
 //! `launch-*` and `graph-replay`: launch calls are the witness for dispatches that left no record at all.
+//!
+//! The SDK tells of a dispatch on the thread that next rings its queue's doorbell. Mostly that is the launch call
+//! itself. But where threads share a queue, or a queue is full, it can be another call or one of the runtime's own
+//! threads. Once that is possible, no single call proves anything, and the totals are judged at the end.
 
 use rustc_hash::FxHashMap;
 
 use super::findings::Findings;
 use super::ledger::{Ledger, Thread};
-use crate::event::{GraphId, GraphStep, Origin, Source, ThreadId};
+use super::replays::Replays;
+use crate::event::{Dispatch, GraphId, GraphStep, Origin, Source, ThreadId};
 use crate::report::text::quantity;
-use crate::report::{Finding, Place, Rule};
+use crate::report::{Finding, Place, Rule, Severity};
 
 /// Past this many live graphs, all are forgotten and learnt again.
 const MAX_GRAPHS: usize = 1 << 16;
+/// With fewer in flight, a queue of 4,096 packets or more is not full. A counted dispatch takes many packets.
+const DEEP_BACKLOG: usize = 1024;
+const DEEP_COUNTED_BACKLOG: usize = 128;
+
+/// What a launch call that made no dispatch, or a replay, means for the contracts around it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sequel {
+    Nothing,
+    /// The call stands for a launch, because dispatches are not traced.
+    Untraced,
+    /// Its dispatches may show in another call, or another's in it.
+    Displaced,
+}
 
 #[derive(Default)]
 pub struct Launches {
@@ -20,13 +38,25 @@ pub struct Launches {
     pub accepted: u64,
     /// A capture spreads to other streams through events, so while any is open no launch has to dispatch.
     open_captures: u32,
-    /// Launches whose dispatch may yet come from one of HIP's own threads, as with `AMD_DIRECT_DISPATCH=0`.
-    handed_over: Option<(u64, ThreadId, &'static str)>,
-    /// Dispatches from threads that make no launch calls.
-    from_workers: u64,
-    /// Kernels in the first replay of each graph.
-    graphs: FxHashMap<GraphId, u32>,
+    pub are_counted: bool,
+    first_launcher: Option<ThreadId>,
+    /// Whether a dispatch may show outside the call that made it.
+    may_displace: bool,
+    /// Launches whose dispatch may show elsewhere, and the first of them.
+    owed: Option<(u64, ThreadId, &'static str)>,
+    /// Dispatches that no launch call accounts for.
+    strays: u64,
+    graphs: FxHashMap<GraphId, Replays>,
+    /// The sum of [`Replays::shortfall`] over all graphs that there have been.
+    shortfall: i64,
+    last_uneven: Option<Uneven>,
     pub replays: u64,
+}
+
+#[derive(Clone, Copy)]
+struct Uneven {
+    graph: GraphId,
+    thread: ThreadId,
 }
 
 impl Launches {
@@ -39,18 +69,53 @@ impl Launches {
         ledger.coverage.dispatches && ledger.source != Source::Attached
     }
 
-    pub fn dispatched(&mut self, origin: Origin, is_helper: bool, thread: &mut Thread) {
-        match origin {
-            Origin::Launch => {
-                thread.calls_launch = true;
-                self.dispatched += u64::from(!is_helper);
+    /// True if the dispatch is probably another call's.
+    pub fn dispatched(
+        &mut self,
+        dispatch: &Dispatch,
+        origin: Origin,
+        is_helper: bool,
+        thread: &mut Thread,
+    ) -> bool {
+        if origin != Origin::Other {
+            self.launched_by(dispatch.thread, thread);
+        }
+        let is_stray = match origin {
+            Origin::Graph if is_helper => {
+                thread.graph_helpers = thread.graph_helpers.saturating_add(1);
+                false
             }
-            Origin::Graph => thread.graph_helpers = thread.graph_helpers.saturating_add(u32::from(is_helper)),
-            Origin::Other => self.from_workers += u64::from(!is_helper && !thread.calls_launch),
+            _ if is_helper => false,
+            Origin::Graph => false,
+            Origin::Launch => {
+                let earlier = std::mem::replace(&mut thread.last_launch, dispatch.correlation);
+                let is_second = earlier == dispatch.correlation && earlier != 0 && self.may_displace;
+                self.dispatched += u64::from(!is_second);
+                is_second
+            }
+            Origin::Other => self.may_displace || !thread.calls_launch,
+        };
+        self.strays += u64::from(is_stray);
+        is_stray && thread.calls_launch
+    }
+
+    fn launched_by(&mut self, id: ThreadId, thread: &mut Thread) {
+        if !std::mem::replace(&mut thread.calls_launch, true) {
+            self.may_displace |= *self.first_launcher.get_or_insert(id) != id;
         }
     }
 
-    /// True if the call stands for a launch, because dispatches are not traced.
+    fn is_backed_up(&self, ledger: &Ledger) -> bool {
+        ledger.in_flight.len() >= if self.are_counted { DEEP_COUNTED_BACKLOG } else { DEEP_BACKLOG }
+    }
+
+    /// Whether what this thread's call shows is all that there is to it.
+    fn is_conclusive(&mut self, thread: ThreadId, ledger: &mut Ledger) -> bool {
+        self.launched_by(thread, ledger.threads.get(thread));
+        self.may_displace |= self.strays > 0 || self.is_backed_up(ledger);
+        !self.may_displace
+    }
+
     pub fn returned(
         &mut self,
         thread: ThreadId,
@@ -58,45 +123,67 @@ impl Launches {
         status: i32,
         ledger: &mut Ledger,
         findings: &mut Findings,
-    ) -> bool {
+    ) -> Sequel {
         self.returned += 1;
-        ledger.threads.get(thread).calls_launch = true;
+        let is_conclusive = self.is_conclusive(thread, ledger);
         if status != 0 {
             failed(thread, call, status, ledger, findings);
-            return false;
+            return Sequel::Nothing;
         }
         if self.open_captures > 0 {
-            return false;
+            return Sequel::Nothing;
         }
         self.accepted += 1;
-        // Newer SDKs stop tracing dispatches once they begin to finalise.
-        if Self::are_witnesses(ledger) && !ledger.is_exiting() {
-            if self.dispatched > 0 && self.from_workers == 0 {
-                lost(1, thread, call, ledger, findings);
-            } else {
-                self.handed_over.get_or_insert((0, thread, call)).0 += 1;
-            }
+        if !ledger.coverage.dispatches {
+            return Sequel::Untraced;
         }
-        !ledger.coverage.dispatches
-    }
-
-    /// Launches that no dispatch has answered yet.
-    pub fn unanswered(&self) -> u64 {
-        self.handed_over.map_or(0, |(launches, ..)| launches.saturating_sub(self.from_workers))
+        // Newer SDKs stop tracing dispatches once they begin to finalise.
+        if !Self::are_witnesses(ledger) || ledger.is_exiting() {
+            return Sequel::Nothing;
+        }
+        // With `AMD_DIRECT_DISPATCH=0`, HIP's own threads dispatch from the first launch on.
+        if is_conclusive && self.dispatched > 0 {
+            lost(1, thread, call, Severity::Error, ledger, findings);
+            return Sequel::Nothing;
+        }
+        self.owed.get_or_insert((0, thread, call)).0 += 1;
+        Sequel::Displaced
     }
 
     pub fn conclude(&self, ledger: &Ledger, findings: &mut Findings) {
-        if let Some((_, thread, call)) = self.handed_over.filter(|_| self.unanswered() > 0) {
-            lost(self.unanswered(), thread, call, ledger, findings);
+        let unanswered = self.owed.map_or(0, |(launches, ..)| launches) as i64 - self.strays as i64;
+        let missing = unanswered + self.shortfall;
+        if missing <= 0 {
+            return;
+        }
+        // They may yet be waiting for room in the queue.
+        let severity = if self.is_backed_up(ledger) { Severity::Inconclusive } else { Severity::Error };
+        if let Some((_, thread, call)) = self.owed.filter(|_| unanswered > 0) {
+            lost(missing.min(unanswered) as u64, thread, call, severity, ledger, findings);
+        }
+        if let Some(uneven) = self.last_uneven.filter(|_| self.shortfall > 0) {
+            let kernels = quantity(missing.min(self.shortfall) as u64, "kernel");
+            let message = || format!("graph replays ran {kernels} fewer, in all, than they mostly do");
+            uneven.raise(message, severity, ledger, findings);
         }
     }
 
-    pub fn graph(&mut self, thread: ThreadId, step: GraphStep, ledger: &mut Ledger, findings: &mut Findings) {
+    pub fn graph(
+        &mut self,
+        thread: ThreadId,
+        step: GraphStep,
+        ledger: &mut Ledger,
+        findings: &mut Findings,
+    ) -> Sequel {
         match step {
             GraphStep::CaptureBegan => self.open_captures += 1,
             GraphStep::CaptureEnded => self.open_captures = self.open_captures.saturating_sub(1),
             GraphStep::Changed(Some(graph)) => drop(self.graphs.remove(&graph)),
             GraphStep::Changed(None) => self.graphs.clear(),
+            GraphStep::Replayed { .. } if !ledger.coverage.dispatches => {
+                self.replays += 1;
+                return Sequel::Untraced;
+            }
             GraphStep::Replayed { graph, kernels } => {
                 // HIP may do a copy node with a kernel in one replay and with a DMA engine in the next.
                 let helpers = std::mem::take(&mut ledger.threads.get(thread).graph_helpers);
@@ -105,10 +192,11 @@ impl Launches {
                     Self::are_witnesses(ledger) && ledger.coverage.graphs && !ledger.is_exiting();
                 // A graph launched into a capturing stream is only captured.
                 if is_comparable && !(self.open_captures > 0 && kernels == 0) {
-                    self.compare(graph, kernels.saturating_sub(helpers), thread, ledger, findings);
+                    return self.compare(graph, kernels.saturating_sub(helpers), thread, ledger, findings);
                 }
             }
         }
+        Sequel::Nothing
     }
 
     fn compare(
@@ -116,25 +204,48 @@ impl Launches {
         graph: GraphId,
         kernels: u32,
         thread: ThreadId,
-        ledger: &Ledger,
+        ledger: &mut Ledger,
         findings: &mut Findings,
-    ) {
+    ) -> Sequel {
         if self.graphs.len() >= MAX_GRAPHS {
             self.graphs.clear();
         }
-        let expected = *self.graphs.entry(graph).or_insert(kernels);
-        if kernels != expected {
-            findings.raise(Rule::GraphReplay, graph, || {
-                let ran = quantity(kernels.into(), "kernel");
-                Finding::new(
-                    Rule::GraphReplay,
-                    format!("a graph replay ran {ran}, and its first ran {expected}"),
-                )
+        let is_conclusive = self.is_conclusive(thread, ledger);
+        let replays = self.graphs.entry(graph).or_default();
+        let (first, uneven) = (replays.first().unwrap_or(kernels), Uneven { graph, thread });
+        if is_conclusive && kernels != first {
+            let ran = quantity(kernels.into(), "kernel");
+            let message = || format!("a graph replay ran {ran}, and its first ran {first}");
+            uneven.raise(message, Severity::Error, ledger, findings);
+            return Sequel::Nothing;
+        }
+        self.shortfall -= replays.shortfall();
+        replays.add(kernels, is_conclusive);
+        self.shortfall += replays.shortfall();
+        if kernels == first {
+            return Sequel::Nothing;
+        }
+        self.last_uneven = Some(uneven);
+        if replays.size() == kernels { Sequel::Nothing } else { Sequel::Displaced }
+    }
+}
+
+impl Uneven {
+    fn raise(
+        self,
+        message: impl FnOnce() -> String,
+        severity: Severity,
+        ledger: &Ledger,
+        findings: &mut Findings,
+    ) {
+        let Self { graph, thread } = self;
+        findings.raise(Rule::GraphReplay, graph, || {
+            Finding::new(Rule::GraphReplay, message())
+                .severity(severity)
                 .detail(format!("graph {:#x}, launched by {}", graph.0, ledger.threads.describe(thread)))
                 .help("no call changed the graph in between, so kernels or their records were lost")
                 .at(place(thread, "hipGraphLaunch", ledger))
-            });
-        }
+        });
     }
 }
 
@@ -142,13 +253,21 @@ fn place(thread: ThreadId, call: &str, ledger: &Ledger) -> Place {
     Place { thread: Some(thread.0), call: Some(call.to_owned()), ..ledger.here() }
 }
 
-fn lost(count: u64, thread: ThreadId, call: &'static str, ledger: &Ledger, findings: &mut Findings) {
+fn lost(
+    count: u64,
+    thread: ThreadId,
+    call: &'static str,
+    severity: Severity,
+    ledger: &Ledger,
+    findings: &mut Findings,
+) {
     findings.raise_times(Rule::LaunchLost, call, count, || {
         Finding::new(
             Rule::LaunchLost,
             format!("{call} succeeded outside graph capture, and no dispatch followed"),
         )
         .detail(format!("called by {}", ledger.threads.describe(thread)))
+        .severity(severity)
         .help("the kernel never reached a queue, or its queue is not traced")
         .at(place(thread, call, ledger))
     });

@@ -17,6 +17,7 @@ mod hang;
 mod launch;
 mod ledger;
 mod regions;
+mod replays;
 mod sites;
 #[cfg(test)]
 mod tests;
@@ -37,6 +38,7 @@ use crate::event::{
 use crate::report::{Finding, Outcome, Totals};
 use contract::{Act, Contracts, Court};
 use findings::Findings;
+use launch::Sequel;
 use ledger::{Flight, Ledger};
 
 pub struct Checker {
@@ -107,7 +109,10 @@ impl Checker {
             Event::Counted { ref dispatch, .. } => self.counted(dispatch),
             Event::Agent(ref agent) => self.ledger.add_agent(agent),
             Event::Kernel(ref symbol) => self.ledger.kernels.add(symbol),
-            Event::CounterSet { agent, ref counters } => self.counters.expect(agent, counters),
+            Event::CounterSet { agent, ref counters } => {
+                self.launches.are_counted = true;
+                self.counters.expect(agent, counters);
+            }
             Event::CountersUnavailable { agent, ref reason } => {
                 self.counters.unavailable(agent, reason, &mut self.findings);
             }
@@ -180,8 +185,11 @@ impl Checker {
         dispatch::check_enqueue(dispatch, kernel, &self.ledger, &mut self.findings);
         let is_helper = self.ledger.kernels[kernel].is_helper;
         let thread = self.ledger.threads.launched(dispatch.thread);
-        self.launches.dispatched(origin, is_helper, thread);
+        let is_displaced = self.launches.dispatched(dispatch, origin, is_helper, thread);
         let is_autograd = thread.is_autograd;
+        if is_displaced {
+            self.contracts.displaced(dispatch.thread, court!(self));
+        }
 
         self.functions.tree.launched(dispatch.thread, is_autograd);
         let watches = self.contracts.dispatched(dispatch, kernel, window, is_autograd, court!(self));
@@ -223,18 +231,25 @@ impl Checker {
     }
 
     fn launch_returned(&mut self, thread: ThreadId, call: &'static str, status: i32) {
-        if self.launches.returned(thread, call, status, &mut self.ledger, &mut self.findings) {
-            let is_autograd = self.ledger.threads.launched(thread).is_autograd;
-            self.functions.tree.launched(thread, is_autograd);
-            self.contracts.launched_unseen(thread, call, is_autograd, court!(self));
+        match self.launches.returned(thread, call, status, &mut self.ledger, &mut self.findings) {
+            Sequel::Nothing => {}
+            Sequel::Untraced => {
+                let is_autograd = self.ledger.threads.launched(thread).is_autograd;
+                self.functions.tree.launched(thread, is_autograd);
+                self.contracts.launched_unseen(thread, call, is_autograd, court!(self));
+            }
+            Sequel::Displaced => self.contracts.displaced(thread, court!(self)),
         }
         self.sites.discard(thread);
     }
 
     fn graph(&mut self, thread: ThreadId, step: GraphStep) {
-        self.launches.graph(thread, step, &mut self.ledger, &mut self.findings);
-        if matches!(step, GraphStep::Replayed { .. }) && !self.ledger.coverage.dispatches {
-            self.contracts.replayed_unseen(thread, self.ledger.threads.is_autograd(thread), court!(self));
+        match self.launches.graph(thread, step, &mut self.ledger, &mut self.findings) {
+            Sequel::Nothing => {}
+            Sequel::Untraced => {
+                self.contracts.replayed_unseen(thread, self.ledger.threads.is_autograd(thread), court!(self));
+            }
+            Sequel::Displaced => self.contracts.displaced(thread, court!(self)),
         }
     }
 

@@ -143,6 +143,24 @@ impl<'a, 'b> Breach<'a, 'b> {
         });
     }
 
+    /// True if a contract needed to know whose each dispatch is.
+    pub fn displaced(&mut self, thread: ThreadId) -> bool {
+        let mut matters = false;
+        self.each(|breach, _, contract| {
+            if contract.counts_launches() || contract.judges_each_kernel() || contract.baseline {
+                matters = true;
+                breach.raise(Rule::ContractUnexamined, contract, "displaced", None, |who, ledger| {
+                    let message = format!("{who} was not judged: a dispatch did not show in the call that made it");
+                    Finding::new(Rule::ContractUnexamined, message)
+                        .detail("that happens when threads share a hardware queue, or a queue is full")
+                        .help("raise GPU_MAX_HW_QUEUES, synchronise more often, or count calls with trace_dispatches = false")
+                        .at(place_of_call(thread, None, ledger))
+                });
+            }
+        });
+        matters
+    }
+
     /// Reports the first launch past `max_launches`.
     fn launch_count(
         &mut self,

@@ -11,6 +11,8 @@ pub struct Thread {
     launches: u64,
     /// Whether it ever made a launch call, which HIP's own worker threads do not.
     pub calls_launch: bool,
+    /// The correlation id of its last launch call that dispatched.
+    pub last_launch: u64,
     /// HIP's helper kernels in the graph launch that it is in.
     pub graph_helpers: u32,
 }

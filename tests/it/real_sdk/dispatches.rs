@@ -33,6 +33,31 @@ fn threads_pass() {
 }
 
 #[test]
+fn threads_that_share_queues_pass() {
+    needs!(Sdk);
+    assert_eq!(launches(&scene("crowd 1000").exits(0).clean_report(), ADD), 16_000);
+    assert_eq!(launches(&scene("graph-crowd 100").exits(0).clean_report(), ADD), 16 * 100 * 3);
+}
+
+#[test]
+fn a_region_is_not_blamed_for_a_dispatch_of_another_thread() {
+    needs!(Sdk);
+    let run = scene("crowd 1000").with_contract("region = 'step'\nlaunches = 1").run();
+    assert!(run.rules().iter().all(|&rule| rule == "contract-unexamined"), "{run}");
+    assert_eq!(launches(&run.report(), ADD), 16_000);
+}
+
+#[test]
+fn a_backlog_that_overflows_its_queue_passes() {
+    needs!(Sdk);
+    for arguments in ["plain 1500", "no-wait 1500", "graph 500"] {
+        let run = scene(arguments).env("ROC_AQL_QUEUE_SIZE", "4096").env("VGPU_KERNEL_NS", "1000000");
+        let report = run.env("ROCPROF_GUARD_COUNTERS", "SQ_WAVES").exits(0).clean_report();
+        assert_eq!(launches(&report, ADD), 1500);
+    }
+}
+
+#[test]
 fn per_thread_streams_pass() {
     needs!(Sdk);
     for (program, arguments) in [("scenes", "per-thread-streams 5"), ("scenes-per-thread", "plain 20")] {

@@ -5,6 +5,7 @@ mod contracts;
 mod counters;
 mod demo;
 mod dispatches;
+mod displaced;
 mod effects;
 mod hangs;
 mod newer_sdks;
