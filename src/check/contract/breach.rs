@@ -196,6 +196,8 @@ impl<'a, 'b> Breach<'a, 'b> {
                 broken("never_kernels", &|| {
                     format!("which never_kernels forbids as \"{}\"", pattern.as_str())
                 });
+            } else if plan::may_be_banned(contract, index) {
+                broken("never_kernels", &|| "which may be one that never_kernels forbids".to_owned());
             }
             if plan::is_unlisted(contract, kernel) {
                 let only = || {

@@ -117,6 +117,11 @@ pub fn ban_on<'a>(contract: &'a Contract, kernel: &Kernel) -> Option<&'a Pattern
     contract.never_kernels.iter().find(|pattern| means(contract, pattern, kernel))
 }
 
+/// A kernel that was loaded between two attaches has no name.
+pub fn may_be_banned(contract: &Contract, index: KernelIndex) -> bool {
+    index == KernelIndex::UNKNOWN && !contract.never_kernels.is_empty()
+}
+
 pub fn max_kernel_time(contract: &Contract) -> Option<Nanos> {
     contract.max_kernel_time.map(|time| time.as_nanos().try_into().unwrap_or(Nanos::MAX))
 }
@@ -201,9 +206,11 @@ impl Plan {
             *tally.kernels.entry(index).or_default() += 1;
         }
         let is_suspect = *self.suspects.entry(index).or_insert_with(|| {
-            self.contracts
-                .iter()
-                .any(|contract| is_unlisted(contract, kernel) || ban_on(contract, kernel).is_some())
+            self.contracts.iter().any(|contract| {
+                is_unlisted(contract, kernel)
+                    || ban_on(contract, kernel).is_some()
+                    || may_be_banned(contract, index)
+            })
         });
         is_suspect
             || tally.all_launches() > self.max_launches

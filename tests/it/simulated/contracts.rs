@@ -79,3 +79,11 @@ fn a_whole_process_can_forbid_an_effect() {
     under_contract("forbid = ['host-sync']", Run::scene("no-wait")).passes();
     under_contract("forbid = ['host-sync']", Run::scene("plain")).fails(&["contract-forbidden"]);
 }
+
+#[test]
+fn a_kernel_with_no_name_may_be_a_banned_one() {
+    let rules = "severity.dispatch-invalid = 'off'\n[[contract]]\nnever_kernels = ['gemm']";
+    let ran = Run::scene("plain 3").fault("corrupt-kernel@2").rules(rules).run();
+    ran.ends(Verdict::Inconclusive, &["contract-kernel"]);
+    Run::scene("plain 3").rules(rules).run().passes();
+}
