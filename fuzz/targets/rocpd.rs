@@ -1,4 +1,4 @@
-//! A database. Random bytes get nowhere, so start from one that rocprofv3 or the guard wrote.
+//! A database. The seed has small pages and only the columns that are read, so that most changes hit a value.
 
 #![no_main]
 

@@ -1,5 +1,6 @@
 //! `rocprof-guard check PATH...`.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -111,6 +112,13 @@ fn list_unexamined(summary: &Summary, rules: &Rules) {
     let ids: Vec<_> = unexamined.map(|(rule, _)| rule.id()).filter(is_built_in).collect();
     if !ids.is_empty() {
         console::note(format_args!("not examined, for lack of data in the files: {}", ids.join(", ")));
+    }
+    let named: BTreeSet<_> =
+        rules.settings.counters.iter().chain(&rules.settings.positive_counters).collect();
+    let is_absent = |name: &&String| summary.counters.iter().all(|counter| counter.name != **name);
+    let absent: Vec<_> = named.into_iter().filter(is_absent).map(|name| printable(name)).collect();
+    if !absent.is_empty() {
+        console::note(format_args!("counters that the rules name and no file has: {}", absent.join(", ")));
     }
 }
 

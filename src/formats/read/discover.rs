@@ -7,7 +7,7 @@ use super::csv::{self, Kind, Sheet, Table};
 use super::error::{InputError, Result};
 use super::input::{Input, Progress};
 use super::name::{Claim, Name, unpacked};
-use super::{json, rocpd};
+use super::{json, rocpd, sqlite};
 use crate::formats::export::notes::FILE_SUFFIX as NOTES_SUFFIX;
 
 /// One run in one format. A JSON file or a database can hold several processes.
@@ -144,7 +144,7 @@ fn identify(path: &Path, claim: Claim) -> Result<Option<Content>> {
     if name.is_notes {
         return Ok(Some(Content::Notes(input)));
     }
-    if head.starts_with(rocpd::MAGIC) {
+    if head.starts_with(sqlite::MAGIC) {
         let input = input.uncompressed()?;
         return match rocpd::is_rocpd(&input) {
             Ok(true) => Ok(Some(Content::Whole(Form::Rocpd(input)))),

@@ -77,6 +77,9 @@ impl From<rusqlite::Error> for InputError {
             _ if error.sqlite_error_code() == Some(rusqlite::ErrorCode::DatabaseCorrupt) => {
                 "the database is damaged or cut short".to_owned()
             }
+            _ if error.sqlite_error_code() == Some(rusqlite::ErrorCode::ReadOnly) => {
+                "the database is unfinished: its writer ended in the middle, and left a journal".to_owned()
+            }
             _ => format!("cannot read the database: {error}"),
         })
     }

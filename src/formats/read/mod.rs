@@ -24,9 +24,10 @@ mod pair;
 mod place;
 mod record;
 mod replay;
-pub(super) mod rocpd;
+mod rocpd;
 mod runs;
 mod sort;
+pub(super) mod sqlite;
 mod trace;
 
 use std::path::{Path, PathBuf};

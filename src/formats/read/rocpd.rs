@@ -3,50 +3,24 @@
 //! Only tables are read, by their full names: a view is a query that the file brings along, and the bare
 //! names are views that mix the processes of a merged database.
 
-use std::path::Path;
-
-use rusqlite::config::DbConfig;
-use rusqlite::limits::Limit;
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, OpenFlags, Row};
+use rusqlite::{Connection, Row};
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
 use super::calls::{self, Call, Family};
 use super::error::{InputError, Result};
 use super::input::{Input, Progress, decode};
-use super::limits::{self, MAX_NOTES_BYTES, MAX_PROCESSES_IN_FILE};
+use super::limits::{self, MAX_PROCESSES_IN_FILE};
 use super::record::{CallRow, CopyRow, CounterIndex, DispatchRow, Pack, Values};
 use super::sort::Sorter;
+use super::sqlite::{open, quoted};
 use super::trace::{COUNTED, TRACED, Trace, TraceSink, narrow, sides};
 use crate::event::{Agent, AgentId, Dispatch, DispatchId, KernelId, QueueId, Span, ThreadId};
 use crate::formats::export::notes;
 
-pub const MAGIC: &[u8] = b"SQLite format 3\0";
-
 /// About what a row takes in the file, for the progress bar.
 const ROW_BYTES: u64 = 80;
-
-/// Opens a database so that nothing in it, and no query, can change any file.
-pub fn open(path: &Path) -> Result<Connection> {
-    // SQLite takes a relative name such as `file:x` or `:memory:` for something other than a file.
-    let path = std::path::absolute(path)?;
-    let database = Connection::open_with_flags(
-        path,
-        OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX,
-    )?;
-    database.set_db_config(DbConfig::SQLITE_DBCONFIG_DEFENSIVE, true)?;
-    database.set_db_config(DbConfig::SQLITE_DBCONFIG_TRUSTED_SCHEMA, false)?;
-    database.set_limit(Limit::SQLITE_LIMIT_LENGTH, MAX_NOTES_BYTES as i32)?;
-    database.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
-    database.execute_batch("PRAGMA query_only = 1; PRAGMA cell_size_check = 1; PRAGMA cache_size = -8192")?;
-    Ok(database)
-}
-
-/// A name for use in SQL.
-pub fn quoted(name: &str) -> String {
-    format!("\"{}\"", name.replace('"', "\"\""))
-}
 
 fn tables(database: &Connection) -> Result<Vec<String>> {
     let mut names =

@@ -13,7 +13,7 @@ use rusqlite::types::ValueRef;
 use serde_json::Value;
 
 use super::file::{QueryRule, TableRule};
-use crate::formats::read::{InputError, rocpd};
+use crate::formats::read::{InputError, sqlite};
 use crate::report::{Finding, Rule, Severity};
 
 const MAX_VALUE_BYTES: i32 = 4 << 20;
@@ -40,7 +40,7 @@ pub struct Session {
 
 impl Session {
     pub fn open(path: &Path) -> Result<Self, InputError> {
-        let database = rocpd::open(path)?;
+        let database = sqlite::open(path)?;
         let names = database
             .prepare("SELECT name FROM sqlite_schema WHERE type IN ('table', 'view')")?
             .query_map([], |row| row.get(0))?
@@ -87,7 +87,7 @@ impl Session {
     fn check_table(&self, rule: &TableRule, table: &str) -> Result<(), Box<Finding>> {
         let broken = |message| Box::new(Finding::new(Rule::SqlRule, message));
         let failed = |error| Box::new(failure(&format!("{table} cannot be read"), &error));
-        let all_rows = format!("SELECT * FROM {}", rocpd::quoted(table));
+        let all_rows = format!("SELECT * FROM {}", sqlite::quoted(table));
         let statement = self.database.prepare(&all_rows).map_err(failed)?;
         let has = |column: &String| statement.column_index(column).is_ok();
         let missing: Vec<&str> =
@@ -164,7 +164,7 @@ fn substitute(query: &str, table: &str) -> String {
     for part in parts {
         match sql.chars().last() {
             Some(quote @ ('\'' | '"' | '`')) => sql += &table.replace(quote, &quote.to_string().repeat(2)),
-            _ => sql += &rocpd::quoted(table),
+            _ => sql += &sqlite::quoted(table),
         }
         sql += part;
     }

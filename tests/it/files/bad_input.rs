@@ -92,6 +92,20 @@ fn a_database_that_is_cut_short_is_refused() {
 }
 
 #[test]
+fn a_database_whose_writer_was_killed_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let writer = rusqlite::Connection::open(folder.path().join("r_results.db")).unwrap();
+    let unfinished =
+        "PRAGMA synchronous = 0; CREATE TABLE rocpd_info_process(pid, command); PRAGMA cache_size = 1;
+        BEGIN; INSERT INTO rocpd_info_process VALUES (1, zeroblob(200000))";
+    writer.execute_batch(unfinished).unwrap();
+    let copy =
+        |run: Run, name| run.file(&format!("in/{name}"), std::fs::read(folder.path().join(name)).unwrap());
+    let run = ["r_results.db", "r_results.db-journal"].into_iter().fold(check(), copy);
+    run.run().exits(87).says("in/r_results.db: the database is unfinished");
+}
+
+#[test]
 fn a_file_that_is_cut_anywhere_within_a_row_is_never_misread() {
     let (folder, sample) = (tempfile::tempdir().unwrap(), Sample::counted());
     let paths = [folder.path().join("r")];

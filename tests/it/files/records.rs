@@ -26,6 +26,12 @@ fn a_clean_run_passes_and_says_what_was_not_examined() {
 }
 
 #[test]
+fn a_counter_that_no_file_has_is_named() {
+    let run = Sample::counted().check_csv().rules("positive_counters = ['FETCH_SIZE', 'GRBM_COUNT']");
+    run.run().passes().says("the rules name and no file has: GRBM_COUNT\n");
+}
+
+#[test]
 fn each_fault_in_a_row_is_found() {
     type Fault = fn(&mut Sample);
     let faults: [(Fault, &[&str]); 6] = [

@@ -150,3 +150,12 @@ fn a_query_about_a_metric_that_the_gpu_may_lack_is_no_failure() {
     with_samples(5).passes();
     with_samples(0).ends(Verdict::Inconclusive, &["sql-rule"]).says("a GPU that reports mem_usage");
 }
+
+#[test]
+fn a_database_of_any_name_is_read_and_nothing_is_made_beside_it() {
+    let run = Run::command(["check", "-o", "out", "--sql-rules", "rules.json", "file:a?b%20#.db"]);
+    let run = run.file("rules.json", json!({"required_tables": [{"name": "top"}]}).to_string());
+    let ran =
+        run.file("file:a?b%20#.db", database(&format!("PRAGMA journal_mode = WAL; {CALLS}"))).run().passes();
+    assert!(!ran.path("file:a?b%20#.db-wal").exists());
+}
