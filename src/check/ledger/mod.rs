@@ -167,7 +167,11 @@ impl Ledger {
         if time > self.latest_time {
             self.latest_time = time;
             if self.source == Source::Files {
-                self.sample(Duration::from_nanos(time));
+                self.timeline.skip_to(
+                    Duration::from_nanos(time),
+                    self.in_flight.len(),
+                    self.totals.completed,
+                );
             }
         }
     }

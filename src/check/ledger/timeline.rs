@@ -6,6 +6,8 @@ use crate::report::Sample;
 
 /// When it has this many, neighbours are joined and later samples span twice as long.
 const MAX_SAMPLES: usize = 256;
+/// A quiet stretch of more steps than this is never joined to a busy one, whose depth it would take.
+const QUIET_STEPS: f64 = 2.0;
 
 #[derive(Default)]
 pub struct Timeline {
@@ -24,16 +26,34 @@ impl Timeline {
     }
 
     pub fn advance(&mut self, now: Duration, in_flight: usize, completed: u64) {
-        let ms = now.saturating_sub(*self.start.get_or_insert(now)).as_secs_f64() * 1e3;
+        let ms = self.ms(now);
         (self.open.ms, self.open.completed) = (ms, completed);
-        if self.samples.last().is_some_and(|last| ms - last.ms <= self.step_ms) {
-            return;
+        if self.samples.last().is_none_or(|last| ms - last.ms > self.step_ms) {
+            self.close(in_flight);
         }
+    }
+
+    /// The same where nothing has happened since just after the last call, as between the rows of a file.
+    pub fn skip_to(&mut self, now: Duration, in_flight: usize, completed: u64) {
+        if self.ms(now) - self.open.ms > QUIET_STEPS * self.step_ms {
+            self.open.completed = completed;
+            self.close(in_flight);
+        }
+        self.advance(now, in_flight, completed);
+    }
+
+    fn ms(&mut self, now: Duration) -> f64 {
+        now.saturating_sub(*self.start.get_or_insert(now)).as_secs_f64() * 1e3
+    }
+
+    fn close(&mut self, in_flight: usize) {
         self.peak = self.peak();
-        self.samples.push(self.open);
+        if self.samples.last().is_none_or(|last| last.ms < self.open.ms) {
+            self.samples.push(self.open);
+        }
         self.open.in_flight = in_flight as u64;
         if self.samples.len() >= MAX_SAMPLES {
-            self.coarsen(ms);
+            self.coarsen(self.open.ms);
         }
     }
 
@@ -43,7 +63,7 @@ impl Timeline {
         let mut stretch_start = 0.0;
         // `dedup_by` gives each sample with the one kept before it, which grows until it spans a step.
         self.samples.dedup_by(|next, kept| {
-            let joins = kept.ms - stretch_start <= step_ms;
+            let joins = kept.ms - stretch_start <= step_ms && next.ms - kept.ms <= QUIET_STEPS * step_ms;
             if joins {
                 *kept = Sample { in_flight: kept.in_flight.max(next.in_flight), ..*next };
             } else {

@@ -144,6 +144,25 @@ fn work_in_flight_counts_from_each_launch() {
 }
 
 #[test]
+fn an_idle_gpu_is_not_plotted_as_a_hang() {
+    let mut sample = Sample::counted();
+    for _ in 3..900 {
+        sample.launch("a");
+    }
+    // Three bursts, a second apart.
+    for kernel in &mut sample.kernels {
+        let pause = (kernel.id - 1) / 300 * 1_000_000_000;
+        (kernel.start, kernel.end) = (kernel.start + pause, kernel.end + pause);
+    }
+    let timeline = sample.check_csv().run().passes().report().timeline;
+    let long = timeline.windows(2).filter(|pair| pair[1].ms - pair[0].ms > 900.0);
+    assert_eq!(
+        long.map(|pair| (pair[1].in_flight, pair[1].completed)).collect::<Vec<_>>(),
+        [(0, 300), (0, 600)]
+    );
+}
+
+#[test]
 fn calls_and_copies_alone_are_no_pass() {
     let ran =
         Sample::new().call("hipLaunchKernel").copy("hipMemcpy", "HOST_TO_DEVICE").check_csv().run().exits(87);
