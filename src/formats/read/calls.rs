@@ -112,6 +112,15 @@ pub struct HipCall {
     pub role: Role,
 }
 
+impl HipCall {
+    /// Whether a copy record in this direction tells what the call did. HSA is given one agent for both sides of a
+    /// rectangle, so SDK 1.0.0 calls each such copy device to device. A batch can hold more than its records show.
+    pub fn is_told_by(self, record: Direction) -> bool {
+        let is_rectangle = || self.name.contains("2D") || self.name.contains("3D");
+        !(self.name.contains("Batch") || (record == Direction::DeviceToDevice && is_rectangle()))
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     Launch,
@@ -119,6 +128,8 @@ pub enum Role {
     BeginCapture,
     EndCapture,
     Does(Effects),
+    /// It waits if the memory is pinned or managed.
+    Fill,
     Copy(Wait, Way),
 }
 
@@ -154,6 +165,9 @@ impl Role {
     pub fn effects(self, recorded: Option<Direction>, is_capturing: bool) -> EffectBounds {
         let (wait, way) = match self {
             Self::Does(effects) => return EffectBounds { certain: effects, possible: effects },
+            Self::Fill => {
+                return EffectBounds { certain: Effects::NONE, possible: Effects::NONE.with(HostSync) };
+            }
             Self::Copy(wait, way) => (wait, recorded.map_or(way, Way::Known)),
             _ => return EffectBounds::default(),
         };
@@ -202,7 +216,13 @@ const ROLES: &[(Role, &str)] = &[
     (
         Role::Does(Effects::NONE.with(HostSync)),
         "hipDeviceSynchronize hipStreamSynchronize hipEventSynchronize hipCtxSynchronize hipFree hipHostFree \
-         hipFreeHost hipFreeArray hipArrayDestroy hipFreeMipmappedArray hipHostUnregister",
+         hipFreeHost hipFreeArray hipArrayDestroy hipFreeMipmappedArray hipMipmappedArrayDestroy \
+         hipHostUnregister hipDeviceReset hipStreamDestroy hipExecutionCtxSynchronize",
+    ),
+    (
+        Role::Fill,
+        "hipMemset hipMemsetD8 hipMemsetD16 hipMemsetD32 hipMemset2D hipMemset3D hipMemsetD2D8 hipMemsetD2D16 \
+         hipMemsetD2D32",
     ),
     (
         Role::Does(Effects::NONE.with(Allocation)),
@@ -219,7 +239,7 @@ const ROLES: &[(Role, &str)] = &[
     (
         Role::Copy(Wait::Perhaps, Way::Any),
         "hipMemcpyAsync hipMemcpy2DAsync hipMemcpy3DAsync hipMemcpyParam2DAsync hipDrvMemcpy3DAsync \
-         hipMemcpyBatchAsync hipMemcpy3DBatchAsync",
+         hipMemcpyBatchAsync hipExtMemcpyBatchAsync hipMemcpy3DBatchAsync",
     ),
     (Role::Copy(Wait::ForHostMemory, Way::Known(TO_DEVICE)), "hipMemcpyHtoD hipMemcpyHtoA"),
     (Role::Copy(Wait::ForHostMemory, Way::Known(TO_HOST)), "hipMemcpyDtoH hipMemcpyAtoH"),

@@ -215,7 +215,8 @@ impl Replay<'_, '_> {
     }
 
     fn copy(&mut self, thread: ThreadId, direction: Direction) -> Result<()> {
-        if let Some(call) = &mut self.thread(thread)?.call {
+        if let Some(call) = self.thread(thread)?.call.as_mut().filter(|open| open.call.is_told_by(direction))
+        {
             // A copy between two GPUs that goes through the host has a record each way.
             let is_both_ways = call.copied.is_some_and(|earlier| earlier != direction);
             call.copied = Some(if is_both_ways { Direction::DeviceToDevice } else { direction });

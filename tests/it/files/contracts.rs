@@ -121,6 +121,12 @@ fn an_effect_fails_if_it_is_certain_and_is_not_examined_if_it_is_possible() {
         ("hipMemcpyAsync", Some("DEVICE_TO_HOST"), "device-to-host", Fail),
         ("hipMemcpyAsync", Some("HOST_TO_DEVICE"), "device-to-host", Pass),
         ("hipMemcpyAsync", Some("DEVICE_TO_HOST"), "host-sync", Inconclusive),
+        ("hipMemcpy2D", Some("DEVICE_TO_DEVICE"), "device-to-host", Inconclusive),
+        ("hipMemcpy2D", Some("DEVICE_TO_HOST"), "device-to-host", Fail),
+        ("hipMemcpyBatchAsync", Some("HOST_TO_DEVICE"), "device-to-host", Inconclusive),
+        ("hipMemset", None, "host-sync", Inconclusive),
+        ("hipMemsetAsync", None, "host-sync", Pass),
+        ("hipStreamDestroy", None, "host-sync", Fail),
     ];
     for (call, record, effect, verdict) in cases {
         let mut sample = Sample::new();

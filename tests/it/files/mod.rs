@@ -4,6 +4,7 @@ mod bad_input;
 mod contracts;
 mod large;
 mod real_files;
+mod real_sdk;
 mod records;
 mod runs;
 mod sample;
