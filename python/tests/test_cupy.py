@@ -28,7 +28,8 @@ STEP = """
 """
 
 
-def test_item_is_a_host_sync_at_its_line(box):
+@pytest.fixture
+def run_steps(box):
     wrapper = os.environ.get("REAL_SDK_WRAPPER")
     if not Path(os.environ.get("ROCM_PATH", "/absent"), "include/rocprofiler-sdk").is_dir():
         pytest.skip("ROCM_PATH does not name a ROCm with rocprofiler-sdk")
@@ -36,7 +37,19 @@ def test_item_is_a_host_sync_at_its_line(box):
         pytest.skip("CuPy is not installed")
     if not wrapper and not Path("/dev/kfd").exists():
         pytest.skip("there is no GPU, and REAL_SDK_WRAPPER is not set")
-    ran = box.pytest(STEP, launcher=[os.path.abspath(wrapper)] if wrapper else []).exits(1)
+    # CuPy runs hipcc, which would look under it for a compiler that Debian keeps elsewhere.
+    del box.env["ROCM_PATH"]
+    return lambda: box.pytest(STEP, launcher=[os.path.abspath(wrapper)] if wrapper else [])
+
+
+def test_item_is_a_host_sync_at_its_line(run_steps):
+    ran = run_steps().exits(1)
     assert "FAILED test_it.py::test_step[True]" in ran.stdout
     assert "PASSED test_it.py::test_step[False]" in ran.stdout
     assert re.search(r"^E? + at step .*test_it.py:6", ran.stdout, re.MULTILINE)
+
+
+def test_nothing_passes_when_cupy_started_hip_first(box, run_steps):
+    box.write("conftest.py", "import cupy; cupy.empty(1)")
+    ran = run_steps().exits(1)
+    assert "2 failed" in ran.stdout and "NotWatchingError" in ran.stdout
