@@ -47,10 +47,15 @@ class Outcome(NamedTuple):
     def check(self) -> None:
         if self.status == INVALID:
             raise ValueError(self.findings[0]["message"] if self.findings else self.text)
-        if self.status == NOT_ACTIVE:
+        if self.status == NOT_ACTIVE or self._lacks_hip_calls():
             raise NotWatchingError(f"{self.text}\n  help: {HOW_TO_BE_FIRST}")
         if self.status != OK:
             raise ExpectationError(self.text, self.verdict, self.findings)
+
+    def _lacks_hip_calls(self) -> bool:
+        """Importing CuPy starts HIP but not HSA, so a guard that comes next sees kernels and no calls."""
+        unexamined = [each["message"] for each in self.findings if each["rule"] == "contract-unexamined"]
+        return self.verdict == "inconclusive" and any("HIP calls" in message for message in unexamined)
 
 
 def take_outcome(judge: Callable[..., int], wait: float) -> Outcome:

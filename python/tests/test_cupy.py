@@ -49,7 +49,8 @@ def test_item_is_a_host_sync_at_its_line(run_steps):
     assert re.search(r"^E? + at step .*test_it.py:6", ran.stdout, re.MULTILINE)
 
 
-def test_nothing_passes_when_cupy_started_hip_first(box, run_steps):
-    box.write("conftest.py", "import cupy; cupy.empty(1)")
+@pytest.mark.parametrize("start", ["import cupy", "import cupy; cupy.empty(1)"])
+def test_nothing_passes_when_cupy_started_hip_first(box, run_steps, start):
+    box.write("conftest.py", start)
     ran = run_steps().exits(1)
-    assert "2 failed" in ran.stdout and "NotWatchingError" in ran.stdout
+    assert "2 failed" in ran.stdout and ran.stdout.count("import rocprof_guard before") >= 2
