@@ -21,7 +21,7 @@ use super::findings::Findings;
 use super::ledger::{Flight, KernelIndex, Ledger};
 use super::sites::Sites;
 use crate::config::{Contract, Rules, Threads};
-use crate::event::{Dispatch, Effects, Function, FunctionId, Name, Source, Span, ThreadId, Window};
+use crate::event::{Dispatch, Effects, Function, FunctionId, Name, Span, ThreadId, Window};
 use crate::report::{Finding, Rule};
 use baseline::Baselines;
 use breach::Breach;
@@ -303,9 +303,6 @@ impl Contracts {
 
     /// Stops following the entries on this thread that judge dispatches: one has shown in the wrong call.
     pub fn displaced(&mut self, thread: ThreadId, court: &mut Court<'_>) {
-        if court.ledger.source == Source::Files {
-            return;
-        }
         let (is_autograd, window) = (court.ledger.threads.is_autograd(thread), court.ledger.window);
         self.frames.retain(|frame| {
             let is_hit = frame.serial.is_some() && frame.reach.covers(thread, is_autograd, window);

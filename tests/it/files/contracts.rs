@@ -3,7 +3,7 @@
 use rocprof_guard::report::Verdict;
 
 use super::check;
-use super::sample::{PID, Sample};
+use super::sample::{Kernel, PID, Sample};
 use crate::support::Ran;
 
 fn in_step(clauses: &str) -> String {
@@ -228,4 +228,16 @@ fn a_baseline_is_recorded_from_files_and_checked_against_them() {
     against(&sample).passes();
     against(sample.range("step", |sample| sample.launch("b"))).fails(&["contract-baseline"]);
     is_unexamined(against(&Sample::counted()));
+}
+
+#[test]
+fn a_dispatch_that_shows_in_another_threads_call_breaks_no_contract() {
+    let mut sample = Sample::new();
+    for thread in [11, 12, 11, 12] {
+        sample.on_thread(thread, |sample| sample.range("step", |sample| sample.launch("a")));
+    }
+    sample.passes(&in_step("launches = 1"));
+    sample.kernels[2] = Kernel { id: 3, ..sample.kernels[3].clone() };
+    sample.passes("");
+    sample.leaves_unexamined(&in_step("launches = 1"));
 }
