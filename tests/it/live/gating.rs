@@ -14,7 +14,7 @@ fn both_gates_count_the_same_launches() {
         "launch add 1; pause; launch add 2; resume; resume; pause; launch add 4; pause; launch add 8; sync";
     for gate in ["flag", "context"] {
         assert_eq!(counted(gate, "", script), 1);
-        assert_eq!(counted(gate, "start_paused = true", script), 0);
+        assert_eq!(counted(gate, "start_paused = true", &format!("{script}; resume; launch add 16")), 16);
         assert_eq!(counted(gate, "start_paused = true\nnested_pauses = true", script), 4);
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs;
 
 use regex::Regex;
-use rocprof_guard::sdk::hip::table::{FUNCTIONS, look_up};
+use rocprof_guard::sdk::hip::table::{FUNCTIONS, Role, look_up};
 
 use crate::support::rocm;
 
@@ -38,7 +38,7 @@ fn each_letter_is_on_a_parameter_of_its_kind_and_no_spelling_is_left_out() {
         ('d', r"void\*+ dst"),
         ('s', r"void\*+ src"),
         ('n', r"(?i)size_t\*? (size|count|bytecount|width|height)|hipExtent "),
-        ('c', r"size_t count"),
+        ('c', r"size_t (count|numOps)"),
         ('k', r"^hipMemcpyKind "),
         ('p', r"\* |Array_t |hipDeviceptr_t |hipPitchedPtr "),
         ('o', r"void\*\* |hipDeviceptr_t\* "),
@@ -62,11 +62,11 @@ fn each_letter_is_on_a_parameter_of_its_kind_and_no_spelling_is_left_out() {
 
     let listed: Vec<_> = FUNCTIONS.iter().flat_map(|(_, _, names)| names.iter().copied()).collect();
     let unknown: Vec<_> = listed.iter().filter(|name| !functions.contains_key(**name)).collect();
-    assert!(unknown.iter().all(|name| name.contains("Batch")), "not in this SDK: {unknown:?}");
+    assert!(unknown.is_empty(), "not in this SDK: {unknown:?}");
     let matters =
         Regex::new(r"^hip(Drv|Ext|Module|Hcc|Host)*(Memcpy|Malloc|Launch|Free)|Synchronize").unwrap();
-    let has_no_effect = Regex::new(r"DtoD|DtoA|AtoD|AtoA|3DPeer|ArrayToArray|HostFunc|3DBatch").unwrap();
+    let has_no_effect = Regex::new(r"DtoD|DtoA|AtoD|AtoA|ArrayToArray|HostFunc").unwrap();
     for name in functions.keys().filter(|name| matters.is_match(name) && !has_no_effect.is_match(name)) {
-        assert!(listed.contains(&name.trim_end_matches("_spt")), "{name} is not in the table");
+        assert_ne!(look_up(name).0, Role::Other, "{name} is not in the table");
     }
 }
