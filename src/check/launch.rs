@@ -2,7 +2,10 @@
 //!
 //! The SDK tells of a dispatch on the thread that next rings its queue's doorbell. Mostly that is the launch call
 //! itself. But where threads share a queue, or a queue is full, it can be another call or one of the runtime's own
-//! threads. Once that is possible, no single call proves anything, and the totals are judged at the end.
+//! threads. So a call that lacks a dispatch is only a suspect. It is reported after a second with no sign of such
+//! displacement. Once there has been a sign, only the totals are judged, at the end.
+
+use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
@@ -18,6 +21,8 @@ const MAX_GRAPHS: usize = 1 << 16;
 /// With fewer in flight, a queue of 4,096 packets or more is not full. A counted dispatch takes many packets.
 const DEEP_BACKLOG: usize = 1024;
 const DEEP_COUNTED_BACKLOG: usize = 128;
+/// Far longer than another thread takes from writing its packet to ringing the doorbell.
+const GRACE: Duration = Duration::from_secs(1);
 
 /// What a launch call that made no dispatch, or a replay, means for the contracts around it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -49,7 +54,9 @@ pub struct Launches {
     graphs: FxHashMap<GraphId, Replays>,
     /// The sum of [`Replays::shortfall`] over all graphs that there have been.
     shortfall: i64,
-    last_uneven: Option<Uneven>,
+    /// The last replay that differed from its graph's first.
+    uneven: Option<Uneven>,
+    suspected_since: Option<Duration>,
     pub replays: u64,
 }
 
@@ -57,6 +64,8 @@ pub struct Launches {
 struct Uneven {
     graph: GraphId,
     thread: ThreadId,
+    kernels: u32,
+    first: u32,
 }
 
 impl Launches {
@@ -80,23 +89,25 @@ impl Launches {
         if origin != Origin::Other {
             self.launched_by(dispatch.thread, thread);
         }
-        let is_stray = match origin {
-            Origin::Graph if is_helper => {
-                thread.graph_helpers = thread.graph_helpers.saturating_add(1);
-                false
-            }
-            _ if is_helper => false,
-            Origin::Graph => false,
+        match origin {
+            Origin::Graph => thread.graph_helpers = thread.graph_helpers.saturating_add(u32::from(is_helper)),
+            _ if is_helper => {}
             Origin::Launch => {
-                let earlier = std::mem::replace(&mut thread.last_launch, dispatch.correlation);
-                let is_second = earlier == dispatch.correlation && earlier != 0 && self.may_displace;
-                self.dispatched += u64::from(!is_second);
-                is_second
+                // One call may launch on several GPUs, but only once on each queue.
+                let launch = (dispatch.correlation, dispatch.queue);
+                if thread.last_launch.replace(launch) == Some(launch) && dispatch.correlation != 0 {
+                    self.strays += 1;
+                    self.may_displace = true;
+                    return true;
+                }
+                self.dispatched += 1;
             }
-            Origin::Other => self.may_displace || !thread.calls_launch,
-        };
-        self.strays += u64::from(is_stray);
-        is_stray && thread.calls_launch
+            Origin::Other => {
+                self.strays += 1;
+                return self.may_displace && thread.calls_launch;
+            }
+        }
+        false
     }
 
     fn launched_by(&mut self, id: ThreadId, thread: &mut Thread) {
@@ -109,11 +120,13 @@ impl Launches {
         ledger.in_flight.len() >= if self.are_counted { DEEP_COUNTED_BACKLOG } else { DEEP_BACKLOG }
     }
 
-    /// Whether what this thread's call shows is all that there is to it.
-    fn is_conclusive(&mut self, thread: ThreadId, ledger: &mut Ledger) -> bool {
+    fn call_ended(&mut self, thread: ThreadId, ledger: &mut Ledger) {
         self.launched_by(thread, ledger.threads.get(thread));
-        self.may_displace |= self.strays > 0 || self.is_backed_up(ledger);
-        !self.may_displace
+        self.may_displace |= self.is_backed_up(ledger);
+    }
+
+    fn is_undisturbed(&self) -> bool {
+        !self.may_displace && self.strays == 0
     }
 
     pub fn returned(
@@ -125,7 +138,7 @@ impl Launches {
         findings: &mut Findings,
     ) -> Sequel {
         self.returned += 1;
-        let is_conclusive = self.is_conclusive(thread, ledger);
+        self.call_ended(thread, ledger);
         if status != 0 {
             failed(thread, call, status, ledger, findings);
             return Sequel::Nothing;
@@ -141,16 +154,35 @@ impl Launches {
         if !Self::are_witnesses(ledger) || ledger.is_exiting() {
             return Sequel::Nothing;
         }
-        // With `AMD_DIRECT_DISPATCH=0`, HIP's own threads dispatch from the first launch on.
-        if is_conclusive && self.dispatched > 0 {
-            lost(1, thread, call, Severity::Error, ledger, findings);
-            return Sequel::Nothing;
-        }
         self.owed.get_or_insert((0, thread, call)).0 += 1;
         Sequel::Displaced
     }
 
+    /// Reports the suspects that have had their time.
+    pub fn tick(&mut self, now: Duration, ledger: &Ledger, findings: &mut Findings) {
+        // With `AMD_DIRECT_DISPATCH=0`, HIP's own threads dispatch, and the first launch can take them long.
+        let has_suspect = if self.owed.is_some() { self.dispatched > 0 } else { self.uneven.is_some() };
+        if has_suspect && self.is_undisturbed() && now >= *self.suspected_since.get_or_insert(now) + GRACE {
+            self.conclude(ledger, findings);
+            (self.owed, self.uneven, self.suspected_since) = (None, None, None);
+        }
+    }
+
     pub fn conclude(&self, ledger: &Ledger, findings: &mut Findings) {
+        if !self.is_undisturbed() {
+            return self.judge_totals(ledger, findings);
+        }
+        if let Some((launches, thread, call)) = self.owed {
+            lost(launches, thread, call, Severity::Error, ledger, findings);
+        }
+        if let Some(uneven @ Uneven { kernels, first, .. }) = self.uneven {
+            let ran = quantity(kernels.into(), "kernel");
+            let message = || format!("a graph replay ran {ran}, and its first ran {first}");
+            uneven.raise(message, Severity::Error, ledger, findings);
+        }
+    }
+
+    fn judge_totals(&self, ledger: &Ledger, findings: &mut Findings) {
         let unanswered = self.owed.map_or(0, |(launches, ..)| launches) as i64 - self.strays as i64;
         let missing = unanswered + self.shortfall;
         if missing <= 0 {
@@ -161,20 +193,14 @@ impl Launches {
         if let Some((_, thread, call)) = self.owed.filter(|_| unanswered > 0) {
             lost(missing.min(unanswered) as u64, thread, call, severity, ledger, findings);
         }
-        if let Some(uneven) = self.last_uneven.filter(|_| self.shortfall > 0) {
+        if let Some(uneven) = self.uneven.filter(|_| self.shortfall > 0) {
             let kernels = quantity(missing.min(self.shortfall) as u64, "kernel");
             let message = || format!("graph replays ran {kernels} fewer, in all, than they mostly do");
             uneven.raise(message, severity, ledger, findings);
         }
     }
 
-    pub fn graph(
-        &mut self,
-        thread: ThreadId,
-        step: GraphStep,
-        ledger: &mut Ledger,
-        findings: &mut Findings,
-    ) -> Sequel {
+    pub fn graph(&mut self, thread: ThreadId, step: GraphStep, ledger: &mut Ledger) -> Sequel {
         match step {
             GraphStep::CaptureBegan => self.open_captures += 1,
             GraphStep::CaptureEnded => self.open_captures = self.open_captures.saturating_sub(1),
@@ -192,40 +218,27 @@ impl Launches {
                     Self::are_witnesses(ledger) && ledger.coverage.graphs && !ledger.is_exiting();
                 // A graph launched into a capturing stream is only captured.
                 if is_comparable && !(self.open_captures > 0 && kernels == 0) {
-                    return self.compare(graph, kernels.saturating_sub(helpers), thread, ledger, findings);
+                    return self.compare(graph, kernels.saturating_sub(helpers), thread, ledger);
                 }
             }
         }
         Sequel::Nothing
     }
 
-    fn compare(
-        &mut self,
-        graph: GraphId,
-        kernels: u32,
-        thread: ThreadId,
-        ledger: &mut Ledger,
-        findings: &mut Findings,
-    ) -> Sequel {
+    fn compare(&mut self, graph: GraphId, kernels: u32, thread: ThreadId, ledger: &mut Ledger) -> Sequel {
         if self.graphs.len() >= MAX_GRAPHS {
             self.graphs.clear();
         }
-        let is_conclusive = self.is_conclusive(thread, ledger);
+        self.call_ended(thread, ledger);
         let replays = self.graphs.entry(graph).or_default();
-        let (first, uneven) = (replays.first().unwrap_or(kernels), Uneven { graph, thread });
-        if is_conclusive && kernels != first {
-            let ran = quantity(kernels.into(), "kernel");
-            let message = || format!("a graph replay ran {ran}, and its first ran {first}");
-            uneven.raise(message, Severity::Error, ledger, findings);
-            return Sequel::Nothing;
-        }
+        let first = replays.first().unwrap_or(kernels);
         self.shortfall -= replays.shortfall();
-        replays.add(kernels, is_conclusive);
+        replays.add(kernels);
         self.shortfall += replays.shortfall();
         if kernels == first {
             return Sequel::Nothing;
         }
-        self.last_uneven = Some(uneven);
+        self.uneven = Some(Uneven { graph, thread, kernels, first });
         if replays.size() == kernels { Sequel::Nothing } else { Sequel::Displaced }
     }
 }
@@ -238,7 +251,7 @@ impl Uneven {
         ledger: &Ledger,
         findings: &mut Findings,
     ) {
-        let Self { graph, thread } = self;
+        let Self { graph, thread, .. } = self;
         findings.raise(Rule::GraphReplay, graph, || {
             Finding::new(Rule::GraphReplay, message())
                 .severity(severity)

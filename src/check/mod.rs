@@ -244,7 +244,7 @@ impl Checker {
     }
 
     fn graph(&mut self, thread: ThreadId, step: GraphStep) {
-        match self.launches.graph(thread, step, &mut self.ledger, &mut self.findings) {
+        match self.launches.graph(thread, step, &mut self.ledger) {
             Sequel::Nothing => {}
             Sequel::Untraced => {
                 self.contracts.replayed_unseen(thread, self.ledger.threads.is_autograd(thread), court!(self));
@@ -282,6 +282,7 @@ impl Checker {
     /// Runs the watchdog. Call it with no event waiting; `now` is the time that the process was seen to run.
     pub fn tick(&mut self, now: Duration, calls: &[OpenCall]) -> Watch {
         self.ledger.sample(now);
+        self.launches.tick(now, &self.ledger, &mut self.findings);
         self.watchdog.tick(now, calls, &self.ledger, &self.regions, &mut self.findings)
     }
 

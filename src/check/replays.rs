@@ -9,8 +9,6 @@ const MAX_SIZES: usize = 8;
 pub struct Replays {
     /// Numbers of kernels in the order that they were first seen, and how many replays showed each.
     sizes: SmallVec<[(u32, u64); 1]>,
-    /// From a replay that nothing could disturb.
-    certain: Option<u32>,
     count: u64,
     kernels: u64,
 }
@@ -20,10 +18,9 @@ impl Replays {
         self.sizes.first().map(|&(size, _)| size)
     }
 
-    pub fn add(&mut self, kernels: u32, is_certain: bool) {
+    pub fn add(&mut self, kernels: u32) {
         self.count += 1;
         self.kernels += u64::from(kernels);
-        self.certain = self.certain.or(is_certain.then_some(kernels));
         match self.sizes.iter().position(|&(size, _)| size == kernels) {
             Some(place) => self.sizes[place].1 += 1,
             None if self.sizes.len() < MAX_SIZES => self.sizes.push((kernels, 1)),
@@ -33,8 +30,8 @@ impl Replays {
 
     /// What most replays showed, and at least two. In doubt it is too low, which can hide a loss but not invent one.
     pub fn size(&self) -> u32 {
-        let usual = || self.sizes.iter().find(|&&(_, replays)| replays > 1 && 2 * replays > self.count);
-        self.certain.or_else(|| usual().map(|&(size, _)| size)).unwrap_or(0)
+        let usual = self.sizes.iter().find(|&&(_, replays)| replays > 1 && 2 * replays > self.count);
+        usual.map_or(0, |&(size, _)| size)
     }
 
     /// The kernels that the replays lack, less those that they have to spare.

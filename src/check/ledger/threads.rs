@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::event::{AUTOGRAD_PREFIX, Name, ThreadId};
+use crate::event::{AUTOGRAD_PREFIX, Name, QueueId, ThreadId};
 
 #[derive(Default)]
 pub struct Thread {
@@ -11,8 +11,8 @@ pub struct Thread {
     launches: u64,
     /// Whether it ever made a launch call, which HIP's own worker threads do not.
     pub calls_launch: bool,
-    /// The correlation id of its last launch call that dispatched.
-    pub last_launch: u64,
+    /// The correlation id and queue of its last dispatch in a launch call.
+    pub last_launch: Option<(u64, QueueId)>,
     /// HIP's helper kernels in the graph launch that it is in.
     pub graph_helpers: u32,
 }

@@ -66,3 +66,21 @@ fn a_region_whose_dispatch_shows_elsewhere_is_not_judged_on_its_launches() {
     }
     steps("forbid = ['host-sync']", "late-enqueue@4").passes();
 }
+
+#[test]
+fn the_first_that_shows_of_another_thread_may_be_a_dispatch_that_it_took() {
+    for taker in ["sync", "launch"] {
+        let replay = format!("{GRAPH}; replay 2");
+        for (work, late) in [("launch add 2", 2), (&replay, 6)] {
+            let run = Run::script(&format!("{work}; thread other {{ {taker} }}"));
+            run.fault(&format!("late-enqueue@{late}")).run().passes();
+        }
+    }
+}
+
+#[test]
+fn a_lost_launch_is_reported_while_the_program_runs() {
+    let mut running = Run::script("launch add 3; sync; read").fault("lose-launch@2").spawn();
+    running.wait_for("error[launch-lost]");
+    assert_eq!(running.wait().fails(&["launch-lost"]).finding("launch-lost").count, 1);
+}
