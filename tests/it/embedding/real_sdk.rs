@@ -13,7 +13,10 @@ fn the_cpp_examples_register_themselves() {
         return;
     }
     let rocm = support::rocm().unwrap();
-    let hipcc = Some(rocm.join("bin/hipcc")).filter(|path| path.exists()).unwrap_or_else(|| "hipcc".into());
+    // A distribution's own hipcc would look for its compiler under ROCM_PATH.
+    let hipcc = Some(rocm.join("bin/hipcc"))
+        .filter(|path| path.exists())
+        .unwrap_or_else(|| "env -u ROCM_PATH hipcc".into());
     let arch = env::var("GPU_ARCH").unwrap_or_else(|_| "native".into());
     let prefix = Prefix::install();
     let examples = prefix
