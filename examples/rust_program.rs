@@ -62,7 +62,7 @@ impl Hip {
         type Malloc = unsafe extern "C" fn(*mut *mut c_void, usize) -> c_int;
         let mut memory = ptr::null_mut();
         // SAFETY: this is the function's signature, and `memory` can be written.
-        require(unsafe { self.0.get::<Malloc>("hipMalloc")?(&mut memory, BYTES) })?;
+        require(unsafe { self.0.get::<Malloc>(b"hipMalloc")?(&mut memory, BYTES) })?;
         Ok(Buffer(memory))
     }
 
@@ -70,13 +70,13 @@ impl Hip {
         type Memset = unsafe extern "C" fn(*mut c_void, c_int, usize, *mut c_void) -> c_int;
         // SAFETY: this is the function's signature, the buffer has that size, and null is the default stream.
         require(unsafe {
-            self.0.get::<Memset>("hipMemsetAsync")?(buffer.0, byte.into(), BYTES, ptr::null_mut())
+            self.0.get::<Memset>(b"hipMemsetAsync")?(buffer.0, byte.into(), BYTES, ptr::null_mut())
         })
     }
 
     fn synchronize(&self) -> Result {
         // SAFETY: this is the function's signature.
-        require(unsafe { self.0.get::<unsafe extern "C" fn() -> c_int>("hipDeviceSynchronize")?() })
+        require(unsafe { self.0.get::<unsafe extern "C" fn() -> c_int>(b"hipDeviceSynchronize")?() })
     }
 }
 
