@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, Cursor, Read};
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use encoding_rs::{UTF_16BE, UTF_16LE, WINDOWS_1252};
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -61,7 +61,7 @@ pub struct Input {
     pub path: PathBuf,
     pub bytes: u64,
     /// Stands in for a pipe or a compressed database.
-    copy: Option<Rc<TempPath>>,
+    copy: Option<Arc<TempPath>>,
 }
 
 impl Input {
@@ -74,7 +74,7 @@ impl Input {
     fn copied_from(&self, mut content: impl Read) -> Result<Self> {
         let mut copy = NamedTempFile::new()?;
         let bytes = io::copy(&mut content, &mut copy)?;
-        Ok(Self { path: self.path.clone(), bytes, copy: Some(Rc::new(copy.into_temp_path())) })
+        Ok(Self { path: self.path.clone(), bytes, copy: Some(Arc::new(copy.into_temp_path())) })
     }
 
     pub fn location(&self) -> &Path {

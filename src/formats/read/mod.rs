@@ -31,6 +31,10 @@ pub(super) mod sqlite;
 mod trace;
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+use std::{panic, thread};
 
 use discover::{Form, Found, Stem};
 pub use error::InputError;
@@ -44,6 +48,8 @@ use trace::Trace;
 use crate::config::Rules;
 use crate::job::Summary;
 use crate::report::{Finding, Process, Report};
+
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 
 /// The runs under some paths, found but not yet read.
 pub struct Inputs(Found);
@@ -94,19 +100,33 @@ impl Inputs {
     pub fn check(&self, rules: &Rules, show: &dyn Fn(u64)) -> Checked {
         let mut problems: Vec<Finding> = self.0.problems.iter().map(InputError::finding).collect();
         let (mut runs, mut done) = (Runs::default(), 0);
-        for (stem, form) in &self.0.forms {
-            let size = bytes(form);
-            let show = |read: u64| show(done + read.min(size));
-            let mut sink = |trace| check_trace(trace, rules, stem, form).map(|run| runs.add(run));
-            let progress = Progress::new(&show);
-            let outcome = match form {
-                Form::Csv(set) => set.read(&progress, &mut sink),
-                Form::Json(input) => json::read(input, &progress, &mut sink),
-                Form::Rocpd(input) => rocpd::read(input, &progress, &mut sink),
-            };
-            problems.extend(outcome.err().map(|error| error.in_file(&form.inputs()[0].path).finding()));
-            show(size);
-            done += size;
+        // Two are read at a time. The second hands its runs over one by one, so order and memory stay fixed.
+        for pair in self.0.forms.chunks(2) {
+            let read = [AtomicU64::new(0), AtomicU64::new(0)];
+            let show = || show(done + read[0].load(Relaxed) + read[1].load(Relaxed));
+            thread::scope(|scope| {
+                let (sender, receiver) = mpsc::sync_channel(0);
+                let second = pair.get(1).map(|form| {
+                    let note = |bytes| read[1].store(bytes, Relaxed);
+                    scope.spawn(move || check_form(form, rules, &note, &mut |run| drop(sender.send(run))))
+                });
+                let note = |bytes| {
+                    read[0].store(bytes, Relaxed);
+                    show();
+                };
+                problems.extend(check_form(&pair[0], rules, &note, &mut |run| runs.add(run)));
+                let Some(second) = second else { return };
+                loop {
+                    match receiver.recv_timeout(PROGRESS_INTERVAL) {
+                        Ok(run) => runs.add(run),
+                        Err(RecvTimeoutError::Timeout) => show(),
+                        Err(RecvTimeoutError::Disconnected) => break,
+                    }
+                }
+                problems.extend(second.join().unwrap_or_else(|cause| panic::resume_unwind(cause)));
+            });
+            show();
+            done += read.iter().map(|bytes| bytes.load(Relaxed)).sum::<u64>();
         }
         let (reports, contents) = runs.all.into_iter().map(|run| (run.report, run.contents)).unzip();
         Checked { reports, contents, problems, pooled: runs.pooled }
@@ -115,6 +135,26 @@ impl Inputs {
 
 fn bytes(form: &Form) -> u64 {
     form.inputs().iter().map(|input| input.bytes).sum()
+}
+
+/// Gives `take` each run of a form, and returns what kept it from being read in full.
+fn check_form(
+    (stem, form): &(Stem, Form),
+    rules: &Rules,
+    show: &dyn Fn(u64),
+    take: &mut dyn FnMut(Run),
+) -> Option<Finding> {
+    let size = bytes(form);
+    let show = |read: u64| show(read.min(size));
+    let mut sink = |trace| check_trace(trace, rules, stem, form).map(&mut *take);
+    let progress = Progress::new(&show);
+    let outcome = match form {
+        Form::Csv(set) => set.read(&progress, &mut sink),
+        Form::Json(input) => json::read(input, &progress, &mut sink),
+        Form::Rocpd(input) => rocpd::read(input, &progress, &mut sink),
+    };
+    show(size);
+    outcome.err().map(|error| error.in_file(&form.inputs()[0].path).finding())
 }
 
 fn check_trace(mut trace: Trace, rules: &Rules, stem: &Stem, form: &Form) -> Result<Run> {
