@@ -12,6 +12,7 @@ use super::plan::Plan;
 use super::queue::Queue;
 use super::{CURRENT, Guard, exit, guard, tracer};
 use crate::event::{Event, Source};
+use crate::formats::export;
 
 /// The rules of the nearest ancestor that had a guard.
 static INHERITED: AtomicCell<Option<&'static Plan>> = AtomicCell::new(None);
@@ -22,7 +23,7 @@ pub fn install() {
     static ONCE: Once = Once::new();
     // SAFETY: the library is never unloaded, so the handler lasts.
     ONCE.call_once(|| unsafe {
-        libc::pthread_atfork(None, None, Some(in_child));
+        libc::pthread_atfork(Some(export::before_fork), Some(export::after_fork), Some(in_child));
     });
 }
 
@@ -32,6 +33,7 @@ pub fn protect_children() {
 }
 
 extern "C" fn in_child() {
+    export::after_fork();
     // Nobody is going to detach from the child of an attached process.
     if let Some(parent) = CURRENT.take().filter(|parent| parent.source() != Source::Attached) {
         INHERITED.store(Some(parent.plan()));

@@ -22,6 +22,7 @@ use self::catalog::Catalog;
 pub use self::csv::unguard;
 use self::notes::{NoteTaker, Notes};
 use self::record::Record;
+pub(crate) use self::rocpd::{after_fork, before_fork};
 use self::staging::Staging;
 pub use self::staging::{pid_of_export, pid_of_partial};
 use crate::config::{Export, Settings};
@@ -150,7 +151,7 @@ impl Output {
             Ok(match format {
                 Export::Csv => Box::new(csv::Tables::default()),
                 Export::Json => Box::new(json::Results::new(&staging)?),
-                Export::Rocpd => Box::new(rocpd::Database::new(catalog, &staging)?),
+                Export::Rocpd => Box::new(rocpd::BetweenForks::new(catalog, &staging)?),
                 Export::Perfetto => Box::new(perfetto::Trace::new(catalog, &staging)?),
                 Export::Timemory => Box::new(timemory::TripCounts),
             })

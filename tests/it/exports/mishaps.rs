@@ -26,6 +26,13 @@ fn a_forked_child_leaves_its_parent_s_export_alone() {
 }
 
 #[test]
+fn a_fork_in_the_middle_of_a_write_does_not_hang_the_child() {
+    let run = Run::script("repeat 12 { launch add 200; sync; sleep 1; fork { launch add 2; sync } }");
+    let ran = run.rules("export = ['rocpd']").run().exits(0);
+    assert_eq!(ran.outputs("_results.db").len(), 13, "{ran}");
+}
+
+#[test]
 fn running_out_of_room_costs_the_export_and_not_the_run() {
     for format in ["csv", "json", "rocpd", "perfetto"] {
         let limited =

@@ -1,5 +1,6 @@
 //! rocpd, the SQLite format of rocprofv3 and rocprofiler-systems.
 
+mod fork;
 mod info;
 mod sql;
 
@@ -9,17 +10,18 @@ use std::io;
 use rusqlite::Result;
 use serde_json::json;
 
+pub use self::fork::{BetweenForks, after_fork, before_fork};
 use self::info::agent_row;
 use self::sql::{Bits, Sql};
 use super::catalog::Catalog;
 use super::record::{Annotation, Call, Frame, Kind, Operation, Record};
 use super::staging::{Part, Staging};
-use super::{Run, Writer, notes};
+use super::{Run, notes};
 use crate::event::{Copy, CounterId, Dispatch, DispatchId, QueueId, Span, ThreadId};
 
 const NO_EXTDATA: &str = "{}";
 
-pub struct Database {
+struct Database {
     sql: Sql,
     /// Events other than dispatches.
     events: u64,
@@ -30,8 +32,8 @@ pub struct Database {
     counted_twice: Vec<u64>,
 }
 
-impl Writer for Database {
-    fn write(&mut self, record: &Record, catalog: &Catalog, _: &Staging) -> io::Result<()> {
+impl Database {
+    fn write(&mut self, record: &Record, catalog: &Catalog) -> io::Result<()> {
         let written = match *record {
             Record::Kernel { dispatch, span } => self.kernel(dispatch, span, catalog),
             Record::Counters { dispatch, span, values } => self.counters(dispatch, span, values),
@@ -45,15 +47,13 @@ impl Writer for Database {
         written.map_err(io::Error::other)
     }
 
-    fn finish(mut self: Box<Self>, run: &Run, _: &Staging) -> io::Result<()> {
+    fn finish(mut self, run: &Run) -> io::Result<()> {
         let mut notes = run.notes.clone();
         notes.counted_twice = std::mem::take(&mut self.counted_twice);
         self.close(run.catalog, &serde_json::to_string(&notes)?).map_err(io::Error::other)
     }
-}
 
-impl Database {
-    pub fn new(catalog: &Catalog, staging: &Staging) -> io::Result<Self> {
+    fn new(catalog: &Catalog, staging: &Staging) -> io::Result<Self> {
         Ok(Self {
             sql: Sql::create(&staging.path(Part::Rocpd), catalog.process.pid).map_err(io::Error::other)?,
             events: 0,
