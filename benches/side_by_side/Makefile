@@ -15,5 +15,10 @@ $(OUT)/workload-metered: $(OUT)/workload.o $(KERNELS) $(OUT)/libmeter.so
 $(OUT)/workload.o: workload.cpp ../../examples/scenes/scenes.hpp
 	$(CXX) -std=c++17 $(FLAGS) -I../../examples/scenes -c $< -o $@
 
-$(OUT)/lib%.so: %.c tools.h
+$(OUT)/libmeter.so: meter.c tools.h
 	$(CC) -std=gnu2x $(FLAGS) -shared $< -o $@ $(ROCM) -Wl,--no-as-needed -lrocprofiler-sdk -ldl
+
+# Like the guard, it is not linked to the SDK. For a tool that is, SDK 1.0 first reads every library in the process,
+# which would raise the floor.
+$(OUT)/libidle.so: idle.c tools.h Makefile
+	$(CC) -std=gnu2x $(FLAGS) -shared $< -o $@ -Wl,-z,lazy
