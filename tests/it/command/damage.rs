@@ -122,10 +122,10 @@ fn an_output_that_cannot_be_made_still_gives_the_verdict() {
 
 #[test]
 fn an_earlier_pass_that_cannot_be_replaced_is_withdrawn_or_named() {
+    // Withdrawing the JUnit file frees its room, so this run's own may stand there in the end.
+    const LEFT: &str = "find disk -maxdepth 2 -type f ! -exec grep -q not-loaded {} ';' -print";
     let job = "$GUARD run --output disk/out --junit disk/j.xml --";
-    let after = |harm: &str| {
-        on_own_disk(&format!("{job} $SIM plain 1; {harm}; {job} true || find disk -maxdepth 2 -type f"))
-    };
+    let after = |harm: &str| on_own_disk(&format!("{job} $SIM plain 1; {harm}; {job} true || {LEFT}"));
     // A file in its place stands for a disk with no room for that folder.
     let Some(full) = after(&format!("touch disk/out/earlier-runs; {FILL}")) else { return };
     let is_result = |line: &str| line.ends_with(".json") || line.ends_with(".xml");
