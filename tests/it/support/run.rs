@@ -116,10 +116,14 @@ impl Run {
         let [stdout, stderr] =
             ["stdout", "stderr"].map(|name| File::create(streams.path().join(name)).unwrap());
         self.command.stdin(Stdio::piped()).stdout(stdout).stderr(stderr).process_group(0);
-        // SAFETY: `setrlimit` is async-signal-safe, and the closure touches nothing else.
+        // SAFETY: both calls are async-signal-safe, and the closure touches nothing else.
         unsafe {
             self.command.pre_exec(|| {
                 libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
+                // A background job, or one under `nohup`, inherits these as ignored.
+                for signal in [libc::SIGINT, libc::SIGQUIT, libc::SIGHUP] {
+                    libc::signal(signal, libc::SIG_DFL);
+                }
                 Ok(())
             });
         }
