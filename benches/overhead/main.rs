@@ -1,7 +1,7 @@
 //! What the guard itself costs, through the built library's real callbacks, with no SDK time in the figures.
 //!
 //! `cargo bench --bench overhead`. With `-- --quick` the memory test stops at 10 million dispatches.
-//! Times are medians of five interleaved rounds. The callbacks are called back to back, so their caches are warm.
+//! Times are medians of 15 interleaved rounds. The callbacks are called back to back, so their caches are warm.
 
 mod case;
 
@@ -14,7 +14,7 @@ use case::{Case, Figures, Range, Tool};
 use rocprof_guard::report::{Verdict, store};
 use tempfile::TempDir;
 
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 15;
 const TURNS: u64 = 1_000_000;
 const LAUNCHES: Case =
     Case { tool: Tool::Guard, threads: 1, turns: TURNS, launches: 1, range: None, then_idle: Duration::ZERO };

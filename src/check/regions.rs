@@ -113,8 +113,7 @@ impl Regions {
             return Err(plans);
         }
         let index = RegionIndex(self.known.len() as u32);
-        // A copy of its own, so that the checker and the program do not share a reference count.
-        let name = Name::new(name.as_str());
+        let name = name.unshared();
         self.known.push(Region {
             name: name.clone(),
             plans,

@@ -10,27 +10,51 @@ pub const AUTOGRAD_PREFIX: &str = "pt_autograd";
 
 /// A range or thread name. Cloning it copies no text, and hashing it reads none.
 ///
-/// There is no table of all names: the text is freed with its last clone, so a bounded cache of names
+/// There is no table of all names: counted text is freed with its last clone, so a bounded cache of names
 /// bounds their memory.
 #[derive(Clone, Debug)]
 pub struct Name {
-    text: Arc<str>,
+    text: Text,
     digest: u64,
+}
+
+#[derive(Clone, Debug)]
+enum Text {
+    Lasting(&'static str),
+    Counted(Arc<str>),
 }
 
 impl Name {
     pub fn new(text: &str) -> Self {
-        Self { text: text.into(), digest: FxBuildHasher.hash_one(text) }
+        Self { text: Text::Counted(text.into()), digest: FxBuildHasher.hash_one(text) }
     }
 
+    /// Its clones share no count, whose cache line would go back and forth between the program and the checker.
+    pub fn lasting(text: &'static str) -> Self {
+        Self { text: Text::Lasting(text), digest: FxBuildHasher.hash_one(text) }
+    }
+
+    /// An equal name that shares no count with this one.
+    pub fn unshared(&self) -> Self {
+        match &self.text {
+            Text::Lasting(_) => self.clone(),
+            Text::Counted(text) => Self::new(text),
+        }
+    }
+
+    #[inline]
     pub fn as_str(&self) -> &str {
-        &self.text
+        match &self.text {
+            Text::Lasting(text) => text,
+            Text::Counted(text) => text,
+        }
     }
 }
 
 impl PartialEq for Name {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.text, &other.text) || (self.digest == other.digest && self.text == other.text)
+        let (own, others) = (self.as_str(), other.as_str());
+        std::ptr::eq(own, others) || (self.digest == other.digest && own == others)
     }
 }
 
@@ -44,6 +68,6 @@ impl Hash for Name {
 
 impl std::fmt::Display for Name {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.text.fmt(out)
+        self.as_str().fmt(out)
     }
 }

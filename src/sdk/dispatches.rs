@@ -50,10 +50,13 @@ fn traced(sdk: &Sdk, record: &sdk_record_t, enqueuer: &mut u64) {
                 (sdk.gate.window(), Counting::Off)
             };
             let origin = hip::note_dispatch();
-            guard.on_thread(|caller| {
-                let dispatch = dispatch(info, correlation, caller.thread());
-                caller.launch(Event::Enqueued { dispatch, origin, window, counting, at: caller.stamp() });
-            });
+            guard.on_thread(
+                #[inline(always)]
+                |caller| {
+                    let dispatch = dispatch(info, correlation, caller.thread());
+                    caller.launch(Event::Enqueued { dispatch, origin, window, counting, at: caller.stamp() });
+                },
+            );
         }
         (SDK_OP_DISPATCH_COMPLETE, _) => {
             let Some(guard) = live::guard() else { return };

@@ -131,20 +131,23 @@ fn called(sdk: &Sdk, record: &sdk_record_t, start: &mut u64) {
         runtimes::keep_hsa_up(sdk);
     }
     let Some(guard) = live::guard() else { return };
-    guard.on_thread(|caller| {
-        if let Some(launch) = launch {
-            caller.leave_call();
-            match launch {
-                // The dispatch has said it all.
-                (Origin::Launch, 1..) if status == 0 => {}
-                (Origin::Other, _) => track_graphs(caller, function, arguments, status),
-                (_, dispatches) => launch_returned(sdk, caller, function, arguments, status, dispatches),
+    guard.on_thread(
+        #[inline(always)]
+        |caller| {
+            if let Some(launch) = launch {
+                caller.leave_call();
+                match launch {
+                    // The dispatch has said it all.
+                    (Origin::Launch, 1..) if status == 0 => {}
+                    (Origin::Other, _) => track_graphs(caller, function, arguments, status),
+                    (_, dispatches) => launch_returned(sdk, caller, function, arguments, status, dispatches),
+                }
             }
-        }
-        if caller.exports() {
-            api_rows::send(caller, record, Domain::HipRuntime, function.call.name, None, *start);
-        }
-    });
+            if caller.exports() {
+                api_rows::send(caller, record, Domain::HipRuntime, function.call.name, None, *start);
+            }
+        },
+    );
 }
 
 #[inline(always)]
@@ -158,15 +161,18 @@ fn enter(sdk: &Sdk, function: &'static Function, arguments: Arguments<'_>, start
     }
     let (speaks, is_launch) = (nesting::enter(function.role), function.call.is_launch);
     let Some(guard) = (if is_launch { live::guard_for_work() } else { live::guard() }) else { return };
-    guard.on_thread(|caller| {
-        *start = caller.stamp();
-        if speaks {
-            caller.enter_call(&function.call);
-            if !is_launch && sdk.effects.is_on() {
-                send_effects(caller, function, arguments);
+    guard.on_thread(
+        #[inline(always)]
+        |caller| {
+            *start = caller.stamp();
+            if speaks {
+                caller.enter_call(&function.call);
+                if !is_launch && sdk.effects.is_on() {
+                    send_effects(caller, function, arguments);
+                }
             }
-        }
-    });
+        },
+    );
 }
 
 #[inline(never)]
