@@ -11,14 +11,20 @@ import random
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 import tables
+from process import CrashError
 from rig import BenchmarkError, Rig, prepare
 from runs import Case, Runner, Tool
 from tables import Result
 
 IDLE_CASE = Case(launches=100, counts=False)
+MAX_CRASHES = 5
+
+T = TypeVar("T")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -47,13 +53,25 @@ def measure(runner: Runner, case: Case, rounds: int, seconds: float) -> Result:
         print(f"{case}: round {len(result.added) + 1}", file=sys.stderr)
         # A new order in each round, so that no tool always follows the same one.
         for tool in order.sample(list(Tool), len(Tool)):
-            result.runs[tool].append(runner.run(tool))
-        result.added.append(added_by_guard(runner))
+            result.runs[tool].append(past_crashes(runner.run, tool, result))
+        result.added.append(added_by_guard(runner, result))
     return result
 
 
-def added_by_guard(runner: Runner) -> dict[str, float]:
-    idle, guard = runner.meter(Tool.IDLE), runner.meter(Tool.GUARD)
+def past_crashes(run: Callable[[Tool], T], tool: Tool, result: Result) -> T:
+    """A long counted backlog can crash the SDK. Such a run is made again, and the tables tell of it."""
+    while True:
+        try:
+            return run(tool)
+        except CrashError as crash:
+            print(f"{tool.value}: {crash}", file=sys.stderr)
+            result.crashes[tool] += 1
+            if result.crashes[tool] > MAX_CRASHES:
+                raise
+
+
+def added_by_guard(runner: Runner, result: Result) -> dict[str, float]:
+    idle, guard = (past_crashes(runner.meter, tool, result) for tool in (Tool.IDLE, Tool.GUARD))
     if idle.callback_count != guard.callback_count:
         counts = f"{idle.callback_count} and {guard.callback_count}"
         raise BenchmarkError(f"the idle tool and the guard should get the same callbacks, and got {counts}")
@@ -72,6 +90,7 @@ def benchmark(rig: Rig, options: argparse.Namespace, folder: Path) -> list[str]:
         f"On a {'virtual' if rig.wrapper else 'physical'} GPU and {os.cpu_count()} cores, with a load of "
         f"{load:.1f} before and {os.getloadavg()[0]:.1f} after. Medians, with the range in brackets.",
         *(table(results) for table in (tables.cpu_time, tables.own_cost, tables.delays, tables.memory)),
+        tables.crashes(results),
         tables.idleness(idle),
         tables.targets(results, idle[Tool.GUARD][1]),
     ]

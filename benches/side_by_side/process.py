@@ -22,6 +22,10 @@ IN_MOVED_TO = 0x80
 HIDDEN_VARIABLES = ("ROCP_TOOL_", "ROCPROF_")
 
 
+class CrashError(BenchmarkError):
+    """A signal ended the program."""
+
+
 @dataclass(frozen=True)
 class Ending:
     cpu_s: float
@@ -85,7 +89,8 @@ class Process:
         with self._log as log:
             if self._child.returncode != 0:
                 log.seek(0)
-                raise BenchmarkError(f"`{self._command}` ended with {self._child.returncode}:\n{log.read()}")
+                kind = CrashError if self._child.returncode < 0 else BenchmarkError
+                raise kind(f"`{self._command}` ended with {self._child.returncode}:\n{log.read()}")
         return ending
 
 

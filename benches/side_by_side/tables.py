@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import median
@@ -18,6 +18,7 @@ MAX_IDLE_SHARE = 0.001
 class Result:
     case: Case
     runs: dict[Tool, list[Run]] = field(default_factory=lambda: defaultdict(list))
+    crashes: Counter[Tool] = field(default_factory=Counter)
     added: list[dict[str, float]] = field(default_factory=list)
     """For each round, the CPU seconds that the meter saw the guard take beyond the idle tool."""
 
@@ -85,6 +86,11 @@ def delays(results: Sequence[Result]) -> str:
 def memory(results: Sequence[Result]) -> str:
     rows = ([f"{median(run.peak_mb for run in each.runs[tool]):,.0f}" for tool in Tool] for each in results)
     return _by_case("Peak memory in MB", [tool.value for tool in Tool], results, rows)
+
+
+def crashes(results: Sequence[Result]) -> str:
+    rows = ([str(each.crashes[tool]) for tool in Tool] for each in results)
+    return _by_case("Runs that a signal ended, made again", [tool.value for tool in Tool], results, rows)
 
 
 def idleness(shares: Mapping[Tool, tuple[float, float]]) -> str:
