@@ -16,12 +16,15 @@ from pathlib import Path
 from typing import TypeVar
 
 import tables
+from pairs import Pair
 from process import CrashError
 from rig import BenchmarkError, Rig, prepare
-from runs import Case, Runner, Tool
+from runs import Case, Loading, Runner, Tool
 from tables import Result
 
 IDLE_CASE = Case(launches=100, counts=False)
+START_CASE = Case(launches=1, counts=False)
+START_PAIRS = 100
 MAX_CRASHES = 5
 
 T = TypeVar("T")
@@ -36,6 +39,12 @@ def parse_arguments() -> argparse.Namespace:
     add("--counters", choices=["off", "on"], nargs="+", default=["off", "on"], help="the modes to run")
     add("--rounds", type=positive, default=3, help="the fewest runs of each tool in each case")
     add("--seconds", type=float, default=30, help="add rounds to a case until it has taken this long")
+    add(
+        "--pair-seconds",
+        type=float,
+        default=60,
+        help="then run the guard and the idle tool in turn this long",
+    )
     add("--idle-seconds", type=positive, default=5, help="how long to watch each idle program")
     add("--library", type=Path, help="a librocprof_guard.so to measure, in place of a new release build")
     return parser.parse_args()
@@ -47,15 +56,33 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def measure(runner: Runner, case: Case, rounds: int, seconds: float) -> Result:
+def measure(runner: Runner, case: Case, options: argparse.Namespace) -> Result:
     result, began, order = Result(case), time.monotonic(), random.Random(0)
-    while len(result.added) < rounds or time.monotonic() - began < seconds:
+    while len(result.added) < options.rounds or time.monotonic() - began < options.seconds:
         print(f"{case}: round {len(result.added) + 1}", file=sys.stderr)
         # A new order in each round, so that no tool always follows the same one.
         for tool in order.sample(list(Tool), len(Tool)):
             result.runs[tool].append(past_crashes(runner.run, tool, result))
         result.added.append(added_by_guard(runner, result))
+    # Whole runs vary by more than the guard adds, so only many of them can tell the two apart.
+    result.pairs = list(map(Pair, result.cpu(Tool.IDLE), result.cpu(Tool.GUARD)))
+    began = time.monotonic()
+    while time.monotonic() - began < options.pair_seconds:
+        add_pair(runner, result)
     return result
+
+
+def add_pair(runner: Runner, result: Result) -> None:
+    order = (Tool.IDLE, Tool.GUARD) if len(result.pairs) % 2 else (Tool.GUARD, Tool.IDLE)
+    cpu = {tool: past_crashes(runner.run, tool, result).cpu_s for tool in order}
+    result.pairs.append(Pair(cpu[Tool.IDLE], cpu[Tool.GUARD]))
+
+
+def measure_start(runner: Runner) -> list[Pair]:
+    result = Result(START_CASE)
+    for _ in range(START_PAIRS):
+        add_pair(runner, result)
+    return result.pairs
 
 
 def past_crashes(run: Callable[[Tool], T], tool: Tool, result: Result) -> T:
@@ -81,7 +108,8 @@ def added_by_guard(runner: Runner, result: Result) -> dict[str, float]:
 def benchmark(rig: Rig, options: argparse.Namespace, folder: Path) -> list[str]:
     load = os.getloadavg()[0]
     cases = [Case(launches, mode == "on") for mode in options.counters for launches in options.launches]
-    results = [measure(Runner(rig, case, folder), case, options.rounds, options.seconds) for case in cases]
+    results = [measure(Runner(rig, case, folder), case, options) for case in cases]
+    starts = {way: measure_start(Runner(rig, START_CASE, folder, way)) for way in Loading}
     runner = Runner(rig, IDLE_CASE, folder)
     idle = {
         tool: runner.idle_shares(tool, options.idle_seconds) for tool in Tool if tool is not Tool.ROCPROFV3
@@ -89,8 +117,9 @@ def benchmark(rig: Rig, options: argparse.Namespace, folder: Path) -> list[str]:
     return [
         f"On a {'virtual' if rig.wrapper else 'physical'} GPU and {os.cpu_count()} cores, with a load of "
         f"{load:.1f} before and {os.getloadavg()[0]:.1f} after. Medians, with the range in brackets.",
-        *(table(results) for table in (tables.cpu_time, tables.own_cost, tables.delays, tables.memory)),
-        tables.crashes(results),
+        *(table(results) for table in (tables.cpu_time, tables.added_time, tables.own_cost)),
+        tables.start_cost(starts),
+        *(table(results) for table in (tables.delays, tables.memory, tables.crashes)),
         tables.idleness(idle),
         tables.targets(results, idle[Tool.GUARD][1]),
     ]

@@ -1,8 +1,9 @@
 /* Stands between the SDK and the tool that METER_TOOL names, and adds up the CPU time that the tool itself takes.
  *
- * A whole run varies by more than a tool adds to it, and this sum does not. It includes the reading of the clock,
- * which drops out of the difference between two tools. The program is linked to this library ahead of the SDK and
- * the C library, so that the tool finds these functions in place of theirs.
+ * It shows where a tool's time goes, but not what the tool makes others spend: the SDK's reading of its file, or
+ * threads that spin meanwhile. The sum includes the reading of the clock, which drops out of the difference between
+ * two tools. The program is linked to this library ahead of the SDK and the C library, so that the tool finds these
+ * functions in place of theirs.
  *
  * The sums go to METER_RESULT as JSON, and the subscriptions that the tool started go to METER_SUBSCRIPTIONS. */
 #include <dlfcn.h>

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import shutil
 import sys
 import time
@@ -26,6 +27,13 @@ class Tool(Enum):
     IDLE = "idle tool"
     GUARD = "guard"
     ROCPROFV3 = "rocprofv3 + pandas"
+
+
+class Loading(Enum):
+    """How ROCP_TOOL_LIBRARIES gives a tool. Given a path, SDK 1.0 parses the whole file first."""
+
+    PATH = "by path"
+    NAME = "by name"
 
 
 @dataclass(frozen=True)
@@ -54,8 +62,8 @@ class Metered:
 
 
 class Runner:
-    def __init__(self, rig: Rig, case: Case, folder: Path) -> None:
-        self._rig, self._case, self._folder = rig, case, folder
+    def __init__(self, rig: Rig, case: Case, folder: Path, loading: Loading = Loading.PATH) -> None:
+        self._rig, self._case, self._folder, self._loading = rig, case, folder, loading
         self._out = folder / "out"
         self._subscriptions = folder / "subscriptions"
         counters = f"counters = ['{COUNTER}']\n" if case.counts else ""
@@ -111,7 +119,7 @@ class Runner:
             command += [self._rig.rocm / "bin/rocprofv3", "--output-format", "csv", "-d", self._out]
             command += ["-o", "run", *(["--pmc", COUNTER] if self._case.counts else ["--kernel-trace"]), "--"]
         elif tool is not Tool.NONE:
-            variables["ROCP_TOOL_LIBRARIES"] = self._library(tool)
+            variables |= self._loader_settings(self._library(tool))
         command += [self._rig.programs / "workload", str(self._case.launches)]
         return Process(command, variables, self._folder)
 
@@ -136,6 +144,12 @@ class Runner:
 
     def _library(self, tool: Tool) -> Path:
         return self._rig.guard if tool is Tool.GUARD else self._rig.programs / "libidle.so"
+
+    def _loader_settings(self, library: Path) -> dict[str, str | Path]:
+        if self._loading is Loading.PATH:
+            return {"ROCP_TOOL_LIBRARIES": library}
+        folders = filter(None, (str(library.parent), os.environ.get("LD_LIBRARY_PATH")))
+        return {"ROCP_TOOL_LIBRARIES": library.name, "LD_LIBRARY_PATH": ":".join(folders)}
 
     def _settings(self, tool: Tool) -> dict[str, str | Path]:
         settings: dict[str, str | Path] = {"ROCM_PATH": self._rig.rocm}

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import median
 
-from runs import Case, Run, Tool
+from pairs import Estimate, Pair, estimate
+from runs import Case, Loading, Run, Tool
 
 MAX_CPU_SHARE = 0.03
 MIN_TIMES_SOONER = 100
@@ -21,6 +22,7 @@ class Result:
     crashes: Counter[Tool] = field(default_factory=Counter)
     added: list[dict[str, float]] = field(default_factory=list)
     """For each round, the CPU seconds that the meter saw the guard take beyond the idle tool."""
+    pairs: list[Pair] = field(default_factory=list)
 
     def cpu(self, tool: Tool) -> list[float]:
         return [run.cpu_s for run in self.runs[tool]]
@@ -31,21 +33,26 @@ class Result:
     def last_reports(self) -> list[float]:
         return [run.last_report_s for run in self.runs[Tool.GUARD] if run.last_report_s is not None]
 
-    def shares(self) -> list[float]:
-        return [sum(parts.values()) / median(self.cpu(Tool.IDLE)) for parts in self.added]
+    def added_share(self) -> Estimate:
+        return estimate(pair.added_share for pair in self.pairs)
 
     def times_sooner(self, delays: Sequence[float]) -> float:
         return median(self.verdicts(Tool.ROCPROFV3)) / median(delays)
 
 
 def cpu_time(results: Sequence[Result]) -> str:
-    def row(result: Result) -> list[str]:
-        pairs = zip(result.cpu(Tool.GUARD), result.cpu(Tool.IDLE))
-        change = _spread([guard / idle - 1 for guard, idle in pairs], "+.1%")
-        return [str(len(result.added)), *(_spread(result.cpu(tool), ".2f") for tool in Tool), change]
+    rows = ([str(len(each.added)), *(_spread(each.cpu(tool), ".2f") for tool in Tool)] for each in results)
+    return _by_case("CPU seconds of the whole run", ["rounds", *(tool.value for tool in Tool)], results, rows)
 
-    columns = ["rounds", *(tool.value for tool in Tool), "guard over idle tool"]
-    return _by_case("CPU seconds of the whole run", columns, results, map(row, results))
+
+def added_time(results: Sequence[Result]) -> str:
+    def row(result: Result) -> list[str]:
+        sdk = median(result.cpu(Tool.IDLE)) - median(result.cpu(Tool.NONE))
+        guard = estimate(pair.added_ms for pair in result.pairs)
+        return [f"{sdk * 1e3:,.0f}", str(len(result.pairs)), f"{guard:,.0f}", f"{result.added_share():+.1%}"]
+
+    columns = ["SDK: idle tool over no tool", "pairs", "guard over idle tool", "as a share"]
+    return _by_case("CPU milliseconds added, with 95% intervals", columns, results, map(row, results))
 
 
 def own_cost(results: Sequence[Result]) -> str:
@@ -53,19 +60,20 @@ def own_cost(results: Sequence[Result]) -> str:
         def part(name: str) -> float:
             return median(parts[name] for parts in result.added)
 
-        launches = result.case.launches
-        sdk = median(result.cpu(Tool.IDLE)) - median(result.cpu(Tool.NONE))
         return [
-            f"{sdk * 1e3:,.0f} ms",
             _spread([sum(parts.values()) * 1e3 for parts in result.added], ".1f") + " ms",
             *(f"{part(name) * 1e3:.1f} ms" for name in ("start", "exit")),
-            *(f"{part(name) / launches * 1e9:,.0f} ns" for name in ("callbacks", "thread")),
-            _spread(result.shares(), ".1%"),
+            *(f"{part(name) / result.case.launches * 1e9:,.0f} ns" for name in ("callbacks", "thread")),
         ]
 
-    columns = ["SDK", "guard", "its start", "its exit", "its callbacks, a launch", "its thread, a launch"]
-    columns.append("guard as a share of the idle tool's run")
-    return _by_case("The SDK's CPU time, and the guard's own", columns, results, map(row, results))
+    columns = ["in all", "start", "exit", "callbacks, a launch", "checker thread, a launch"]
+    return _by_case("CPU time inside the guard's own code", columns, results, map(row, results))
+
+
+def start_cost(starts: Mapping[Loading, Sequence[Pair]]) -> str:
+    rows = [[way.value, f"{estimate(pair.added_ms for pair in pairs):.1f}"] for way, pairs in starts.items()]
+    title = "CPU milliseconds added to one launch, with 95% intervals"
+    return _table(title, ["loaded", "guard over idle tool"], rows)
 
 
 def delays(results: Sequence[Result]) -> str:
@@ -102,15 +110,30 @@ def idleness(shares: Mapping[Tool, tuple[float, float]]) -> str:
 
 
 def targets(results: Sequence[Result], idle_share: float) -> str:
-    share = max(median(result.shares()) for result in results)
+    def answer(is_met: bool) -> str:
+        return "yes" if is_met else "NO"
+
+    def cpu_row(result: Result) -> list[str]:
+        share, case = result.added_share(), result.case
+        met = "unclear" if share.low <= MAX_CPU_SHARE < share.high else answer(share.high <= MAX_CPU_SHARE)
+        launches = f"{case.launches:,} {'counted ' if case.counts else ''}launches"
+        return [f"CPU time within {MAX_CPU_SHARE:.0%} of the idle tool, {launches}", f"{share:+.1%}", met]
+
     sooner = min(result.times_sooner(result.verdicts(Tool.GUARD)) for result in results)
-    checks = [
-        (f"CPU time within {MAX_CPU_SHARE:.0%} of the idle tool", f"{share:.1%}", share <= MAX_CPU_SHARE),
-        (f"report {MIN_TIMES_SOONER}x sooner than rocprofv3", f"{sooner:,.0f}x", sooner >= MIN_TIMES_SOONER),
-        (f"under {MAX_IDLE_SHARE:.1%} of a core when idle", f"{idle_share:.3%}", idle_share < MAX_IDLE_SHARE),
+    rows = [
+        *map(cpu_row, results),
+        [
+            f"report {MIN_TIMES_SOONER}x sooner, at worst",
+            f"{sooner:,.0f}x",
+            answer(sooner >= MIN_TIMES_SOONER),
+        ],
+        [
+            f"under {MAX_IDLE_SHARE:.1%} of a core, idle",
+            f"{idle_share:.3%}",
+            answer(idle_share < MAX_IDLE_SHARE),
+        ],
     ]
-    rows = [[target, worst, "yes" if is_met else "NO"] for target, worst, is_met in checks]
-    return _table("Targets", ["target", "worst case", "met"], rows)
+    return _table("Targets", ["target", "figure", "met"], rows)
 
 
 def _spread(values: Sequence[float], style: str) -> str:
