@@ -108,7 +108,11 @@ def added_by_guard(runner: Runner, result: Result) -> dict[str, float]:
 def benchmark(rig: Rig, options: argparse.Namespace, folder: Path) -> list[str]:
     load = os.getloadavg()[0]
     cases = [Case(launches, mode == "on") for mode in options.counters for launches in options.launches]
-    results = [measure(Runner(rig, case, folder), case, options) for case in cases]
+    results = []
+    for case in cases:
+        results.append(measure(Runner(rig, case, folder), case, options))
+        # A later case can fail, many minutes on.
+        print(tables.added_time(results[-1:]), tables.delays(results[-1:]), sep="\n", file=sys.stderr)
     starts = {way: measure_start(Runner(rig, START_CASE, folder, way)) for way in Loading}
     runner = Runner(rig, IDLE_CASE, folder)
     idle = {
