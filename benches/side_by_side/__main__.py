@@ -123,7 +123,7 @@ def benchmark(rig: Rig, options: argparse.Namespace, folder: Path) -> list[str]:
         f"{load:.1f} before and {os.getloadavg()[0]:.1f} after. Medians, with the range in brackets.",
         *(table(results) for table in (tables.cpu_time, tables.added_time, tables.own_cost)),
         tables.start_cost(starts),
-        *(table(results) for table in (tables.delays, tables.memory, tables.crashes)),
+        *(table(results) for table in (tables.delays, tables.memory, tables.mishaps)),
         tables.idleness(idle),
         tables.targets(results, idle[Tool.GUARD][1]),
     ]

@@ -31,6 +31,7 @@ class Ending:
     cpu_s: float
     peak_mb: float
     at: float
+    status: int
 
 
 class Process:
@@ -80,17 +81,17 @@ class Process:
             elif not os.read(self._child.stdout.fileno(), 4096):
                 return times
 
-    def wait(self) -> Ending:
+    def wait(self, expected: Sequence[int] = (0,)) -> Ending:
         self.release()
         _, status, usage = os.wait4(self._child.pid, 0)
-        ending = Ending(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, time.monotonic())
+        self._child.returncode = status = os.waitstatus_to_exitcode(status)
+        ending = Ending(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, time.monotonic(), status)
         self._timer.cancel()
-        self._child.returncode = os.waitstatus_to_exitcode(status)
         with self._log as log:
-            if self._child.returncode != 0:
+            if status not in expected:
                 log.seek(0)
-                kind = CrashError if self._child.returncode < 0 else BenchmarkError
-                raise kind(f"`{self._command}` ended with {self._child.returncode}:\n{log.read()}")
+                kind = CrashError if status < 0 else BenchmarkError
+                raise kind(f"`{self._command}` ended with {status}:\n{log.read()}")
         return ending
 
 

@@ -1,4 +1,4 @@
-"""One run of the workload under each tool. A run that did not see every launch is an error, not a figure."""
+"""One run of the workload under each tool. If the guard misses a launch, that is an error, not a figure."""
 
 from __future__ import annotations
 
@@ -20,6 +20,8 @@ COUNTER = "SQ_WAVES"
 GUARD_THREAD = "rocprof-guard"
 # Long enough for the guard's naps to have grown to their full length.
 SETTLE_S = 1
+# Of validate.py. rocprofv3 can lose rows in a long counted run, and that verdict takes as long as a pass.
+WRONG_FILE = 3
 
 
 class Tool(Enum):
@@ -51,6 +53,7 @@ class Run:
     end_s: float
     verdict_s: float | None = None
     last_report_s: float | None = None
+    has_wrong_file: bool = False
 
 
 @dataclass(frozen=True)
@@ -90,9 +93,10 @@ class Runner:
         if tool is Tool.ROCPROFV3:
             table = self._out / f"run_{'counter_collection' if self._case.counts else 'kernel_trace'}.csv"
             command = (sys.executable, HERE / "validate.py", table, str(self._case.launches))
-            check = Process(command, {}, self._folder).wait()
+            check = Process(command, {}, self._folder).wait(expected=(0, WRONG_FILE))
             peak_mb = max(ending.peak_mb, check.peak_mb)
-            return Run(ending.cpu_s + check.cpu_s, peak_mb, end_s, check.at - last_kernel)
+            cpu_s, verdict_s = ending.cpu_s + check.cpu_s, check.at - last_kernel
+            return Run(cpu_s, peak_mb, end_s, verdict_s, has_wrong_file=check.status == WRONG_FILE)
         return Run(ending.cpu_s, ending.peak_mb, end_s)
 
     def meter(self, tool: Tool) -> Metered:

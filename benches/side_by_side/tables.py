@@ -96,9 +96,13 @@ def memory(results: Sequence[Result]) -> str:
     return _by_case("Peak memory in MB", [tool.value for tool in Tool], results, rows)
 
 
-def crashes(results: Sequence[Result]) -> str:
-    rows = ([str(each.crashes[tool]) for tool in Tool] for each in results)
-    return _by_case("Runs that a signal ended, made again", [tool.value for tool in Tool], results, rows)
+def mishaps(results: Sequence[Result]) -> str:
+    def row(result: Result) -> list[str]:
+        wrong_files = sum(run.has_wrong_file for run in result.runs[Tool.ROCPROFV3])
+        return [*(str(result.crashes[tool]) for tool in Tool), str(wrong_files)]
+
+    columns = [*(tool.value for tool in Tool), "rocprofv3's files that failed the check"]
+    return _by_case("Runs that a signal ended, made again", columns, results, map(row, results))
 
 
 def idleness(shares: Mapping[Tool, tuple[float, float]]) -> str:

@@ -1,6 +1,7 @@
 """validate.py CSV LAUNCHES: the check that follows rocprofv3, on its kernel trace or its counter collection.
 
 It asks what the guard's run asks, and no more, from the format that is quickest to write and to read.
+It exits with 3 if the file is readable and wrong.
 """
 
 import sys
@@ -18,7 +19,8 @@ def main(path: str, launches: int) -> None:
     }
     failed = [claim for claim, holds in checks.items() if not holds]
     if failed:
-        sys.exit(f"{path}: it is not true that {', or that '.join(failed)}")
+        print(f"{path}: it is not true that {', or that '.join(failed)}", file=sys.stderr)
+        sys.exit(3)
 
 
 if __name__ == "__main__":
