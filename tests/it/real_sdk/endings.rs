@@ -95,6 +95,7 @@ fn steady_progress_for_longer_than_the_timeout_is_no_hang() {
 #[test]
 fn a_fault_ends_a_process_that_would_wait_at_exit_for_ever() {
     needs!(Faults);
-    let run = scene("no-wait 3").env("VGPU_FAULT_AT", "2").exits(86);
+    // The last kernel faults, because a later launch could fail and be a finding too.
+    let run = scene("no-wait 2").env("VGPU_FAULT_AT", "2").exits(86);
     assert!(run.only_finding(Rule::GpuFault).place.in_flight.contains(&2), "{run}");
 }
