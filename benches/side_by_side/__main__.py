@@ -86,7 +86,7 @@ def measure_start(runner: Runner) -> list[Pair]:
 
 
 def past_crashes(run: Callable[[Tool], T], tool: Tool, result: Result) -> T:
-    """A long counted backlog can crash the SDK. Such a run is made again, and the tables tell of it."""
+    """A counted run can crash under any tool. It is made again, and the tables tell of it."""
     while True:
         try:
             return run(tool)

@@ -6,7 +6,7 @@
 
 #include "scenes.hpp"
 
-// A backlog of 100,000 counted launches often crashes inside SDK 1.0, under any tool.
+// A backlog of 100,000 counted launches often crashes on SDK 1.0 and the virtual GPU, under any tool.
 constexpr int LAUNCHES_PER_STEP = 1000;
 
 int main(int argc, char** argv) {
