@@ -78,7 +78,7 @@ fn report(rank: u32) -> Report {
             world_size: Some(RANKS),
             ..Process::default()
         },
-        examined: Rule::ALL.iter().map(|&rule| (rule, Some(launches))).collect(),
+        examined: rocprof_guard::rules::all().map(|rule| (rule.id, Some(launches))).collect(),
         kernels,
         regions: (0..20).map(region).collect(),
         timeline: (0..256).map(sample).collect(),

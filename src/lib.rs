@@ -26,6 +26,11 @@ mod python;
 #[forbid(unsafe_code)]
 pub mod report;
 #[doc(hidden)]
+#[forbid(unsafe_code)]
+pub mod rules;
+#[forbid(unsafe_code)]
+mod rules_file;
+#[doc(hidden)]
 pub mod sdk;
 
 pub use embed::rust_api::{Error, Finding, Guard, Listener, Outcome, Region, Scope, Totals, Verdict};

@@ -7,7 +7,8 @@ use rustc_hash::FxHashMap;
 use super::contract::Extent;
 use super::findings::Key;
 use super::{Checker, dispatch};
-use crate::report::{Finding, Outcome, Rule, Severity};
+use crate::report::{Finding, Outcome, Severity};
+use crate::rules;
 
 /// The dispatches enqueued up to some moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,7 +68,7 @@ impl Checker {
         if work == self.checkpoints.work
             && findings.iter().all(|finding| finding.severity < Severity::Inconclusive)
         {
-            findings.push(Finding::new(Rule::NoGpuWork, "no GPU work was seen since the last checkpoint"));
+            findings.push(Finding::new(rules::NO_GPU_WORK, "no GPU work was seen since the last checkpoint"));
         }
         self.checkpoints.work = work;
         self.checkpoints.last_dispatch = self.checkpoints.last_dispatch.max(mark.0);

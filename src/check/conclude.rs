@@ -9,11 +9,13 @@ use super::launch::Launches;
 use super::ledger::{Flight, Gpu, Kernel};
 use super::{Checker, dispatch};
 use crate::config::Contract;
+use crate::event::Evidence;
 use crate::event::Source;
 use crate::report::{
-    Baseline, ContractUse, Ending, FORMAT, Finding, GpuTotals, InFlight, KernelTotals, Process, Report, Rule,
-    Severity, Verdict,
+    Baseline, ContractUse, Ending, FORMAT, Finding, GpuTotals, InFlight, KernelTotals, Process, Report,
+    RuleId, Severity, Verdict,
 };
+use crate::rules;
 
 impl Checker {
     /// Judges the run as if it ended now. The checker can go on afterwards.
@@ -25,14 +27,14 @@ impl Checker {
         let baseline = match did_work {
             true => self.conclude(ending, &contracts, &mut findings),
             false => {
-                findings.raise(Rule::NoGpuWork, (), || self.no_work());
+                findings.raise(rules::NO_GPU_WORK, (), || self.no_work());
                 None
             }
         };
         if ending == Ending::Running {
-            findings.raise(Rule::Incomplete, (), || {
+            findings.raise(rules::INCOMPLETE, (), || {
                 Finding::new(
-                    Rule::Incomplete,
+                    rules::INCOMPLETE,
                     "the process has no final report: it was killed, crashed, or is still running",
                 )
             });
@@ -73,7 +75,8 @@ impl Checker {
     pub(super) fn work(&self) -> u64 {
         let totals = self.ledger.totals;
         // Without dispatch tracing, a graph replay is all that shows of its kernels.
-        let replays = if self.ledger.coverage.dispatches { 0 } else { self.launches.replays };
+        let replays =
+            if self.ledger.coverage.contains(Evidence::Dispatches) { 0 } else { self.launches.replays };
         totals.enqueued
             + totals.completed
             + totals.counted
@@ -89,7 +92,7 @@ impl Checker {
     }
 
     fn no_work(&self) -> Finding {
-        let finding = Finding::new(Rule::NoGpuWork, "no GPU work was seen, so there was nothing to judge");
+        let finding = Finding::new(rules::NO_GPU_WORK, "no GPU work was seen, so there was nothing to judge");
         match self.contracts.ask_for_launches() {
             true => finding.detail("a contract asked for launches"),
             false => finding,
@@ -110,8 +113,9 @@ impl Checker {
             if ending != Ending::Running
                 && findings.iter().all(|finding| finding.severity < Severity::Inconclusive)
             {
-                findings
-                    .raise(Rule::Incomplete, (), || Finding::new(Rule::Incomplete, "the run was cut short"));
+                findings.raise(rules::INCOMPLETE, (), || {
+                    Finding::new(rules::INCOMPLETE, "the run was cut short")
+                });
             }
             return self.contracts.judge_open(Extent::SoFar, ledger, findings);
         }
@@ -156,7 +160,7 @@ impl Checker {
         }
     }
 
-    fn examined(&self, uses: &[ContractUse]) -> BTreeMap<Rule, Option<u64>> {
+    fn examined(&self, uses: &[ContractUse]) -> BTreeMap<RuleId, Option<u64>> {
         let (ledger, counters) = (&self.ledger, &self.counters);
         let (has, totals) = (ledger.coverage, ledger.totals);
         let is_live = ledger.source != Source::Files;
@@ -166,37 +170,66 @@ impl Checker {
             can.then(|| self.contracts.judged(uses, has_clause))
         };
         let examined = [
-            (Rule::DispatchUnfinished, has.dispatches.then_some(totals.enqueued)),
-            (Rule::DispatchDuplicate, has.dispatch_ids.then_some(totals.enqueued)),
-            (Rule::DispatchOrphan, has.dispatches.then_some(totals.completed)),
-            (Rule::DispatchGap, dispatch::contiguous_ids(ledger).map(|_| totals.enqueued)),
-            (Rule::DispatchInvalid, has.dispatches.then_some(totals.enqueued)),
-            (Rule::LaunchLost, (has.launch_calls && witnesses).then_some(self.launches.calls())),
-            (Rule::LaunchFailed, (has.launch_calls && is_live).then_some(self.launches.calls())),
-            (Rule::GraphReplay, (has.graphs && witnesses).then_some(self.launches.replays)),
-            (Rule::CounterMissing, counted.map(|counted| counted.max(counters.due))),
-            (Rule::CounterInvalid, counted),
-            (Rule::CounterZero, counted),
-            (Rule::CounterAlwaysZero, counted),
-            (Rule::CounterWaves, counted.map(|_| counters.waves_examined())),
-            (Rule::GatingLeak, counted.filter(|_| has.gate).map(|_| counters.launched_paused)),
-            (Rule::RegionUnbalanced, has.ranges.then_some(self.regions.ranges)),
-            (Rule::CopyUnfinished, has.copies.then_some(self.copies.begun)),
-            (Rule::Hang, is_live.then(|| totals.enqueued.max(self.launches.calls()))),
-            (Rule::GpuFault, has.faults.then_some(totals.enqueued)),
-            (Rule::ContractLaunches, judged(has.dispatches || has.launch_calls, Contract::counts_launches)),
-            (Rule::ContractKernel, judged(has.dispatches, Contract::judges_each_kernel)),
+            (rules::DISPATCH_UNFINISHED, has.contains(Evidence::Dispatches).then_some(totals.enqueued)),
+            (rules::DISPATCH_DUPLICATE, has.contains(Evidence::DispatchIds).then_some(totals.enqueued)),
+            (rules::DISPATCH_ORPHAN, has.contains(Evidence::Dispatches).then_some(totals.completed)),
+            (rules::DISPATCH_GAP, dispatch::contiguous_ids(ledger).map(|_| totals.enqueued)),
+            (rules::DISPATCH_INVALID, has.contains(Evidence::Dispatches).then_some(totals.enqueued)),
             (
-                Rule::ContractForbidden,
-                judged(has.effects || has.code_loads, |contract| !contract.budgets.is_empty()),
+                rules::LAUNCH_LOST,
+                (has.contains(Evidence::LaunchCalls) && witnesses).then_some(self.launches.calls()),
             ),
-            (Rule::ContractCalls, judged(has.functions, |contract| !contract.calls.is_empty())),
-            (Rule::ContractBaseline, judged(has.dispatches, |contract| contract.baseline)),
-            (Rule::ContractUnused, Some(uses.len() as u64)),
+            (
+                rules::LAUNCH_FAILED,
+                (has.contains(Evidence::LaunchCalls) && is_live).then_some(self.launches.calls()),
+            ),
+            (
+                rules::GRAPH_REPLAY,
+                (has.contains(Evidence::Calls) && witnesses).then_some(self.launches.replays),
+            ),
+            (rules::COUNTER_MISSING, counted.map(|counted| counted.max(counters.due))),
+            (rules::COUNTER_INVALID, counted),
+            (rules::COUNTER_ZERO, counted),
+            (rules::COUNTER_ALWAYS_ZERO, counted),
+            (rules::COUNTER_WAVES, counted.map(|_| counters.waves_examined())),
+            (
+                rules::GATING_LEAK,
+                counted.filter(|_| has.contains(Evidence::Gate)).map(|_| counters.launched_paused),
+            ),
+            (rules::REGION_UNBALANCED, has.contains(Evidence::Ranges).then_some(self.regions.ranges)),
+            (rules::COPY_UNFINISHED, has.contains(Evidence::Copies).then_some(self.copies.begun)),
+            (rules::HANG, is_live.then(|| totals.enqueued.max(self.launches.calls()))),
+            (rules::GPU_FAULT, has.contains(Evidence::Faults).then_some(totals.enqueued)),
+            (
+                rules::CONTRACT_LAUNCHES,
+                judged(
+                    has.contains(Evidence::Dispatches) || has.contains(Evidence::LaunchCalls),
+                    Contract::counts_launches,
+                ),
+            ),
+            (
+                rules::CONTRACT_KERNEL,
+                judged(has.contains(Evidence::Dispatches), Contract::judges_each_kernel),
+            ),
+            (
+                rules::CONTRACT_FORBIDDEN,
+                judged(has.contains(Evidence::Effects) || has.contains(Evidence::CodeLoads), |contract| {
+                    !contract.budgets.is_empty()
+                }),
+            ),
+            (
+                rules::CONTRACT_CALLS,
+                judged(has.contains(Evidence::Functions), |contract| !contract.calls.is_empty()),
+            ),
+            (
+                rules::CONTRACT_BASELINE,
+                judged(has.contains(Evidence::Dispatches), |contract| contract.baseline),
+            ),
+            (rules::CONTRACT_UNUSED, Some(uses.len() as u64)),
         ];
         examined
             .into_iter()
-            .map(|(rule, count)| (rule, count.filter(|_| self.findings.is_on(rule))))
+            .map(|(rule, count)| (rule.id, count.filter(|_| self.findings.is_on(rule.id))))
             .collect()
     }
 

@@ -5,7 +5,8 @@ use rustc_hash::FxHashMap;
 use super::findings::Findings;
 use super::ledger::Ledger;
 use crate::event::{Copy, CopyId, ThreadId};
-use crate::report::{Finding, Place, Rule};
+use crate::report::{Finding, Place};
+use crate::rules;
 
 /// Where the DMA engine refuses every copy, none ends. With this many open, the oldest are taken for such.
 const MAX_OPEN: usize = 1 << 15;
@@ -46,9 +47,9 @@ impl Copies {
 fn unfinished(thread: ThreadId, copy: Copy, ledger: &Ledger, findings: &mut Findings) {
     let Copy { direction, bytes, from, to, .. } = copy;
     let gpu = if ledger.gpu(from).is_some() { from } else { to };
-    findings.raise(Rule::CopyUnfinished, (direction, gpu), || {
+    findings.raise(rules::COPY_UNFINISHED, (direction, gpu), || {
         let message = format!("a {} copy of {bytes} bytes began and never ended", direction.name());
-        Finding::new(Rule::CopyUnfinished, message)
+        Finding::new(rules::COPY_UNFINISHED, message)
             .detail(format!("begun by {} on {}", ledger.threads.describe(thread), ledger.describe_agent(gpu)))
             .help("HIP redoes a copy that the DMA engine refuses as a kernel, and that looks the same")
             .at(Place { thread: Some(thread.0), ..ledger.place_on(gpu) })

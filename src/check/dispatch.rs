@@ -5,9 +5,11 @@ use std::ops::RangeInclusive;
 use super::findings::Findings;
 use super::ledger::{Flight, KernelIndex, Ledger};
 use super::words::list;
+use crate::event::Evidence;
 use crate::event::{Dispatch, Source, Span};
 use crate::report::text::quantity;
 use crate::report::{Finding, Place, Rule, Severity};
+use crate::rules;
 
 /// The most dispatches that a finding or a report lists as in flight.
 pub const IN_FLIGHT_LISTED: usize = 256;
@@ -39,7 +41,7 @@ pub fn check_enqueue(dispatch: &Dispatch, kernel: KernelIndex, ledger: &Ledger, 
     } else {
         return;
     };
-    let severity = if is_proven { Severity::Error } else { findings.doubt(Rule::DispatchInvalid) };
+    let severity = if is_proven { Severity::Error } else { findings.doubt(rules::DISPATCH_INVALID) };
     invalid(fault, severity, dispatch, kernel, ledger, findings);
 }
 
@@ -75,8 +77,8 @@ fn invalid(
     ledger: &Ledger,
     findings: &mut Findings,
 ) {
-    findings.raise(Rule::DispatchInvalid, (fault, kernel, dispatch.agent), || {
-        about(Rule::DispatchInvalid, format!("dispatch {} {fault}", dispatch.id), dispatch, kernel, ledger)
+    findings.raise(rules::DISPATCH_INVALID, (fault, kernel, dispatch.agent), || {
+        about(rules::DISPATCH_INVALID, format!("dispatch {} {fault}", dispatch.id), dispatch, kernel, ledger)
             .severity(severity)
             .help("the record is corrupt: suspect the runtime or the profiler, not the program")
     });
@@ -99,9 +101,9 @@ pub fn completed_unasked(
     }
     // Work from before the guard joined can complete under it.
     if ledger.source.saw_the_start() {
-        findings.raise(Rule::DispatchOrphan, (kernel, dispatch.agent), || {
+        findings.raise(rules::DISPATCH_ORPHAN, (kernel, dispatch.agent), || {
             let message = format!("dispatch {} completed, and was never enqueued", dispatch.id);
-            about(Rule::DispatchOrphan, message, dispatch, kernel, ledger)
+            about(rules::DISPATCH_ORPHAN, message, dispatch, kernel, ledger)
                 .help("its enqueue record was lost, or its id is corrupt")
         });
     }
@@ -115,9 +117,9 @@ fn duplicate(
     findings: &mut Findings,
 ) {
     if !ledger.allows_replay {
-        findings.raise(Rule::DispatchDuplicate, (stage, kernel, dispatch.agent), || {
+        findings.raise(rules::DISPATCH_DUPLICATE, (stage, kernel, dispatch.agent), || {
             about(
-                Rule::DispatchDuplicate,
+                rules::DISPATCH_DUPLICATE,
                 format!("dispatch {} {stage} twice", dispatch.id),
                 dispatch,
                 kernel,
@@ -130,7 +132,7 @@ fn duplicate(
 
 /// `severity` is `Error` if no completion can come any more, and `Inconclusive` if one still might.
 pub fn unfinished(flights: &[&Flight], severity: Severity, ledger: &Ledger, findings: &mut Findings) {
-    let rule = Rule::DispatchUnfinished;
+    let rule = rules::DISPATCH_UNFINISHED;
     for &Flight { dispatch, kernel, .. } in flights {
         findings.raise(rule, (kernel, dispatch.agent), || {
             let (fault, help) = match severity {
@@ -163,7 +165,7 @@ pub fn contiguous_ids(ledger: &Ledger) -> Option<RangeInclusive<u64>> {
         // A launch that races the attach or the detach spends an id unseen.
         Source::Attached => return None,
     };
-    ledger.coverage.dispatch_ids.then_some(first..=ledger.last_due().0)
+    ledger.coverage.contains(Evidence::DispatchIds).then_some(first..=ledger.last_due().0)
 }
 
 pub fn gaps(within: RangeInclusive<u64>, severity: Severity, ledger: &Ledger, findings: &mut Findings) {
@@ -174,7 +176,7 @@ pub fn gaps(within: RangeInclusive<u64>, severity: Severity, ledger: &Ledger, fi
     };
     let missing =
         holes.iter().map(|hole| hole.end() - hole.start() + 1).sum::<u64>() + forgotten.unwrap_or_default().0;
-    findings.raise_times(Rule::DispatchGap, (), missing, || {
+    findings.raise_times(rules::DISPATCH_GAP, (), missing, || {
         let show = |hole: &RangeInclusive<u64>| match hole.clone().into_inner() {
             (first, last) if first == last => first.to_string(),
             (first, last) => format!("{first} to {last}"),
@@ -187,7 +189,7 @@ pub fn gaps(within: RangeInclusive<u64>, severity: Severity, ledger: &Ledger, fi
         };
         let last = ledger.ids.last().unwrap_or(0);
         Finding::new(
-            Rule::DispatchGap,
+            rules::DISPATCH_GAP,
             format!("{} missing from the ids up to {last}", quantity(missing, "dispatch")),
         )
         .detail(format!("missing: {}", list(holes.iter().map(show))))

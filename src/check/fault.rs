@@ -5,7 +5,8 @@ use super::hang::with_work_in_flight;
 use super::ledger::Ledger;
 use super::regions::Regions;
 use crate::event::AgentId;
-use crate::report::{Finding, Rule};
+use crate::report::Finding;
+use crate::rules;
 
 pub fn report(
     agent: Option<AgentId>,
@@ -15,10 +16,10 @@ pub fn report(
     regions: &Regions,
     findings: &mut Findings,
 ) {
-    findings.raise(Rule::GpuFault, (agent, reason), || {
+    findings.raise(rules::GPU_FAULT, (agent, reason), || {
         let gpu = agent.map_or_else(|| "a GPU".to_owned(), |agent| ledger.describe_agent(agent));
         let address = address.map(|address| format!(" at address {address:#x}")).unwrap_or_default();
-        let finding = Finding::new(Rule::GpuFault, format!("{gpu} faulted{address}: {reason}"))
+        let finding = Finding::new(rules::GPU_FAULT, format!("{gpu} faulted{address}: {reason}"))
             .help("one of the kernels in flight caused it; with AMD_SERIALIZE_KERNEL=3 there is only one");
         let flights = ledger.flights(|dispatch| agent.is_none_or(|agent| agent == dispatch.agent));
         match agent.filter(|_| flights.is_empty()) {

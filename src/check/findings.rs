@@ -7,7 +7,8 @@ use rustc_hash::FxHashMap;
 
 use crate::config::{Pattern, Rules, Suppression};
 use crate::report::text::quantity;
-use crate::report::{Finding, Rule, Severity, SuppressionUse};
+use crate::report::{Finding, Frame, History, Rule, RuleId, Severity, SuppressionUse};
+use crate::rules;
 
 /// Past this many, further findings of a rule fold into one, whatever their subject.
 const DISTINCT_PER_RULE: usize = 100;
@@ -16,10 +17,10 @@ const REMEMBERED_SUBJECTS: usize = 1 << 14;
 
 /// A rule and what it fired on. Findings with the same key are repeats.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Key(Rule, u64);
+pub struct Key(RuleId, u64);
 
 impl Key {
-    fn new(rule: Rule, subject: impl Hash) -> Self {
+    fn new(rule: RuleId, subject: impl Hash) -> Self {
         let mut hasher = DefaultHasher::new();
         subject.hash(&mut hasher);
         Self(rule, hasher.finish())
@@ -51,7 +52,7 @@ impl Kept {
 
 #[derive(Clone, Default)]
 pub struct Findings {
-    severities: BTreeMap<Rule, Severity>,
+    severities: BTreeMap<RuleId, Severity>,
     suppressions: Vec<(Suppression, u64)>,
     kept: Vec<Kept>,
     folds: FxHashMap<Key, Fold>,
@@ -80,7 +81,7 @@ impl Findings {
         self.suppressions.iter_mut().zip(&other.suppressions).for_each(|(mine, theirs)| mine.1 += theirs.1);
     }
 
-    pub fn is_on(&self, rule: Rule) -> bool {
+    pub fn is_on(&self, rule: RuleId) -> bool {
         self.severities.get(&rule) != Some(&Severity::Off)
     }
 
@@ -93,13 +94,23 @@ impl Findings {
 
     /// Records a finding that has its words and its count already.
     pub fn add(&mut self, finding: Finding) {
-        self.raise_times(finding.rule, finding.message.clone(), finding.count, || finding);
+        self.record(finding.rule, finding.message.clone(), finding.count, || finding);
     }
 
     #[cold]
     pub fn raise_times(
         &mut self,
         rule: Rule,
+        subject: impl Hash,
+        times: u64,
+        describe: impl FnOnce() -> Finding,
+    ) -> Severity {
+        self.record(rule.id, subject, times, describe)
+    }
+
+    fn record(
+        &mut self,
+        rule: RuleId,
         subject: impl Hash,
         times: u64,
         describe: impl FnOnce() -> Finding,
@@ -164,9 +175,11 @@ impl Findings {
     fn weigh(&self, finding: &Finding) -> Severity {
         let rule = finding.rule;
         let chosen = self.severities.get(&rule).copied().unwrap_or(finding.severity);
-        let is_unproven =
-            finding.severity == Severity::Inconclusive && rule.default_severity() != finding.severity;
-        if is_unproven || (self.are_events_lost && reasons_from_absence(rule)) {
+        let is_unproven = finding.severity == Severity::Inconclusive
+            && rules::find(rule).is_some_and(|rule| rule.severity != finding.severity);
+        if is_unproven
+            || (self.are_events_lost && rules::find(rule).is_some_and(|rule| rule.history != History::Any))
+        {
             chosen.min(Severity::Inconclusive)
         } else {
             chosen
@@ -175,7 +188,7 @@ impl Findings {
 
     /// Changes a finding that was raised before, if it was kept.
     pub fn amend(&mut self, rule: Rule, subject: impl Hash, change: impl FnOnce(&mut Finding)) {
-        let key = Key::new(rule, subject);
+        let key = Key::new(rule.id, subject);
         if let Some(kept) = self.kept.iter_mut().find(|kept| kept.key == key) {
             change(&mut kept.finding);
         }
@@ -183,8 +196,8 @@ impl Findings {
 
     pub fn events_dropped(&mut self, count: u64) {
         self.are_events_lost = true;
-        self.raise_times(Rule::EventsDropped, (), count, || {
-            Finding::new(Rule::EventsDropped, "events were lost: the guard's thread made no progress for a second")
+        self.raise_times(rules::EVENTS_DROPPED, (), count, || {
+            Finding::new(rules::EVENTS_DROPPED, "events were lost: the guard's thread made no progress for a second")
                 .detail(format!("{} in the first loss", quantity(count, "event")))
                 .help("give the process more CPU time; rules that reason from absence are inconclusive from here on")
         });
@@ -192,7 +205,7 @@ impl Findings {
 
     /// The severity of a finding that only a lost event could explain away.
     pub fn doubt(&self, rule: Rule) -> Severity {
-        if self.are_events_lost { Severity::Inconclusive } else { rule.default_severity() }
+        if self.are_events_lost { Severity::Inconclusive } else { rule.severity }
     }
 
     pub fn has_error(&self) -> bool {
@@ -240,6 +253,10 @@ fn suppresses(suppression: &Suppression, finding: &Finding) -> bool {
     let fits = |pattern: &Option<Pattern>, name: &Option<String>| {
         pattern.as_ref().is_none_or(|pattern| name.as_ref().is_some_and(|name| pattern.matches(name)))
     };
+    let in_stack = |pattern: &Option<Pattern>, part: fn(&Frame) -> Option<&String>| {
+        let mut names = finding.frames.iter().filter_map(part);
+        pattern.as_ref().is_none_or(|pattern| names.any(|name| pattern.matches(name)))
+    };
     let place = &finding.place;
     suppression.rule == finding.rule
         && fits(&suppression.arch, &place.arch)
@@ -247,25 +264,7 @@ fn suppresses(suppression: &Suppression, finding: &Finding) -> bool {
         && fits(&suppression.region, &place.region)
         && fits(&suppression.counter, &place.counter)
         && fits(&suppression.call, &place.call)
-}
-
-/// Whether a lost event could make the rule fire on a correct program.
-fn reasons_from_absence(rule: Rule) -> bool {
-    use Rule::*;
-    matches!(
-        rule,
-        Hang | DispatchUnfinished
-            | DispatchGap
-            | DispatchOrphan
-            | LaunchLost
-            | GraphReplay
-            | CounterMissing
-            | CounterZero
-            | CounterWaves
-            | RegionUnbalanced
-            | CopyUnfinished
-            | ContractLaunches
-            | ContractCalls
-            | ContractBaseline
-    )
+        && in_stack(&suppression.frame, |frame| frame.function.as_ref())
+        && in_stack(&suppression.file, |frame| frame.source.as_ref().map(|(file, _)| file))
+        && in_stack(&suppression.library, |frame| frame.library.as_ref().map(|(path, _)| path))
 }

@@ -14,7 +14,8 @@ use super::regions::Regions;
 use super::words::duration;
 use crate::config::Rules;
 use crate::event::{AgentId, ThreadId};
-use crate::report::{Finding, Place, Rule, Severity};
+use crate::report::{Finding, Place, Severity};
+use crate::rules;
 
 /// Long, because persistent kernels and collectives that wait for a peer are legal.
 pub const DEFAULT_HANG_TIMEOUT: Duration = Duration::from_secs(600);
@@ -139,7 +140,7 @@ impl Watchdog {
         let stall = self.stalls[&subject];
         let severity = stall.reported.unwrap_or_else(|| match scene.ledger.faulted {
             true => Severity::Error,
-            false => findings.raise(Rule::Hang, (subject, stall.state), || self.describe(subject, scene)),
+            false => findings.raise(rules::HANG, (subject, stall.state), || self.describe(subject, scene)),
         });
         self.stalls.insert(subject, Stall { reported: Some(severity), ..stall });
         severity
@@ -160,7 +161,7 @@ impl Watchdog {
                 calls.iter().find(|call| call.thread == thread),
             ),
         };
-        let mut finding = with_work_in_flight(Finding::new(Rule::Hang, message), &flights, ledger, regions);
+        let mut finding = with_work_in_flight(Finding::new(rules::HANG, message), &flights, ledger, regions);
         if let Some(blocked) = blocked {
             (finding.place.call, finding.place.thread) =
                 (Some(blocked.call.to_owned()), Some(blocked.thread.0));
@@ -191,7 +192,7 @@ impl Watchdog {
 impl Stall {
     fn ended(&self, subject: Subject, now: Duration, findings: &mut Findings) {
         if self.reported.is_some() {
-            findings.amend(Rule::Hang, (subject, self.state), |finding| {
+            findings.amend(rules::HANG, (subject, self.state), |finding| {
                 finding.severity = Severity::Warning;
                 finding
                     .details

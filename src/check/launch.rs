@@ -12,9 +12,11 @@ use rustc_hash::FxHashMap;
 use super::findings::Findings;
 use super::ledger::{Ledger, Thread};
 use super::replays::Replays;
+use crate::event::Evidence;
 use crate::event::{Dispatch, GraphId, GraphStep, Origin, Source, ThreadId};
 use crate::report::text::quantity;
-use crate::report::{Finding, Place, Rule, Severity};
+use crate::report::{Finding, Place, Severity};
+use crate::rules;
 
 /// Past this many live graphs, all are forgotten and learnt again.
 const MAX_GRAPHS: usize = 1 << 16;
@@ -75,7 +77,7 @@ impl Launches {
 
     /// Whether each launch call must show its dispatches. One that races an attach or a detach need not.
     pub fn are_witnesses(ledger: &Ledger) -> bool {
-        ledger.coverage.dispatches && ledger.source != Source::Attached
+        ledger.coverage.contains(Evidence::Dispatches) && ledger.source != Source::Attached
     }
 
     /// True if the dispatch is probably another call's.
@@ -147,7 +149,7 @@ impl Launches {
             return Sequel::Nothing;
         }
         self.accepted += 1;
-        if !ledger.coverage.dispatches {
+        if !ledger.coverage.contains(Evidence::Dispatches) {
             return Sequel::Untraced;
         }
         // Newer SDKs stop tracing dispatches once they begin to finalise.
@@ -206,7 +208,7 @@ impl Launches {
             GraphStep::CaptureEnded => self.open_captures = self.open_captures.saturating_sub(1),
             GraphStep::Changed(Some(graph)) => drop(self.graphs.remove(&graph)),
             GraphStep::Changed(None) => self.graphs.clear(),
-            GraphStep::Replayed { .. } if !ledger.coverage.dispatches => {
+            GraphStep::Replayed { .. } if !ledger.coverage.contains(Evidence::Dispatches) => {
                 self.replays += 1;
                 return Sequel::Untraced;
             }
@@ -214,8 +216,9 @@ impl Launches {
                 // HIP may do a copy node with a kernel in one replay and with a DMA engine in the next.
                 let helpers = std::mem::take(&mut ledger.threads.get(thread).graph_helpers);
                 self.replays += 1;
-                let is_comparable =
-                    Self::are_witnesses(ledger) && ledger.coverage.graphs && !ledger.is_exiting();
+                let is_comparable = Self::are_witnesses(ledger)
+                    && ledger.coverage.contains(Evidence::Calls)
+                    && !ledger.is_exiting();
                 // A graph launched into a capturing stream is only captured.
                 if is_comparable && !(self.open_captures > 0 && kernels == 0) {
                     return self.compare(graph, kernels.saturating_sub(helpers), thread, ledger);
@@ -252,8 +255,8 @@ impl Uneven {
         findings: &mut Findings,
     ) {
         let Self { graph, thread, .. } = self;
-        findings.raise(Rule::GraphReplay, graph, || {
-            Finding::new(Rule::GraphReplay, message())
+        findings.raise(rules::GRAPH_REPLAY, graph, || {
+            Finding::new(rules::GRAPH_REPLAY, message())
                 .severity(severity)
                 .detail(format!("graph {:#x}, launched by {}", graph.0, ledger.threads.describe(thread)))
                 .help("no call changed the graph in between, so kernels or their records were lost")
@@ -274,9 +277,9 @@ fn lost(
     ledger: &Ledger,
     findings: &mut Findings,
 ) {
-    findings.raise_times(Rule::LaunchLost, call, count, || {
+    findings.raise_times(rules::LAUNCH_LOST, call, count, || {
         Finding::new(
-            Rule::LaunchLost,
+            rules::LAUNCH_LOST,
             format!("{call} succeeded outside graph capture, and no dispatch followed"),
         )
         .detail(format!("called by {}", ledger.threads.describe(thread)))
@@ -287,7 +290,7 @@ fn lost(
 }
 
 fn failed(thread: ThreadId, call: &'static str, status: i32, ledger: &Ledger, findings: &mut Findings) {
-    findings.raise(Rule::LaunchFailed, (call, status), || {
+    findings.raise(rules::LAUNCH_FAILED, (call, status), || {
         let cause = match status {
             1 => " (hipErrorInvalidValue)",
             2 => " (hipErrorOutOfMemory)",
@@ -302,7 +305,7 @@ fn failed(thread: ThreadId, call: &'static str, status: i32, ledger: &Ledger, fi
             _ => "",
         };
         Finding::new(
-            Rule::LaunchFailed,
+            rules::LAUNCH_FAILED,
             format!("{call} returned error {status}{cause}, so its kernel did not run"),
         )
         .detail(format!("called by {}", ledger.threads.describe(thread)))

@@ -165,7 +165,7 @@ impl Checker {
             }
             Event::ExitBegan => self.ledger.begin_exit(),
             Event::Dropped(count) => self.dropped(count),
-            Event::Api(_) => {}
+            Event::Api(_) | Event::Call(_) => {}
         }
     }
 

@@ -8,7 +8,8 @@ use super::contract::{Contracts, Court, Opening, PlanId, Serial};
 use super::findings::Findings;
 use super::ledger::Ledger;
 use crate::event::{Name, RangeId, ThreadId};
-use crate::report::{Finding, Place, RegionTotals, Rule};
+use crate::report::{Finding, Place, RegionTotals};
+use crate::rules;
 
 /// Names that get totals. Programs that put a step number in a name have no end of them.
 const MAX_NAMES: usize = 1024;
@@ -212,8 +213,8 @@ impl Regions {
 
     fn never_closed(&self, open: &Open, ledger: &Ledger, findings: &mut Findings) {
         let name = open.region.as_ref().map_or_else(|name| name, |&index| self.name(index));
-        findings.raise(Rule::RegionUnbalanced, name, || {
-            Finding::new(Rule::RegionUnbalanced, format!("range \"{name}\" was opened and never closed"))
+        findings.raise(rules::REGION_UNBALANCED, name, || {
+            Finding::new(rules::REGION_UNBALANCED, format!("range \"{name}\" was opened and never closed"))
                 .detail(format!("opened by {}", ledger.threads.describe(open.thread)))
                 .help("an early return, an exception or an exit may have skipped its end")
                 .at(Place { region: Some(name.to_string()), thread: Some(open.thread.0), ..ledger.here() })
@@ -247,8 +248,8 @@ fn launches_in(open: &Open, ledger: &Ledger) -> (u64, u64) {
 fn never_opened(call: &'static str, thread: ThreadId, court: &mut Court<'_>) {
     // A guard that joined late did not see the range begin.
     if court.ledger.source.saw_the_start() {
-        court.findings.raise(Rule::RegionUnbalanced, ("unopened", call), || {
-            Finding::new(Rule::RegionUnbalanced, format!("{call} closed a range that was not open"))
+        court.findings.raise(rules::REGION_UNBALANCED, ("unopened", call), || {
+            Finding::new(rules::REGION_UNBALANCED, format!("{call} closed a range that was not open"))
                 .detail(format!("called by {}", court.ledger.threads.describe(thread)))
                 .help(
                     "a push is popped once, by the thread that made it; roctxRangeStart works across threads",

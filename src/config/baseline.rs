@@ -41,7 +41,7 @@ pub fn save_baseline(path: &Path, recorded: &Baseline) -> io::Result<()> {
 }
 
 /// `None` if there is no such file.
-pub(super) fn read(path: &Path) -> Parsed<Option<Baseline>> {
+pub(crate) fn read(path: &Path) -> Parsed<Option<Baseline>> {
     let origin = path.to_string_lossy();
     match read_text(path, MAX_BYTES) {
         Ok(text) if text.trim().is_empty() => Ok(None),
@@ -51,7 +51,7 @@ pub(super) fn read(path: &Path) -> Parsed<Option<Baseline>> {
     }
 }
 
-pub(super) fn how_to_record(path: &Path) -> String {
+pub(crate) fn how_to_record(path: &Path) -> String {
     let variable = variable_name("record_baseline");
     format!("there is no baseline at {}; run once with {variable}=1 to record it", path.display())
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::Pattern;
 use crate::event::{Effect, Effects, Window};
-use crate::report::Rule;
+use crate::report::RuleId;
 
 /// One `[[contract]]`.
 #[derive(Clone, Debug, Default)]
@@ -19,6 +19,8 @@ pub struct Contract {
     /// Entries of each region name that are not judged. Names that differ only in digits count as one.
     pub warmup: u64,
     pub threads: Threads,
+    /// Whether `threads` was written. If not, work on other threads can leave an entry in doubt.
+    pub names_threads: bool,
     /// Count and judge HIP's `__amd_rocclr_*` kernels like any other.
     pub helpers: bool,
     pub launches: Vec<(Pattern, Bounds<u64>)>,
@@ -144,7 +146,7 @@ pub struct CallBound {
 #[derive(Clone, Debug)]
 pub struct Suppression {
     pub location: String,
-    pub rule: Rule,
+    pub rule: RuleId,
     pub reason: String,
     pub arch: Option<Pattern>,
     pub kernel: Option<Pattern>,
@@ -152,4 +154,8 @@ pub struct Suppression {
     pub counter: Option<Pattern>,
     /// The HIP call.
     pub call: Option<Pattern>,
+    /// A function, a source file and a library. Each must be somewhere in the finding's stack.
+    pub frame: Option<Pattern>,
+    pub file: Option<Pattern>,
+    pub library: Option<Pattern>,
 }

@@ -16,7 +16,7 @@ pub(crate) fn read_text(path: &Path, max_bytes: usize) -> io::Result<String> {
     decode(&bytes).map_err(io::Error::other)
 }
 
-pub(super) fn too_large(max_bytes: usize) -> String {
+pub(crate) fn too_large(max_bytes: usize) -> String {
     format!("it is over the limit of {} MiB", max_bytes >> 20)
 }
 

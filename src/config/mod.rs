@@ -1,31 +1,25 @@
-//! The rules file and the environment, validated once.
+//! What the user asked for: settings, contracts and suppressions, and typed access to TOML.
 
-mod baseline;
+pub(crate) mod baseline;
 mod contract;
 mod duration;
-mod environment;
 mod error;
-mod file;
-mod load;
+pub(crate) mod file;
 mod pattern;
-mod read_contract;
-mod read_settings;
 mod settings;
-mod spelling;
-mod value;
+pub(crate) mod value;
 
 use std::collections::BTreeMap;
 
 pub use baseline::save_baseline;
 pub use contract::{Bounds, CallBound, Contract, CounterBound, Suppression, Threads};
 pub use duration::parse_duration;
-pub use environment::variable_name;
 pub use error::{ConfigError, nearest};
 pub(crate) use file::read_text;
 pub use pattern::Pattern;
-pub use settings::{Export, Gate, Settings};
+pub use settings::{Export, Gate, Settings, VARIABLE_PREFIX, variable_name};
 
-use crate::report::{Baseline, Rule, Severity};
+use crate::report::{Baseline, RuleId, Severity};
 
 /// All that the user asked for. The default is the built-in rules.
 #[derive(Clone, Debug, Default)]
@@ -34,13 +28,13 @@ pub struct Rules {
     pub contracts: Vec<Contract>,
     pub suppressions: Vec<Suppression>,
     /// Only those that the user set.
-    pub severities: BTreeMap<Rule, Severity>,
+    pub severities: BTreeMap<RuleId, Severity>,
     /// The content of `settings.baseline`, unless it is being recorded.
     pub baseline: Option<Baseline>,
 }
 
 impl Rules {
-    pub fn is_on(&self, rule: Rule) -> bool {
+    pub fn is_on(&self, rule: RuleId) -> bool {
         self.severities.get(&rule) != Some(&Severity::Off)
     }
 }

@@ -3,6 +3,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+pub const VARIABLE_PREFIX: &str = "ROCPROF_GUARD_";
+
+/// The variable that sets `key`.
+pub fn variable_name(key: &str) -> String {
+    format!("{VARIABLE_PREFIX}{}", key.to_uppercase())
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
     pub counters: Vec<String>,

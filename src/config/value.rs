@@ -10,13 +10,13 @@ use toml::de::{DeTable, DeValue};
 use super::error::unknown;
 use super::{ConfigError, Pattern, parse_duration};
 
-pub(super) type Parsed<T> = Result<T, ConfigError>;
+pub(crate) type Parsed<T> = Result<T, ConfigError>;
 
 /// Each regex takes time and memory to compile, inside the user's program.
 const MAX_REGEXES: usize = 1000;
 
 /// A TOML text and where it came from.
-pub(super) struct Document<'a> {
+pub(crate) struct Document<'a> {
     origin: &'a str,
     root: DeValue<'a>,
     line_starts: Vec<usize>,
@@ -55,7 +55,7 @@ fn line_at(line_starts: &[usize], offset: usize) -> usize {
 
 /// A value from a TOML text, a variable or a flag.
 #[derive(Clone)]
-pub(super) struct Value<'a> {
+pub(crate) struct Value<'a> {
     /// The path to it, such as `contract.launches`.
     key: String,
     form: Form<'a>,
@@ -285,9 +285,9 @@ impl<'a> Value<'a> {
 }
 
 /// [`Pattern::kernel`] or [`Pattern::region`].
-pub(super) type Compile = fn(&str) -> Result<Pattern, regex::Error>;
+pub(crate) type Compile = fn(&str) -> Result<Pattern, regex::Error>;
 
 /// The value of `key` among a table's entries.
-pub(super) fn find<'e, 'a>(entries: &'e [(&str, Value<'a>)], key: &str) -> Option<&'e Value<'a>> {
+pub(crate) fn find<'e, 'a>(entries: &'e [(&str, Value<'a>)], key: &str) -> Option<&'e Value<'a>> {
     entries.iter().rev().find(|(name, _)| *name == key).map(|(_, value)| value)
 }

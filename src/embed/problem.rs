@@ -1,7 +1,8 @@
 //! Why a call of the embedding API did not do what it was asked.
 
 use crate::config::ConfigError;
-use crate::report::{Finding, Rule};
+use crate::report::Finding;
+use crate::rules;
 
 #[derive(Clone, Debug)]
 pub enum Problem {
@@ -25,9 +26,9 @@ impl Problem {
     /// Stands in for the verdict that could not be reached. Users cannot turn these rules off.
     pub fn to_finding(&self) -> Finding {
         let rule = match self {
-            Self::Invalid(_) => Rule::BadInput,
-            Self::NotActive(_) => Rule::NotLoaded,
-            Self::Internal(_) => Rule::GuardFailed,
+            Self::Invalid(_) => rules::BAD_INPUT,
+            Self::NotActive(_) => rules::NOT_LOADED,
+            Self::Internal(_) => rules::GUARD_FAILED,
         };
         Finding::new(rule, self.message())
     }

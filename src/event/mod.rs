@@ -6,15 +6,17 @@
 
 mod call;
 mod dispatch;
+mod hip;
 mod kernel;
 mod name;
 mod source;
 
 pub use call::{ApiCall, CallSite, Domain, Effect, Effects, Function, GraphStep, SourceLine};
 pub use dispatch::{Agent, Copy, Counter, Counting, Direction, Dispatch, Origin, Span, Window};
+pub use hip::*;
 pub use kernel::{CodeObject, HELPER_PREFIX, KernelSymbol, demangle, is_helper};
 pub use name::{AUTOGRAD_PREFIX, Name};
-pub use source::{Coverage, Source};
+pub use source::{Coverage, Evidence, Source, coverage_of};
 
 macro_rules! ids {
     ($($(#[$doc:meta])* $name:ident($raw:ty);)*) => {$(
@@ -51,6 +53,8 @@ ids! {
     CopyId(u64);
     /// A Python function or user region. The source numbers them densely from 0.
     FunctionId(u32);
+    /// A call stack, which its source stores once. 0 is no stack.
+    StackId(u32);
 }
 
 /// Nanoseconds on `CLOCK_BOOTTIME`, the SDK's clock. It is 0 where nothing needed the clock to be read.
@@ -98,6 +102,7 @@ pub enum Event {
     /// Profiling was paused or resumed.
     Gate(Window),
 
+    Call(HipCall),
     /// A kernel launch call returned without a dispatch on its thread; `status` is its `hipError_t`.
     /// A launch that did dispatch shows as [`Origin::Launch`] alone, which saves an event on the hot path.
     LaunchReturned {

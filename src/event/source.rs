@@ -1,5 +1,7 @@
 //! Where events come from, and what that source can show.
 
+use enumset::{EnumSet, EnumSetType};
+
 /// How the stream of events relates to the program's life.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Source {
@@ -20,27 +22,37 @@ impl Source {
     }
 }
 
-/// The kinds of event that a source sends. Their absence is evidence only where the flag is set.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Coverage {
-    pub dispatches: bool,
+/// A kind of thing that a source can show.
+#[derive(Debug, EnumSetType)]
+pub enum Evidence {
+    Dispatches,
     /// Dispatch ids are the SDK's own, not numbers that a reader made up.
-    pub dispatch_ids: bool,
+    DispatchIds,
     /// Dispatches carry their start and end.
-    pub times: bool,
+    Times,
     /// Launch calls and graph capture.
-    pub launch_calls: bool,
-    /// Which graph each replay ran.
-    pub graphs: bool,
-    /// The HIP calls that sync, allocate or copy.
-    pub effects: bool,
-    pub code_loads: bool,
-    pub ranges: bool,
+    LaunchCalls,
+    /// The HIP calls that sync, allocate or copy, by name at least.
+    Effects,
+    /// HIP calls whole: with their pointers, streams, kernels, statuses and stacks.
+    Calls,
+    CodeLoads,
+    Ranges,
     /// Pause and resume.
-    pub gate: bool,
+    Gate,
     /// Copies by DMA engines.
-    pub copies: bool,
+    Copies,
     /// Python calls.
-    pub functions: bool,
-    pub faults: bool,
+    Functions,
+    Faults,
+    /// The process as it runs: its clock, and what never ends, which no file has a row for.
+    Process,
+}
+
+/// What a source shows. An event's absence is evidence only if its kind is in the set.
+pub type Coverage = EnumSet<Evidence>;
+
+/// The kinds that are paired with `true`.
+pub fn coverage_of(kinds: impl IntoIterator<Item = (Evidence, bool)>) -> Coverage {
+    kinds.into_iter().filter_map(|(kind, is_shown)| is_shown.then_some(kind)).collect()
 }

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use std::{fs, io, panic, thread};
 
 use crate::report::store::{SUFFIX, read_report};
-use crate::report::{Finding, Report, Rule};
+use crate::report::{Finding, Report};
+use crate::rules;
 
 /// When a launcher starts `run` itself many times, each copy works in `<output>/task-<N>`.
 pub const TASK_PREFIX: &str = "task-";
@@ -30,7 +31,7 @@ pub fn read_folder(dir: &Path) -> io::Result<Folder> {
         match result {
             Ok(report) => folder.reports.push(report),
             Err(cause) => folder.problems.push(
-                Finding::new(Rule::BadInput, cause.to_string())
+                Finding::new(rules::BAD_INPUT, cause.to_string())
                     .help("copy it again from the machine that wrote it, or move it out of the folder"),
             ),
         }

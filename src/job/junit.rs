@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Summary;
 use crate::report::text::{self, Style};
-use crate::report::{Finding, Rule, Severity, Verdict};
+use crate::report::{Finding, RuleId, Severity, Verdict};
 
 struct Case {
     name: &'static str,
@@ -19,7 +19,7 @@ struct Case {
 /// `suite` names the job, as the program's name does.
 pub fn junit(summary: &Summary, suite: &str) -> String {
     let found = summary.findings.iter().map(|finding| finding.rule);
-    let rules: BTreeSet<Rule> = summary.examined.keys().copied().chain(found).collect();
+    let rules: BTreeSet<RuleId> = summary.examined.keys().copied().chain(found).collect();
     let mut cases = vec![job_case(summary)];
     cases.extend(rules.into_iter().map(|rule| rule_case(summary, rule)));
 
@@ -55,20 +55,26 @@ fn job_case(summary: &Summary) -> Case {
     Case { name: "verdict", verdict: summary.verdict, is_skipped: false, seconds, body }
 }
 
-fn rule_case(summary: &Summary, rule: Rule) -> Case {
+fn rule_case(summary: &Summary, rule: RuleId) -> Case {
     let findings: Vec<Finding> = summary.findings.iter().filter(|it| it.rule == rule).cloned().collect();
     let verdict = Verdict::of(&findings);
     let examined = summary.examined.get(&rule).copied().flatten().unwrap_or(0);
     let lines: Vec<String> = findings.iter().map(|it| text::finding(it, Style::PLAIN)).collect();
     let body = match findings.first() {
         Some(first) if first.severity > Severity::Warning => {
-            problem(verdict, rule.id(), &first.message, &lines.join("\n"))
+            problem(verdict, rule.as_str(), &first.message, &lines.join("\n"))
         }
         Some(_) => output(&lines.join("\n")),
         None if examined == 0 => "      <skipped message=\"nothing to examine\"/>\n".to_owned(),
         None => output(&format!("examined: {examined}")),
     };
-    Case { name: rule.id(), verdict, is_skipped: findings.is_empty() && examined == 0, seconds: 0.0, body }
+    Case {
+        name: rule.as_str(),
+        verdict,
+        is_skipped: findings.is_empty() && examined == 0,
+        seconds: 0.0,
+        body,
+    }
 }
 
 fn problem(verdict: Verdict, kind: &str, message: &str, content: &str) -> String {

@@ -8,7 +8,8 @@ use std::mem;
 
 use super::{ProcessRow, Summary, label, ranks};
 use crate::report::text::quantity;
-use crate::report::{Baseline, Ending, FORMAT, Finding, Place, Report, Rule, Verdict};
+use crate::report::{Baseline, Ending, FORMAT, Finding, Place, Report, Rule, RuleId, Verdict};
+use crate::rules;
 
 /// How many other sources of a folded finding are named.
 const SOURCES_NAMED: usize = 3;
@@ -23,10 +24,9 @@ pub fn merge(mut reports: Vec<Report>, extra: Vec<Finding>) -> Summary {
     let of_ranks = ranks::check(&reports, &mut summary.examined);
     let used = Used::by(&reports);
     // With a report lost or cut short, nobody can say that there was no work.
-    let is_explained = extra
-        .iter()
-        .any(|finding| matches!(finding.rule, Rule::NotLoaded | Rule::BadInput | Rule::Incomplete))
-        || reports.iter().any(|report| report.ending == Ending::Running);
+    let is_explained = extra.iter().any(|finding| {
+        [rules::NOT_LOADED.id, rules::BAD_INPUT.id, rules::INCOMPLETE.id].contains(&finding.rule)
+    }) || reports.iter().any(|report| report.ending == Ending::Running);
     let no_work = (!is_explained && !reports.iter().any(|report| report.did_work)).then(|| no_work(&reports));
 
     let has_many = reports.len() > 1;
@@ -71,8 +71,10 @@ impl Used {
     fn answers(&self, finding: &Finding) -> bool {
         let Place { contract, region, entry, .. } = &finding.place;
         match finding.rule {
-            Rule::ContractUnused => contract.as_ref().is_some_and(|it| self.contracts.contains(it)),
-            Rule::ContractBaseline => {
+            rule if rule == rules::CONTRACT_UNUSED => {
+                contract.as_ref().is_some_and(|it| self.contracts.contains(it))
+            }
+            rule if rule == rules::CONTRACT_BASELINE => {
                 entry.is_none() && region.as_ref().is_some_and(|it| self.regions.contains(it))
             }
             _ => false,
@@ -82,18 +84,20 @@ impl Used {
 
 /// Takes the findings of one process that hold for the whole job.
 fn findings_that_count(report: &mut Report, used: &Used) -> Vec<Finding> {
+    /// These do not depend on GPU work, or they put it in doubt that there was none.
+    const WITHOUT_WORK: [Rule; 5] =
+        [rules::BAD_INPUT, rules::GUARD_FAILED, rules::EVENTS_DROPPED, rules::GPU_FAULT, rules::HANG];
     let mut findings = mem::take(&mut report.findings);
     findings.retain(|finding| match finding.rule {
-        Rule::NoGpuWork => false,
-        // These do not depend on GPU work, or they put it in doubt that there was none.
-        Rule::BadInput | Rule::GuardFailed | Rule::EventsDropped | Rule::GpuFault | Rule::Hang => true,
-        Rule::Incomplete => report.did_work || report.ending == Ending::Running,
+        rule if rule == rules::NO_GPU_WORK => false,
+        rule if WITHOUT_WORK.iter().any(|&own| rule == own) => true,
+        rule if rule == rules::INCOMPLETE => report.did_work || report.ending == Ending::Running,
         _ => report.did_work && !used.answers(finding),
     });
     // A snapshot lags its process, so one that shows no work proves nothing either.
-    if report.ending == Ending::Running && !findings.iter().any(|finding| finding.rule == Rule::Incomplete) {
+    if report.ending == Ending::Running && !findings.iter().any(|finding| finding.rule == rules::INCOMPLETE) {
         findings.push(
-            Finding::new(Rule::Incomplete, "the process left no final report")
+            Finding::new(rules::INCOMPLETE, "the process left no final report")
                 .help("it was killed, crashed or is still running"),
         );
     }
@@ -102,17 +106,19 @@ fn findings_that_count(report: &mut Report, used: &Used) -> Vec<Finding> {
 
 fn no_work(reports: &[Report]) -> Finding {
     match reports {
-        [] => Finding::new(Rule::NotLoaded, "no process left a report").help(
+        [] => Finding::new(rules::NOT_LOADED, "no process left a report").help(
             "a process writes its report only if `output` is set; `rocprof-guard doctor` checks the rest",
         ),
         [only] => {
-            let own = only.findings.iter().find(|finding| finding.rule == Rule::NoGpuWork).cloned();
+            let own = only.findings.iter().find(|finding| finding.rule == rules::NO_GPU_WORK).cloned();
             own.unwrap_or_else(|| {
-                Finding::new(Rule::NoGpuWork, format!("{} did no GPU work", label(&only.process)))
+                Finding::new(rules::NO_GPU_WORK, format!("{} did no GPU work", label(&only.process)))
             })
         }
-        _ => Finding::new(Rule::NoGpuWork, format!("none of {} processes did any GPU work", reports.len()))
-            .help("check that the job found a GPU, and did not skip its tests or fall back to the CPU"),
+        _ => {
+            Finding::new(rules::NO_GPU_WORK, format!("none of {} processes did any GPU work", reports.len()))
+                .help("check that the job found a GPU, and did not skip its tests or fall back to the CPU")
+        }
     }
 }
 
@@ -195,7 +201,7 @@ impl Summary {
         self.fold_tables();
     }
 
-    fn add_examined(&mut self, rule: Rule, count: Option<u64>) {
+    fn add_examined(&mut self, rule: RuleId, count: Option<u64>) {
         let sum = self.examined.entry(rule).or_default();
         if let Some(count) = count {
             add(sum.get_or_insert(0), count);

@@ -6,7 +6,8 @@ use std::ops::RangeInclusive;
 
 use crate::event::is_helper;
 use crate::report::text::{quantity, short_name};
-use crate::report::{Ending, Finding, Place, Report, Rule};
+use crate::report::{Ending, Finding, Place, Report, RuleId};
+use crate::rules;
 
 /// How many stretches of ranks, groups of ranks or kernels a finding names.
 const NAMED: usize = 8;
@@ -14,14 +15,14 @@ const NAMED: usize = 8;
 /// Launches by kernel name.
 type Launches<'a> = BTreeMap<&'a str, u64>;
 
-pub(super) fn check(reports: &[Report], examined: &mut BTreeMap<Rule, Option<u64>>) -> Vec<Finding> {
+pub(super) fn check(reports: &[Report], examined: &mut BTreeMap<RuleId, Option<u64>>) -> Vec<Finding> {
     let Some(world_size) = reports.iter().filter_map(|it| it.process.rank.and(it.process.world_size)).max()
     else {
         return Vec::new();
     };
     let launches = launches_by_rank(reports);
-    examined.insert(Rule::RankMissing, Some(world_size.into()));
-    examined.insert(Rule::RankDiffers, Some(launches.len() as u64));
+    examined.insert(rules::RANK_MISSING.id, Some(world_size.into()));
+    examined.insert(rules::RANK_DIFFERS.id, Some(launches.len() as u64));
     missing(reports, world_size).into_iter().chain(differing(&launches)).collect()
 }
 
@@ -37,7 +38,7 @@ fn missing(reports: &[Report], world_size: u32) -> Option<Finding> {
         next = rank.saturating_add(1);
     }
     (!gaps.is_empty()).then(|| {
-        Finding::new(Rule::RankMissing, format!("no report from {} of {world_size}", name_ranks(&gaps)))
+        Finding::new(rules::RANK_MISSING, format!("no report from {} of {world_size}", name_ranks(&gaps)))
             .times(u64::from(world_size) - present.len() as u64)
             .help(
                 "every machine needs the guard's variables and one shared output folder; \
@@ -90,7 +91,7 @@ fn difference(ranks: &[u32], launches: &Launches, rest: &[u32], usual: &Launches
         kernels.into_iter().filter(|it| count(launches, it) != count(usual, it)).collect();
     let odd = name_ranks(&stretches(ranks));
     let message = format!("the launch counts of {odd} differ from those of {}", name_ranks(&stretches(rest)));
-    let mut finding = Finding::new(Rule::RankDiffers, message)
+    let mut finding = Finding::new(rules::RANK_DIFFERS, message)
         .times(ranks.len() as u64)
         .at(Place { kernel: changed.first().map(|&name| name.into()), source: Some(odd), ..Place::default() })
         .help(

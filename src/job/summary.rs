@@ -11,9 +11,10 @@ use serde::{Deserialize, Serialize};
 use crate::config::Rules;
 use crate::report::store::{read_versioned, write_atomically};
 use crate::report::{
-    ContractUse, CounterTotals, Ending, FORMAT, Finding, InFlight, KernelTotals, Process, RegionTotals, Rule,
-    Severity, SuppressionUse, Totals, Verdict,
+    ContractUse, CounterTotals, Ending, FORMAT, Finding, InFlight, KernelTotals, Process, RegionTotals,
+    RuleId, Severity, SuppressionUse, Totals, Verdict,
 };
+use crate::rules;
 
 pub const SUMMARY_FILE: &str = "summary.json";
 
@@ -31,7 +32,7 @@ pub struct Summary {
     /// Processes that ended in good order without any GPU work.
     pub idle_processes: u64,
     /// How many things each rule looked at; null if no process applied it.
-    pub examined: BTreeMap<Rule, Option<u64>>,
+    pub examined: BTreeMap<RuleId, Option<u64>>,
     pub contracts: Vec<ContractUse>,
     pub suppressions: Vec<SuppressionUse>,
     /// Most launched first.
@@ -76,7 +77,7 @@ pub struct Attempt {
     pub exit_status: i32,
     pub seconds: f64,
     /// The rules that kept it from passing.
-    pub rules: Vec<Rule>,
+    pub rules: Vec<RuleId>,
     /// Where its reports were kept, relative to the summary.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub folder: Option<String>,
@@ -84,7 +85,7 @@ pub struct Attempt {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FailureRate {
-    pub rule: Rule,
+    pub rule: RuleId,
     /// How many attempts it kept from passing.
     pub attempts: u64,
     /// The same, as a share of all attempts.
@@ -97,7 +98,7 @@ impl Summary {
     pub fn pending(command: &str) -> Self {
         let mut summary = Self { format: FORMAT, command: Some(command.to_owned()), ..Self::default() };
         let message = "the job is still running, or rocprof-guard was stopped before its verdict";
-        summary.add(Finding::new(Rule::Incomplete, message));
+        summary.add(Finding::new(rules::INCOMPLETE, message));
         summary
     }
 
@@ -107,16 +108,16 @@ impl Summary {
         let have_all_ended = self.processes.iter().all(|row| row.ending != Ending::Running);
         self.findings.iter().filter(move |finding| {
             self.command.is_some()
-                && (matches!(finding.rule, Rule::Timeout | Rule::CommandFailed | Rule::Flaky)
-                    || finding.rule == Rule::Incomplete && have_all_ended
+                && ([rules::TIMEOUT.id, rules::COMMAND_FAILED.id, rules::FLAKY.id].contains(&finding.rule)
+                    || finding.rule == rules::INCOMPLETE && have_all_ended
                     || self.failure_rates.iter().any(|row| row.rule == finding.rule))
         })
     }
 
     /// For a summary that is known to cover only some of a job's ranks.
     pub fn leave_out_other_ranks(&mut self) {
-        self.findings.retain(|finding| finding.rule != Rule::RankMissing);
-        self.examined.remove(&Rule::RankMissing);
+        self.findings.retain(|finding| finding.rule != rules::RANK_MISSING);
+        self.examined.remove(&rules::RANK_MISSING.id);
         self.judge();
     }
 
@@ -129,11 +130,11 @@ impl Summary {
     /// Applies the user's severities and suppressions to the findings that only a job can have. Each process
     /// has already applied them to its own.
     pub fn adjust(&mut self, rules: &Rules) {
-        for rule in [Rule::RankMissing, Rule::RankDiffers, Rule::Flaky] {
+        for rule in [rules::RANK_MISSING, rules::RANK_DIFFERS, rules::FLAKY] {
             let (mut own, others): (Vec<_>, _) =
                 self.findings.drain(..).partition(|found| found.rule == rule);
             self.findings = others;
-            if let Some(&severity) = rules.severities.get(&rule) {
+            if let Some(&severity) = rules.severities.get(&rule.id) {
                 own.iter_mut().for_each(|finding| finding.severity = severity);
             }
             own.retain(|finding| finding.severity != Severity::Off && !self.suppress(rules, finding));
@@ -171,9 +172,9 @@ impl Summary {
     }
 
     /// The rules that keep the job from passing.
-    pub fn broken_rules(&self) -> Vec<Rule> {
+    pub fn broken_rules(&self) -> Vec<RuleId> {
         let heavy = self.findings.iter().filter(|finding| finding.severity > Severity::Warning);
-        let mut rules: Vec<Rule> = heavy.map(|finding| finding.rule).collect();
+        let mut rules: Vec<RuleId> = heavy.map(|finding| finding.rule).collect();
         rules.sort();
         rules.dedup();
         rules

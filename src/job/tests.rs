@@ -6,6 +6,7 @@ use crate::config::Rules;
 use crate::report::store::write_report;
 use crate::report::text::Style;
 use crate::report::*;
+use crate::rules;
 
 fn worker(pid: u32, launches: u64) -> Report {
     Report {
@@ -15,7 +16,7 @@ fn worker(pid: u32, launches: u64) -> Report {
         ending: Ending::Finalized,
         did_work: true,
         process: Process { host: "node".into(), pid, program: "app".into(), ..Process::default() },
-        examined: [(Rule::DispatchUnfinished, Some(launches)), (Rule::CounterZero, None)].into(),
+        examined: [(rules::DISPATCH_UNFINISHED.id, Some(launches)), (rules::COUNTER_ZERO.id, None)].into(),
         kernels: vec![KernelTotals { name: "add".into(), launches, time_ns: 5 }],
         ..Report::default()
     }
@@ -29,7 +30,7 @@ fn rank(rank: u32, world_size: u32, launches: u64) -> Report {
 
 fn idle(pid: u32) -> Report {
     let findings =
-        vec![Finding::new(Rule::NoGpuWork, "none"), Finding::new(Rule::ContractLaunches, "0 of 5")];
+        vec![Finding::new(rules::NO_GPU_WORK, "none"), Finding::new(rules::CONTRACT_LAUNCHES, "0 of 5")];
     Report { did_work: false, findings, kernels: Vec::new(), ..worker(pid, 0) }
 }
 
@@ -42,11 +43,15 @@ fn with_contract(mut report: Report, judged: u64) -> Report {
     let contract = "guard.toml:3".to_owned();
     report.contracts.push(ContractUse { contract: contract.clone(), judged, ..ContractUse::default() });
     let place = Place { contract: Some(contract), ..Place::default() };
-    report.findings.extend((judged == 0).then(|| Finding::new(Rule::ContractUnused, "never ran").at(place)));
+    report
+        .findings
+        .extend((judged == 0).then(|| Finding::new(rules::CONTRACT_UNUSED, "never ran").at(place)));
     report
 }
 
-fn rules_found(reports: Vec<Report>) -> Vec<Rule> {
+const NOTHING: [RuleId; 0] = [];
+
+fn rules_found(reports: Vec<Report>) -> Vec<RuleId> {
     merge(reports, Vec::new()).findings.iter().map(|finding| finding.rule).collect()
 }
 
@@ -56,52 +61,55 @@ fn launches_add_up_and_idle_processes_are_left_out() {
     assert_eq!((summary.verdict, summary.totals.enqueued), (Verdict::Pass, 15));
     assert_eq!((summary.processes.len(), summary.idle_processes), (2, 1));
     assert_eq!(summary.kernels, [KernelTotals { name: "add".into(), launches: 15, time_ns: 10 }]);
-    assert_eq!(summary.examined, [(Rule::DispatchUnfinished, Some(15)), (Rule::CounterZero, None)].into());
+    assert_eq!(
+        summary.examined,
+        [(rules::DISPATCH_UNFINISHED.id, Some(15)), (rules::COUNTER_ZERO.id, None)].into()
+    );
     assert_eq!(summary.text(Style::PLAIN).lines().count(), 1);
 }
 
 #[test]
 fn a_job_without_evidence_is_inconclusive() {
-    assert_eq!(rules_found(Vec::new()), [Rule::NotLoaded]);
-    assert_eq!(rules_found(vec![idle(1)]), [Rule::NoGpuWork]);
-    assert_eq!(rules_found(vec![idle(1), idle(2)]), [Rule::NoGpuWork]);
-    let broken = with(idle(2), Finding::new(Rule::GuardFailed, "panic"));
-    assert_eq!(rules_found(vec![worker(1, 1), broken]), [Rule::GuardFailed]);
+    assert_eq!(rules_found(Vec::new()), [rules::NOT_LOADED.id]);
+    assert_eq!(rules_found(vec![idle(1)]), [rules::NO_GPU_WORK.id]);
+    assert_eq!(rules_found(vec![idle(1), idle(2)]), [rules::NO_GPU_WORK.id]);
+    let broken = with(idle(2), Finding::new(rules::GUARD_FAILED, "panic"));
+    assert_eq!(rules_found(vec![worker(1, 1), broken]), [rules::GUARD_FAILED.id]);
 }
 
 #[test]
 fn a_snapshot_is_never_a_pass_even_if_it_shows_no_work() {
     for report in [worker(2, 3), idle(2)] {
         let snapshot = Report { ending: Ending::Running, ..report };
-        assert_eq!(rules_found(vec![worker(1, 1), snapshot.clone()]), [Rule::Incomplete]);
-        assert_eq!(rules_found(vec![snapshot]), [Rule::Incomplete]);
+        assert_eq!(rules_found(vec![worker(1, 1), snapshot.clone()]), [rules::INCOMPLETE.id]);
+        assert_eq!(rules_found(vec![snapshot]), [rules::INCOMPLETE.id]);
     }
 }
 
 #[test]
 fn a_contract_is_unused_only_if_no_process_judged_it() {
-    assert_eq!(rules_found(vec![with_contract(worker(1, 1), 0), with_contract(worker(2, 1), 4)]), []);
+    assert_eq!(rules_found(vec![with_contract(worker(1, 1), 0), with_contract(worker(2, 1), 4)]), NOTHING);
     let nobody =
         vec![with_contract(worker(1, 1), 0), with_contract(worker(2, 1), 0), with_contract(idle(3), 1)];
-    assert_eq!(rules_found(nobody), [Rule::ContractUnused]);
+    assert_eq!(rules_found(nobody), [rules::CONTRACT_UNUSED.id]);
 }
 
 #[test]
 fn a_baselines_region_is_missed_only_if_no_process_ran_it() {
     let in_step = |entry| {
         let place = Place { region: Some("step".into()), entry, ..Place::default() };
-        with(worker(1, 1), Finding::new(Rule::ContractBaseline, "differs").at(place))
+        with(worker(1, 1), Finding::new(rules::CONTRACT_BASELINE, "differs").at(place))
     };
     let regions = vec![RegionTotals { name: "step".into(), entries: 1, ..RegionTotals::default() }];
     let ran_it = Report { regions, ..worker(2, 1) };
-    assert_eq!(rules_found(vec![in_step(None), ran_it.clone()]), []);
-    assert_eq!(rules_found(vec![in_step(None), worker(2, 1)]), [Rule::ContractBaseline]);
-    assert_eq!(rules_found(vec![in_step(Some(1)), ran_it]), [Rule::ContractBaseline]);
+    assert_eq!(rules_found(vec![in_step(None), ran_it.clone()]), NOTHING);
+    assert_eq!(rules_found(vec![in_step(None), worker(2, 1)]), [rules::CONTRACT_BASELINE.id]);
+    assert_eq!(rules_found(vec![in_step(Some(1)), ran_it]), [rules::CONTRACT_BASELINE.id]);
 }
 
 #[test]
 fn the_same_finding_in_many_processes_is_folded_and_names_them() {
-    let reports = (0..6).map(|n| with(rank(n, 6, 1), Finding::new(Rule::LaunchLost, "lost").times(2)));
+    let reports = (0..6).map(|n| with(rank(n, 6, 1), Finding::new(rules::LAUNCH_LOST, "lost").times(2)));
     let summary = merge(reports.rev().collect(), Vec::new());
     let [finding] = &summary.findings[..] else { panic!("{summary:?}") };
     assert_eq!((finding.count, finding.place.source.as_deref()), (12, Some("rank 0 (pid 100 on node)")));
@@ -126,7 +134,7 @@ fn the_rank_that_differs_from_the_rest_is_named() {
     let summary = merge(job([9, 10, 10, 10]), Vec::new());
     assert_eq!(summary.findings[0].message, "the launch counts of rank 0 differ from those of ranks 1-3");
     assert_eq!(summary.findings[0].details, ["add: 9 launches against 10"]);
-    assert_eq!(rules_found(job([1, 2, 3, 4])), []);
+    assert_eq!(rules_found(job([1, 2, 3, 4])), NOTHING);
 
     let mut with_copies = job([7; 4]);
     with_copies[2].kernels.push(KernelTotals {
@@ -134,7 +142,7 @@ fn the_rank_that_differs_from_the_rest_is_named() {
         launches: 1,
         time_ns: 0,
     });
-    assert_eq!(rules_found(with_copies), []);
+    assert_eq!(rules_found(with_copies), NOTHING);
 }
 
 #[test]
@@ -146,8 +154,8 @@ fn users_can_change_the_weight_of_a_jobs_findings() {
         summary.verdict
     };
     assert_eq!(verdict(None), Verdict::Inconclusive);
-    assert_eq!(verdict(Some((Rule::RankMissing, Severity::Off))), Verdict::Pass);
-    assert_eq!(verdict(Some((Rule::RankDiffers, Severity::Error))), Verdict::Fail);
+    assert_eq!(verdict(Some((rules::RANK_MISSING.id, Severity::Off))), Verdict::Pass);
+    assert_eq!(verdict(Some((rules::RANK_DIFFERS.id, Severity::Error))), Verdict::Fail);
 }
 
 #[test]
@@ -171,7 +179,7 @@ fn a_folder_gives_its_reports_and_names_those_it_cannot_read() {
 
     let Folder { reports, problems } = read_folder(dir.path()).unwrap();
     let summary = merge(reports, problems);
-    assert_eq!((summary.totals.enqueued, summary.broken_rules()), (151, vec![Rule::BadInput]));
+    assert_eq!((summary.totals.enqueued, summary.broken_rules()), (151, vec![rules::BAD_INPUT.id]));
     assert!(summary.findings[0].message.contains("node-999.guard.json"));
     summary.write(dir.path()).unwrap();
     assert_eq!(Summary::read(dir.path()).unwrap(), summary);
@@ -180,8 +188,8 @@ fn a_folder_gives_its_reports_and_names_those_it_cannot_read() {
 #[test]
 fn junit_has_a_case_for_each_rule_and_keeps_names_as_text() {
     let name = "k<\"a\" & ]]>\u{1b}\u{ffff}";
-    let failed = with(worker(1, 2), Finding::new(Rule::Hang, name).detail(name));
-    let xml = junit(&merge(vec![failed], vec![Finding::new(Rule::BadInput, "cut short")]), name);
+    let failed = with(worker(1, 2), Finding::new(rules::HANG, name).detail(name));
+    let xml = junit(&merge(vec![failed], vec![Finding::new(rules::BAD_INPUT, "cut short")]), name);
     let document = roxmltree::Document::parse(&xml).unwrap();
     let cases = document.descendants().filter(|node| node.has_tag_name("testcase"));
     let outcomes: Vec<_> = cases

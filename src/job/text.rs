@@ -2,7 +2,7 @@
 
 use super::{Attempt, Summary};
 use crate::report::text::{self, PREFIX, Style, quantity};
-use crate::report::{Report, Rule, Verdict};
+use crate::report::{Report, RuleId, Verdict};
 
 /// More than this would bury the verdict; `summary.json` has them all.
 const FINDINGS_SHOWN: usize = 20;
@@ -49,7 +49,7 @@ impl Summary {
     }
 
     fn failure_table(&self) -> Vec<String> {
-        let Some(width) = self.failure_rates.iter().map(|row| row.rule.id().len()).max() else {
+        let Some(width) = self.failure_rates.iter().map(|row| row.rule.as_str().len()).max() else {
             return Vec::new();
         };
         let mut lines = vec![
@@ -68,7 +68,7 @@ impl Attempt {
     /// Such as "attempt 2: fail (hang), status 86 after 1.5 s".
     pub fn line(&self) -> String {
         let Self { number, exit_status, seconds, .. } = self;
-        let rules: Vec<&str> = self.rules.iter().copied().map(Rule::id).collect();
+        let rules: Vec<&str> = self.rules.iter().copied().map(RuleId::as_str).collect();
         let rules = if rules.is_empty() { String::new() } else { format!(" ({})", rules.join(", ")) };
         format!("attempt {number}: {}{rules}, status {exit_status} after {seconds:.1} s", self.verdict.name())
     }

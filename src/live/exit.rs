@@ -12,7 +12,8 @@ use libloading::os::unix::Library;
 use super::session::Session;
 use super::{Guard, ffi, say, tracer, worker};
 use crate::event::{Event, Source};
-use crate::report::{BAD_USAGE, Ending, Report, Rule, Verdict};
+use crate::report::{BAD_USAGE, Ending, Report, Verdict};
+use crate::rules;
 
 /// Completions trail the program's own synchronise.
 const SETTLE_LIMIT: Duration = Duration::from_secs(1);
@@ -204,7 +205,7 @@ pub fn flush_stdout() {
 pub fn refuse(reason: impl Display) -> ! {
     say(format_args!("error: {reason}"));
     if let Some(guard) = own_guard() {
-        let finding = crate::report::Finding::new(Rule::BadInput, reason.to_string());
+        let finding = crate::report::Finding::new(rules::BAD_INPUT, reason.to_string());
         guard.take_turn(|session, _| -> () {
             session.with_checker(|checker| checker.add(finding));
             session.begin_exit();
@@ -233,7 +234,7 @@ fn report_stop(guard: &Guard, session: &mut Session) -> Report {
 /// Ends a process that would never end by itself.
 pub fn stop(guard: &Guard, session: &mut Session) -> ! {
     let report = report_stop(guard, session);
-    let is_hang = report.findings.iter().any(|finding| finding.rule == Rule::Hang);
+    let is_hang = report.findings.iter().any(|finding| finding.rule == rules::HANG);
     if let Some(signal) = guard.settings().hang_signal.filter(|_| is_hang) {
         // SAFETY: it takes no pointer. It is for the process, because this thread blocks all signals.
         unsafe { libc::kill(libc::getpid(), signal) };

@@ -21,7 +21,7 @@ use super::steps::Step;
 use super::{CATALOG, CURRENT, ffi, tracer, worker};
 use crate::check::{Checker, Mark, ScopeId};
 use crate::config::{Contract, Rules, Settings, Threads};
-use crate::event::{Coverage, Event, Source};
+use crate::event::{Coverage, Event, Evidence, Source, coverage_of};
 use crate::report::{Ending, Finding};
 
 /// The checker can be stuck in a write, to a full pipe for one. The program must outlive that.
@@ -213,9 +213,12 @@ impl Guard {
     }
 
     pub fn coverage(&self) -> Coverage {
-        let own_regions = Coverage { ranges: true, ..Coverage::default() };
-        let coverage = tracer().map_or(own_regions, |tracer| tracer.coverage());
-        Coverage { functions: self.watches_functions.load(SeqCst), ..coverage }
+        let traced = tracer().map_or(Evidence::Ranges.into(), |tracer| tracer.coverage());
+        traced
+            | coverage_of([
+                (Evidence::Process, true),
+                (Evidence::Functions, self.watches_functions.load(SeqCst)),
+            ])
     }
 
     /// Brings the subscriptions up to what is needed, and tells the checker what they cover.

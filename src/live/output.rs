@@ -12,7 +12,8 @@ use crate::config::{Settings, save_baseline};
 use crate::event::{Event, Source};
 use crate::formats::export::Exporter;
 use crate::report::text::{self, PREFIX, Style, printable};
-use crate::report::{Finding, Process, Report, Rule, store};
+use crate::report::{Finding, Process, Report, store};
+use crate::rules;
 
 /// Writes a message of the guard's own on stderr.
 pub fn say(message: impl Display) {
@@ -71,7 +72,7 @@ impl Output {
     pub fn print_finding(&self, finding: &Finding) {
         let mut text = text::finding(finding, self.style);
         // The job's summary has it in full. After a hang, that may never come.
-        if self.own_path.is_some() && !self.has_complained && finding.rule != Rule::Hang {
+        if self.own_path.is_some() && !self.has_complained && finding.rule != rules::HANG {
             text.truncate(text.find('\n').unwrap_or(text.len()));
         }
         write_line(text);

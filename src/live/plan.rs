@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicU64;
 use crate::config::{Contract, Rules, Settings, variable_name};
 use crate::event::Effect;
 use crate::report::Rule;
+use crate::rules;
 
 /// The subscriptions that are started only on demand, because each costs the program time in the SDK.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -74,17 +75,17 @@ impl Plan {
 
     fn work_out_needs(&self) -> Needs {
         let severity =
-            |rule: &Rule| self.layers.iter().rev().find(|rules| rules.severities.contains_key(rule));
+            |rule: &Rule| self.layers.iter().rev().find(|rules| rules.severities.contains_key(&rule.id));
         let any_on =
-            |rules: &[Rule]| rules.iter().any(|rule| severity(rule).is_none_or(|set| set.is_on(*rule)));
+            |rules: &[Rule]| rules.iter().any(|rule| severity(rule).is_none_or(|set| set.is_on(rule.id)));
         let is_asked = !self.terms.is_empty() || self.exports() || self.settings.baseline.is_some();
         let budgets = || self.terms.iter().flat_map(|term| term.contract.budgets.keys());
         Needs {
             calls: is_asked
                 || !self.settings.trace_dispatches
-                || any_on(&[Rule::LaunchLost, Rule::LaunchFailed, Rule::GraphReplay, Rule::Hang]),
+                || any_on(&[rules::LAUNCH_LOST, rules::LAUNCH_FAILED, rules::GRAPH_REPLAY, rules::HANG]),
             effects: budgets().any(|&effect| effect != Effect::CodeLoad),
-            ranges: is_asked || any_on(&[Rule::RegionUnbalanced, Rule::Hang]),
+            ranges: is_asked || any_on(&[rules::REGION_UNBALANCED, rules::HANG]),
         }
     }
 

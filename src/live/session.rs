@@ -9,7 +9,8 @@ use super::queue::Queue;
 use super::{call_site, ffi};
 use crate::check::Checker;
 use crate::event::{Coverage, Event, Source};
-use crate::report::{Ending, FORMAT, Finding, Report, Rule, Severity, Verdict};
+use crate::report::{Ending, FORMAT, Finding, Report, Severity, Verdict};
+use crate::rules;
 
 /// With the checker thread's longest nap, this keeps a stored report well under a second old.
 const REFRESH_INTERVAL: Duration = Duration::from_millis(400);
@@ -99,7 +100,7 @@ impl Session {
 
     fn tell(&mut self, finding: Finding) {
         self.output.print_finding(&finding);
-        if self.told.len() < MAX_REMEMBERED || finding.rule == Rule::GuardFailed {
+        if self.told.len() < MAX_REMEMBERED || finding.rule == rules::GUARD_FAILED {
             self.told.push(finding.clone());
         }
         self.news.push(finding);
@@ -192,6 +193,6 @@ fn feed(checker: &mut Checker, output: &mut Output, event: &Event) {
 }
 
 pub fn failure(message: String) -> Finding {
-    Finding::new(Rule::GuardFailed, message)
+    Finding::new(rules::GUARD_FAILED, message)
         .help("this is a fault of the guard's, not the program's: please report it")
 }

@@ -15,7 +15,8 @@ use super::{catalog, hook, lines};
 use crate::check::Checker;
 use crate::event::{Event, Function, FunctionId};
 use crate::live::{self, ffi::shield, ffi::string};
-use crate::report::{Ending, Finding, Place, Rule, Severity};
+use crate::report::{Ending, Finding, Place, Severity};
+use crate::rules;
 
 /// Raised with every change here, so that a package never calls a library of another release.
 const PROTOCOL: u32 = 2;
@@ -130,7 +131,7 @@ fn closed_unopened(region: FunctionId) -> Option<()> {
     let message = format!("region \"{name}\" was closed on a thread where it was not open");
     let place = Place { region: Some(name.clone()), ..Place::default() };
     live::guard()?
-        .with_checker(|checker| checker.add(Finding::new(Rule::RegionUnbalanced, message).at(place)))
+        .with_checker(|checker| checker.add(Finding::new(rules::REGION_UNBALANCED, message).at(place)))
 }
 
 /// Whether this thread is under `profile`, and not under `noprofile`.
@@ -185,7 +186,7 @@ unsafe extern "C" fn rocprof_guard_python_missed_calls(reason: *const c_char) {
     shield(None, || {
         // SAFETY: the contract above.
         let message = format!("some Python calls were not seen: {}", unsafe { string(reason) });
-        let finding = Finding::new(Rule::ContractUnexamined, message);
+        let finding = Finding::new(rules::CONTRACT_UNEXAMINED, message);
         live::guard()?.with_checker(|checker| {
             // A tree with a hole is only a blemish, but a contract that counted in it would judge wrongly.
             if has_contracts(checker) {

@@ -2,12 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Rule, Severity};
+use super::{Backtrace, Frame, Rule, RuleId, Severity};
 
 /// One fault and its repeats. The fields other than `count` describe its first occurrence.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
-    pub rule: Rule,
+    pub rule: RuleId,
     pub severity: Severity,
     /// One line: what was expected and what was seen.
     pub message: String,
@@ -21,8 +21,23 @@ pub struct Finding {
     /// The call site, innermost frame first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub backtrace: Vec<String>,
+    /// The other lines that matter: where memory was allocated or freed, or an earlier access.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub related: Vec<Related>,
     #[serde(flatten)]
     pub place: Place,
+    /// The call site's whole stack, until suppressions have been matched against it.
+    #[serde(skip)]
+    pub frames: Vec<Frame>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Related {
+    /// What happened there, such as `freed by hipFree`.
+    pub label: String,
+    pub thread: u32,
+    pub backtrace: Vec<String>,
 }
 
 /// Where a finding happened, as far as that is known.
@@ -71,14 +86,16 @@ impl Finding {
     /// A first occurrence, at the rule's default severity.
     pub fn new(rule: Rule, message: impl Into<String>) -> Self {
         Self {
-            rule,
-            severity: rule.default_severity(),
+            rule: rule.id,
+            severity: rule.severity,
             message: message.into(),
             count: 1,
             details: Vec::new(),
             help: None,
             backtrace: Vec::new(),
+            related: Vec::new(),
             place: Place::default(),
+            frames: Vec::new(),
         }
     }
 
@@ -97,6 +114,15 @@ impl Finding {
 
     pub fn times(self, count: u64) -> Self {
         Self { count, ..self }
+    }
+
+    pub fn called_from(self, Backtrace { lines, frames }: Backtrace) -> Self {
+        Self { backtrace: lines, frames, ..self }
+    }
+
+    pub fn related(mut self, related: Related) -> Self {
+        self.related.push(related);
+        self
     }
 
     pub fn at(self, place: Place) -> Self {

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Finding, Rule, Verdict};
+use super::{Finding, RuleId, Verdict};
 
 /// The version of reports and summaries.
 pub const FORMAT: u32 = 1;
@@ -28,7 +28,7 @@ pub struct Report {
     pub process: Process,
     /// How many things each rule looked at; null if it was off or the source lacks its data.
     #[serde(default)]
-    pub examined: BTreeMap<Rule, Option<u64>>,
+    pub examined: BTreeMap<RuleId, Option<u64>>,
     #[serde(default)]
     pub contracts: Vec<ContractUse>,
     #[serde(default)]
@@ -125,7 +125,7 @@ pub struct ContractUse {
 pub struct SuppressionUse {
     /// Where it was written.
     pub suppression: String,
-    pub rule: Rule,
+    pub rule: RuleId,
     pub reason: String,
     pub hits: u64,
 }

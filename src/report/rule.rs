@@ -1,6 +1,12 @@
-//! The rules by id, and how much a finding under each weighs.
+//! What a rule declares, and how much a finding under it weighs.
 
-use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+use std::fmt;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Deserializer, Serialize};
+
+use crate::event::Evidence;
 
 /// What a finding does to the verdict. The order is by weight.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -24,98 +30,63 @@ impl Severity {
     }
 }
 
-macro_rules! rules {
-    ($($name:ident $id:literal $severity:ident,)*) => {
-        /// A rule. Its id is kept in every later release; `docs/rules.md` says when each fires.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-        pub enum Rule {
-            $(#[serde(rename = $id)] $name,)*
-        }
-
-        impl Rule {
-            pub const ALL: &[Self] = &[$(Self::$name,)*];
-
-            pub fn id(self) -> &'static str {
-                match self {
-                    $(Self::$name => $id,)*
-                }
-            }
-
-            pub fn default_severity(self) -> Severity {
-                match self {
-                    $(Self::$name => Severity::$severity,)*
-                }
-            }
-        }
-    };
+/// A rule's declaration. No field has a default, so that leaving one out does not compile.
+#[derive(Clone, Copy, Debug)]
+pub struct Rule {
+    /// It is kept in every later release.
+    pub id: RuleId,
+    pub severity: Severity,
+    /// Whether users may suppress it or change its severity. The others say that the run itself went wrong or left
+    /// no evidence, and turning them off would make a pass mean nothing.
+    pub is_adjustable: bool,
+    /// The guard subscribes to these while the rule is on. Where a source lacks one, the rule is not examined.
+    pub needs: &'static [Evidence],
+    pub history: History,
+    /// Markdown, for `explain` and docs/rules.md.
+    pub text: &'static str,
 }
 
-rules! {
-    DispatchUnfinished "dispatch-unfinished" Error,
-    DispatchDuplicate "dispatch-duplicate" Error,
-    DispatchOrphan "dispatch-orphan" Error,
-    DispatchGap "dispatch-gap" Error,
-    DispatchInvalid "dispatch-invalid" Error,
-    LaunchLost "launch-lost" Error,
-    LaunchFailed "launch-failed" Warning,
-    GraphReplay "graph-replay" Error,
-    CounterMissing "counter-missing" Error,
-    CounterInvalid "counter-invalid" Error,
-    CounterZero "counter-zero" Error,
-    CounterAlwaysZero "counter-always-zero" Warning,
-    CounterWaves "counter-waves" Warning,
-    CounterUnavailable "counter-unavailable" Inconclusive,
-    GatingLeak "gating-leak" Error,
-    RegionUnbalanced "region-unbalanced" Warning,
-    CopyUnfinished "copy-unfinished" Warning,
-    Hang "hang" Error,
-    GpuFault "gpu-fault" Error,
-    ContractLaunches "contract-launches" Error,
-    ContractKernel "contract-kernel" Error,
-    ContractForbidden "contract-forbidden" Error,
-    ContractCalls "contract-calls" Error,
-    ContractBaseline "contract-baseline" Error,
-    ContractUnused "contract-unused" Inconclusive,
-    ContractUnexamined "contract-unexamined" Inconclusive,
-    SqlRule "sql-rule" Error,
-    RankMissing "rank-missing" Inconclusive,
-    RankDiffers "rank-differs" Warning,
-    Flaky "flaky" Warning,
-    Timeout "timeout" Error,
-    CommandFailed "command-failed" Error,
-    NoGpuWork "no-gpu-work" Inconclusive,
-    NotLoaded "not-loaded" Inconclusive,
-    Incomplete "incomplete" Inconclusive,
-    EventsDropped "events-dropped" Inconclusive,
-    BadInput "bad-input" Inconclusive,
-    GuardFailed "guard-failed" Inconclusive,
+/// How much of a run a rule must have seen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum History {
+    /// What it sees is proof enough.
+    Any,
+    /// A lost event could make it fire on a correct program, so after one its findings are inconclusive at most.
+    NoLoss,
+    /// All since the program's start. It stands down after an attach, a fork or a lost event.
+    Whole,
 }
 
-impl Rule {
-    pub fn from_id(id: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|rule| rule.id() == id)
-    }
+/// The name of a rule, which may be one of a later release.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct RuleId(pub &'static str);
 
-    /// Whether users may suppress it or change its severity. The others say that the run itself went wrong
-    /// or left no evidence, and turning them off would make a pass mean nothing.
-    pub fn is_adjustable(self) -> bool {
-        use Rule::*;
-        !matches!(
-            self,
-            Timeout
-                | CommandFailed
-                | NoGpuWork
-                | NotLoaded
-                | Incomplete
-                | EventsDropped
-                | BadInput
-                | GuardFailed
-        )
+impl RuleId {
+    pub fn as_str(self) -> &'static str {
+        self.0
     }
 }
 
-impl std::fmt::Display for Rule {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        out.pad(self.id())
+impl PartialEq<Rule> for RuleId {
+    fn eq(&self, rule: &Rule) -> bool {
+        *self == rule.id
+    }
+}
+
+impl<'de> Deserialize<'de> for RuleId {
+    /// Each distinct id is stored once, for the life of the process.
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        static SEEN: Mutex<BTreeSet<&'static str>> = Mutex::new(BTreeSet::new());
+        let id = String::deserialize(input)?;
+        let mut seen = SEEN.lock();
+        let id = seen.get(id.as_str()).copied().unwrap_or_else(|| id.leak());
+        seen.insert(id);
+        Ok(Self(id))
+    }
+}
+
+impl fmt::Display for RuleId {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.pad(self.0)
     }
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::io::{self, IsTerminal};
 
-use super::{Finding, Report, Severity, Verdict};
+use super::{Finding, Report, RuleId, Severity, Verdict};
 
 /// Starts each message, since the guard shares stderr with the program.
 pub const PREFIX: &str = "rocprof-guard:";
@@ -12,6 +12,9 @@ pub const PREFIX: &str = "rocprof-guard:";
 const MAX_NAME_CHARS: usize = 160;
 /// For names that a line holds but the finding's place does not.
 const MAX_LINE_CHARS: usize = 600;
+
+/// Of each related stack. The JSON report keeps more.
+const RELATED_FRAMES: usize = 4;
 
 /// Whether text is coloured.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,6 +77,12 @@ pub fn finding(finding: &Finding, style: Style) -> String {
         }
     }
     lines.extend(finding.backtrace.iter().map(|frame| format!("  at {}", line(frame))));
+    for related in &finding.related {
+        lines.push(format!("{}, on thread {}", line(&related.label), related.thread));
+        lines.extend(
+            related.backtrace.iter().take(RELATED_FRAMES).map(|frame| format!("  at {}", line(frame))),
+        );
+    }
     lines.extend(finding.help.iter().map(|help| format!("{}: {}", style.paint("1;36", "help"), line(help))));
     lines.join("\n  ")
 }
@@ -101,7 +110,7 @@ pub fn finding_counts(findings: &[Finding]) -> impl Iterator<Item = String> {
 fn evidence(report: &Report) -> impl Iterator<Item = String> {
     let totals = report.totals;
     let calls = total(report.call_tree.iter().map(|node| node.count));
-    let launch_calls = total(report.examined.get(&super::Rule::LaunchFailed).copied().flatten());
+    let launch_calls = total(report.examined.get(&RuleId("launch-failed")).copied().flatten());
     let dispatches = quantity(totals.enqueued, "dispatch");
     let work = match totals.enqueued {
         0 if launch_calls > 0 => format!("{}, no dispatches seen", quantity(launch_calls, "launch call")),

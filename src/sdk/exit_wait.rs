@@ -9,7 +9,8 @@ use std::time::Duration;
 use super::tracer::Sdk;
 use crate::event::Source;
 use crate::live::{self, ffi};
-use crate::report::{Ending, Rule};
+use crate::report::Ending;
+use crate::rules;
 
 const FIRST_SDK_THAT_GIVES_UP: u32 = 10_300;
 /// What those SDKs allow a queue where they do wait.
@@ -34,7 +35,7 @@ extern "C" fn wait() {
         guard.with_checker(|checker| {
             if !checker.has_settled(mark) {
                 let findings = checker.report(Ending::Exited).findings.into_iter();
-                findings.filter(|it| it.rule == Rule::DispatchUnfinished).for_each(|it| checker.add(it));
+                findings.filter(|it| it.rule == rules::DISPATCH_UNFINISHED).for_each(|it| checker.add(it));
             }
         });
     });

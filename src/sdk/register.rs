@@ -11,7 +11,8 @@ use super::{agents, counters};
 use crate::config::Rules;
 use crate::event::Source;
 use crate::live::{self, ffi, say};
-use crate::report::{Ending, Finding, Rule};
+use crate::report::{Ending, Finding};
+use crate::rules;
 
 const SUPPORTED_MAJOR: u32 = 1;
 
@@ -109,7 +110,7 @@ fn bind(version: u32, version_text: *const c_char) -> Result<Library, String> {
         Some(first) if *first != library.identity.path => {
             let reason =
                 format!("a second copy of the SDK, {}, is loaded beside {first}", library.identity.path);
-            let finding = Finding::new(Rule::Incomplete, format!("{reason}, and its GPU work is not seen"));
+            let finding = Finding::new(rules::INCOMPLETE, format!("{reason}, and its GPU work is not seen"));
             live::guard().and_then(|guard| guard.with_checker(|checker| checker.add(finding)));
             Err(reason)
         }

@@ -16,7 +16,7 @@ use super::library::{Library, Nullable};
 use super::runtimes::Runtimes;
 use super::{code_objects, copies, dispatches, markers, runtimes};
 use crate::config::Settings;
-use crate::event::{Coverage, Event, Source, Window};
+use crate::event::{Coverage, Event, Evidence, Source, Window, coverage_of};
 use crate::live::{self, Guard, Identity, Needs, Tracer};
 
 pub static SDK: OnceLock<Sdk> = OnceLock::new();
@@ -252,20 +252,19 @@ impl Tracer for Sdk {
         let dispatches = self.traces_dispatches();
         // A HIP that was built without profiler support never shows itself, though its kernels are seen through HSA.
         let launch_calls = self.runtimes.is_hip_up() && self.calls.is_on();
-        Coverage {
-            dispatches,
-            dispatch_ids: dispatches,
-            times: dispatches,
-            launch_calls,
-            graphs: launch_calls && dispatches,
-            effects: launch_calls && self.basics.is_on() && self.effects.is_on(),
-            code_loads: self.catalog.is_on(),
-            ranges: self.ranges.is_on(),
-            gate: self.basics.is_on(),
-            copies: self.copies.as_ref().is_some_and(Context::is_on),
-            functions: false,
-            faults: self.runtimes.hears_faults(),
-        }
+        coverage_of([
+            (Evidence::Dispatches, dispatches),
+            (Evidence::DispatchIds, dispatches),
+            (Evidence::Times, dispatches),
+            (Evidence::LaunchCalls, launch_calls),
+            (Evidence::Calls, launch_calls && dispatches),
+            (Evidence::Effects, launch_calls && self.basics.is_on() && self.effects.is_on()),
+            (Evidence::CodeLoads, self.catalog.is_on()),
+            (Evidence::Ranges, self.ranges.is_on()),
+            (Evidence::Gate, self.basics.is_on()),
+            (Evidence::Copies, self.copies.as_ref().is_some_and(Context::is_on)),
+            (Evidence::Faults, self.runtimes.hears_faults()),
+        ])
     }
 
     fn sees_runtime(&self) -> bool {

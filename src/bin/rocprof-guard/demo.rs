@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use rocprof_guard::report::{Report, Rule, Verdict, store};
+use rocprof_guard::rules;
 
 use crate::failure::{Context, Failure};
 use crate::{console, library};
@@ -52,13 +53,13 @@ const ACTS: [Act; 3] = [
         folder: "dropped-record",
         story: "The profiler drops the counter record of dispatch 4242.",
         variables: &[("SIM_FAULT", "lose-record@4242")],
-        finding: Some((Rule::CounterMissing, 4242)),
+        finding: Some((rules::COUNTER_MISSING, 4242)),
     },
     Act {
         folder: "hang",
         story: "The GPU hangs at dispatch 5001, with hang_timeout = \"2s\".",
         variables: &[("SIM_FAULT", "hang@5001"), ("ROCPROF_GUARD_HANG_TIMEOUT", "2s")],
-        finding: Some((Rule::Hang, 5001)),
+        finding: Some((rules::HANG, 5001)),
     },
 ];
 
@@ -136,9 +137,9 @@ impl Act {
     fn judge(&self, status: ExitStatus, report: &Report) -> Result<(), Failure> {
         let verdict = if self.finding.is_some() { Verdict::Fail } else { Verdict::Pass };
         let found = report.findings.iter().map(|finding| (finding.rule, finding.place.dispatch_id));
-        if !found.eq(self.finding.map(|(rule, dispatch)| (rule, Some(dispatch)))) {
+        if !found.eq(self.finding.map(|(rule, dispatch)| (rule.id, Some(dispatch)))) {
             return Err(surprise(match self.finding {
-                Some((rule, dispatch)) => format!("expected one finding, {rule} at dispatch {dispatch}"),
+                Some((rule, dispatch)) => format!("expected one finding, {} at dispatch {dispatch}", rule.id),
                 None => "expected no finding".to_owned(),
             }));
         }

@@ -1,7 +1,8 @@
 //! `rocprof-guard explain [RULE]`.
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use rocprof_guard::report::{self, Rule};
+use rocprof_guard::report::Rule;
+use rocprof_guard::rules;
 
 use crate::console;
 use crate::failure::Failure;
@@ -15,8 +16,9 @@ pub struct Args {
 
 /// As possible values, the ids get completion and a suggestion for a misspelling.
 fn rule_parser() -> impl TypedValueParser<Value = Rule> {
-    PossibleValuesParser::new(Rule::ALL.iter().map(|rule| rule.id()))
-        .try_map(|id| Rule::from_id(&id.to_lowercase()).ok_or("there is no such rule"))
+    PossibleValuesParser::new(rules::all().map(|rule| rule.id.as_str())).try_map(|id| {
+        rules::all().find(|rule| rule.id.as_str().eq_ignore_ascii_case(&id)).ok_or("there is no such rule")
+    })
 }
 
 pub fn run(args: Args) -> Result<i32, Failure> {
@@ -25,11 +27,11 @@ pub fn run(args: Args) -> Result<i32, Failure> {
 }
 
 fn explanation(rule: Rule) -> String {
-    let weight = if rule.is_adjustable() { "by default" } else { "always" };
-    format!("{rule} ({} {weight})\n\n{}", rule.default_severity().name(), report::explain(rule).trim())
+    let weight = if rule.is_adjustable { "by default" } else { "always" };
+    format!("{} ({} {weight})\n\n{}", rule.id, rule.severity.name(), rule.text)
 }
 
 fn list() -> String {
-    let rows = Rule::ALL.iter().map(|rule| format!("{rule:22}{}", rule.default_severity().name()));
+    let rows = rules::all().map(|rule| format!("{:22}{}", rule.id, rule.severity.name()));
     rows.collect::<Vec<_>>().join("\n")
 }

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use rocprof_guard::config::Rules;
 use rocprof_guard::job::{self, Summary};
-use rocprof_guard::report::{Finding, Rule};
+use rocprof_guard::report::Finding;
+use rocprof_guard::rules;
 
 use crate::failure::{Context, Failure};
 use crate::outcome::{self, Files};
@@ -40,7 +41,7 @@ pub fn run(args: Args) -> Result<i32, Failure> {
                 Ok(summary) => runs.extend(summary.command.is_some().then_some(Run { folder, summary })),
                 Err(error) if error.kind() == ErrorKind::NotFound => {}
                 // It may have held a timeout or a failed command.
-                Err(error) => all.problems.push(Finding::new(Rule::BadInput, error.to_string())),
+                Err(error) => all.problems.push(Finding::new(rules::BAD_INPUT, error.to_string())),
             }
         }
     }
@@ -74,7 +75,7 @@ impl Run {
         let is_unseen = !has_ranks && job::report_paths(&self.folder).is_ok_and(|paths| paths.is_empty());
         let of_supervisor: Vec<&Finding> = self.summary.supervisor_findings().collect();
         let counts =
-            move |it: &&Finding| of_supervisor.contains(it) || is_unseen && it.rule == Rule::NotLoaded;
+            move |it: &&Finding| of_supervisor.contains(it) || is_unseen && it.rule == rules::NOT_LOADED;
         self.summary.findings.iter().filter(counts).cloned().map(|mut finding| {
             finding.place.source.get_or_insert_with(|| self.folder.display().to_string());
             finding
@@ -84,7 +85,7 @@ impl Run {
 
 /// A command that failed or timed out can leave reports that all pass.
 fn add_findings_of_runs(summary: &mut Summary, runs: &[Run]) {
-    let (known, has_ranks) = (summary.broken_rules(), summary.examined.contains_key(&Rule::RankMissing));
+    let (known, has_ranks) = (summary.broken_rules(), summary.examined.contains_key(&rules::RANK_MISSING.id));
     let of_runs = runs.iter().flat_map(|run| run.findings(has_ranks));
     summary.findings.extend(job::fold_findings(of_runs.filter(|it| !known.contains(&it.rule)).collect()));
 }

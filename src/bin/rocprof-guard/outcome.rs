@@ -7,6 +7,7 @@ use rocprof_guard::job::{self, SUMMARY_FILE, Summary};
 
 use rocprof_guard::report::text::{Style, printable, quantity};
 use rocprof_guard::report::{Baseline, Finding, Rule, Verdict};
+use rocprof_guard::rules;
 
 use crate::failure::Failure;
 use crate::{console, output, user_files};
@@ -80,7 +81,7 @@ pub fn save_baseline(rules: &Rules, baseline: &Baseline, summary: &mut Summary) 
             console::note(printable(&format!("recorded {regions} in {}", path.display())));
         }
         Err(cause) => {
-            summary.add(Finding::new(Rule::Incomplete, format!("the baseline was not saved: {cause}")))
+            summary.add(Finding::new(rules::INCOMPLETE, format!("the baseline was not saved: {cause}")))
         }
     }
 }

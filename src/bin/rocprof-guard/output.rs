@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 
 use rocprof_guard::formats::export::{pid_of_export, pid_of_partial};
 use rocprof_guard::job::{self, SUMMARY_FILE, Summary, TASK_PREFIX};
+use rocprof_guard::report::Finding;
 use rocprof_guard::report::text::{PREFIX, printable};
-use rocprof_guard::report::{Finding, Rule};
+use rocprof_guard::rules;
 
 use crate::failure::{Context, Failure};
 use crate::scratch::Scratch;
@@ -91,13 +92,13 @@ impl Output {
     pub fn read(&self) -> job::Folder {
         job::read_folder(&self.dir).unwrap_or_else(|error| {
             let message = format!("cannot read the output folder {}: {error}", self.dir.display());
-            job::Folder { problems: vec![Finding::new(Rule::BadInput, message)], ..job::Folder::default() }
+            job::Folder { problems: vec![Finding::new(rules::BAD_INPUT, message)], ..job::Folder::default() }
         })
     }
 
     /// Why the reports that are here may not be all of them.
     pub fn sign_of_loss(&self) -> Option<Finding> {
-        let lost = |cause| Finding::new(Rule::Incomplete, format!("reports may have been lost: {cause}"));
+        let lost = |cause| Finding::new(rules::INCOMPLETE, format!("reports may have been lost: {cause}"));
         if self.is_kept && !self.dir.join(SUMMARY_FILE).exists() {
             let finding = lost("the output folder was emptied while the job ran".to_owned());
             return Some(finding.help("give the guard a folder that the command does not clean"));

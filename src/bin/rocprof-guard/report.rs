@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 
 use rocprof_guard::job::{self, Folder, SUMMARY_FILE, Summary};
 
-use rocprof_guard::report::{Finding, Report, Rule, Verdict};
+use rocprof_guard::report::{Finding, Report, Verdict};
+use rocprof_guard::rules;
 
 use crate::failure::{Context, Failure};
 use crate::{console, user_files};
@@ -52,7 +53,7 @@ fn summary_of(dir: &Path, folder: &Folder) -> Result<Summary, Failure> {
             console::note(format_args!("{mismatch}; merging them"));
             // It may be an earlier run's, or all that a killed `run` left.
             if summary.verdict != Verdict::Pass {
-                let mut doubt = Finding::new(Rule::Incomplete, format!("{mismatch}, and is not a pass"));
+                let mut doubt = Finding::new(rules::INCOMPLETE, format!("{mismatch}, and is not a pass"));
                 doubt
                     .details
                     .extend(summary.findings.first().map(|first| format!("it says: {}", first.message)));
@@ -60,7 +61,7 @@ fn summary_of(dir: &Path, folder: &Folder) -> Result<Summary, Failure> {
             }
         }
         Err(error) if error.kind() != ErrorKind::NotFound => {
-            problems.push(Finding::new(Rule::BadInput, error.to_string()));
+            problems.push(Finding::new(rules::BAD_INPUT, error.to_string()));
         }
         Err(_) if folder.reports.is_empty() && problems.is_empty() => {
             return Err(Failure::new(format_args!("{} has no reports and no {SUMMARY_FILE}", dir.display()))

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use crate::check::findings::Findings;
 use crate::check::ledger::Ledger;
 use crate::config::{Contract, Pattern, Rules};
-use crate::report::{Baseline, Finding, Place, Rule, Severity, Shape};
+use crate::report::{Baseline, Finding, Place, Severity, Shape};
+use crate::rules;
 
 /// The name under which a contract on the whole process is recorded.
 const WHOLE_PROCESS: &str = "(process)";
@@ -45,7 +46,7 @@ impl Baselines {
     fn record(&mut self, arch: &str, region: &str, shape: Shape) -> Option<Finding> {
         let unfit = |fault: String| {
             let help = "set baseline = true in a contract on each region that is steady, with a warmup if it needs one";
-            Some(Finding::new(Rule::ContractBaseline, fault).severity(Severity::Inconclusive).help(help))
+            Some(Finding::new(rules::CONTRACT_BASELINE, fault).severity(Severity::Inconclusive).help(help))
         };
         let regions = self.baseline.entry(arch.to_owned()).or_default();
         if regions.len() >= MAX_REGIONS && !regions.contains_key(region) {
@@ -64,7 +65,7 @@ impl Baselines {
     }
 
     fn compare(&mut self, arch: &str, region: &str, shape: &Shape) -> Option<Finding> {
-        let finding = |message: String| Finding::new(Rule::ContractBaseline, message).help(RECORD_HELP);
+        let finding = |message: String| Finding::new(rules::CONTRACT_BASELINE, message).help(RECORD_HELP);
         let Some(regions) = self.baseline.get(arch) else {
             return Some(
                 finding(format!("ran on {arch}, for which no baseline is recorded"))
@@ -91,9 +92,9 @@ impl Baselines {
             arches.into_iter().flat_map(|arch| self.baseline[arch].keys().map(move |region| (arch, region)))
         {
             if !self.seen.contains(&(arch.clone(), region.clone())) {
-                findings.raise(Rule::ContractBaseline, (arch, region), || {
+                findings.raise(rules::CONTRACT_BASELINE, (arch, region), || {
                     Finding::new(
-                        Rule::ContractBaseline,
+                        rules::CONTRACT_BASELINE,
                         format!("region \"{region}\" is in the baseline for {arch}, and never ran"),
                     )
                     .help(RECORD_HELP)

@@ -11,6 +11,7 @@ use crate::config::Contract;
 use crate::event::{Dispatch, Effect, Nanos, ThreadId, Window};
 use crate::report::text::quantity;
 use crate::report::{Finding, Place, Rule, Severity};
+use crate::rules;
 
 /// The subject of a broken `max_launches`, whose total is added when the entry ends.
 pub const TOO_MANY_LAUNCHES: &str = "max_launches";
@@ -92,7 +93,7 @@ impl<'a, 'b> Breach<'a, 'b> {
                 return;
             };
             breach.raise(
-                Rule::ContractForbidden,
+                rules::CONTRACT_FORBIDDEN,
                 contract,
                 (effect, act.call),
                 Some(act.thread),
@@ -106,7 +107,7 @@ impl<'a, 'b> Breach<'a, 'b> {
                         _ => format!("that is {kind} number {count} of at most {budget}"),
                     };
                     let mut finding =
-                        Finding::new(Rule::ContractForbidden, format!("{who} {deed}, and {limit}"))
+                        Finding::new(rules::CONTRACT_FORBIDDEN, format!("{who} {deed}, and {limit}"))
                             .detail(format!("on {}", ledger.threads.describe(act.thread)))
                             .help(advice(effect, contract))
                             .at(Place {
@@ -131,9 +132,9 @@ impl<'a, 'b> Breach<'a, 'b> {
     pub fn uncounted_graph(&mut self, thread: ThreadId) {
         self.each(|breach, _, contract| {
             if !contract.total_launches.is_unbounded() {
-                breach.raise(Rule::ContractUnexamined, contract, "graph", None, |who, ledger| {
+                breach.raise(rules::CONTRACT_UNEXAMINED, contract, "graph", None, |who, ledger| {
                     Finding::new(
-                        Rule::ContractUnexamined,
+                        rules::CONTRACT_UNEXAMINED,
                         format!("{who} launched a graph, whose kernels were not counted"),
                     )
                     .help("a graph's kernels show only as dispatches: set trace_dispatches = true")
@@ -149,9 +150,9 @@ impl<'a, 'b> Breach<'a, 'b> {
         self.each(|breach, _, contract| {
             if contract.counts_launches() || contract.judges_each_kernel() || contract.baseline {
                 matters = true;
-                breach.raise(Rule::ContractUnexamined, contract, "displaced", None, |who, ledger| {
+                breach.raise(rules::CONTRACT_UNEXAMINED, contract, "displaced", None, |who, ledger| {
                     let message = format!("{who} was not judged: a dispatch did not show in the call that made it");
-                    Finding::new(Rule::ContractUnexamined, message)
+                    Finding::new(rules::CONTRACT_UNEXAMINED, message)
                         .detail("that happens when threads share a hardware queue, or a queue is full")
                         .help("raise GPU_MAX_HW_QUEUES, synchronise more often, or count calls with trace_dispatches = false")
                         .at(place_of_call(thread, None, ledger))
@@ -173,10 +174,10 @@ impl<'a, 'b> Breach<'a, 'b> {
         let Some(max) = contract.total_launches.max.filter(|&max| count.checked_sub(1) == Some(max)) else {
             return;
         };
-        self.raise(Rule::ContractLaunches, contract, TOO_MANY_LAUNCHES, Some(thread), |who, ledger| {
+        self.raise(rules::CONTRACT_LAUNCHES, contract, TOO_MANY_LAUNCHES, Some(thread), |who, ledger| {
             let (launch, place) = launch(ledger);
             Finding::new(
-                Rule::ContractLaunches,
+                rules::CONTRACT_LAUNCHES,
                 format!("{who} launched more than {}", quantity(max, "kernel")),
             )
             .detail(format!("launch {count} is {launch}"))
@@ -249,7 +250,7 @@ impl<'a, 'b> Breach<'a, 'b> {
                 breach.plan.bounds_met.insert((place, clause));
                 if !bound.bounds.contains(value) {
                     breach.raise(
-                        Rule::ContractKernel,
+                        rules::CONTRACT_KERNEL,
                         contract,
                         (clause, index, dispatch.agent),
                         None,
@@ -275,12 +276,18 @@ impl<'a, 'b> Breach<'a, 'b> {
         caller: Option<ThreadId>,
         fault: &dyn Fn() -> String,
     ) {
-        self.raise(Rule::ContractKernel, contract, (clause, index, dispatch.agent), caller, |who, ledger| {
-            let finding = launched(contract, &who, &fault(), clause, dispatch, index, ledger);
-            // A kernel without a name may be a listed one.
-            let is_unproven = index == KernelIndex::UNKNOWN && clause.ends_with("_kernels");
-            if is_unproven { finding.severity(Severity::Inconclusive) } else { finding }
-        });
+        self.raise(
+            rules::CONTRACT_KERNEL,
+            contract,
+            (clause, index, dispatch.agent),
+            caller,
+            |who, ledger| {
+                let finding = launched(contract, &who, &fault(), clause, dispatch, index, ledger);
+                // A kernel without a name may be a listed one.
+                let is_unproven = index == KernelIndex::UNKNOWN && clause.ends_with("_kernels");
+                if is_unproven { finding.severity(Severity::Inconclusive) } else { finding }
+            },
+        );
     }
 }
 
@@ -307,7 +314,7 @@ fn launched(
     ledger: &Ledger,
 ) -> Finding {
     let (gpu, thread) = (ledger.describe_agent(dispatch.agent), ledger.threads.describe(dispatch.thread));
-    Finding::new(Rule::ContractKernel, format!("{who} launched {}, {fault}", ledger.kernels[kernel].name))
+    Finding::new(rules::CONTRACT_KERNEL, format!("{who} launched {}, {fault}", ledger.kernels[kernel].name))
         .detail(format!("dispatch {} on {gpu} queue {}, from {thread}", dispatch.id, dispatch.queue))
         .help(or_warm_up(contract, &format!("if this is meant, change {clause}")))
         .at(ledger.place_of(dispatch, kernel))

@@ -10,9 +10,11 @@ use crate::check::findings::Findings;
 use crate::check::ledger::{Kernel, KernelIndex, Ledger};
 use crate::check::words::list;
 use crate::config::{Bounds, CallBound, Contract};
+use crate::event::Evidence;
 use crate::event::Source;
 use crate::report::text::quantity;
 use crate::report::{Baseline, Finding, Place, Rule, Severity, Shape};
+use crate::rules;
 
 /// How much of an entry has been seen.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -69,18 +71,18 @@ impl Entry<'_> {
         let mut is_good = true;
         for contract in self.plan.contracts.iter().filter(|contract| self.watch.turn > contract.warmup) {
             // What the source cannot show is not judged here, and is reported as unexamined at the end.
-            if contract.when.is_some() && !coverage.gate {
+            if contract.when.is_some() && !coverage.contains(Evidence::Gate) {
                 continue;
             }
             let mut trial = Trial { entry: self, contract, findings, is_good: true };
-            if coverage.dispatches || coverage.launch_calls {
+            if coverage.contains(Evidence::Dispatches) || coverage.contains(Evidence::LaunchCalls) {
                 trial.total_launches();
             }
-            if coverage.dispatches {
+            if coverage.contains(Evidence::Dispatches) {
                 trial.launches();
                 trial.baseline(baselines);
             }
-            if coverage.functions {
+            if coverage.contains(Evidence::Functions) {
                 contract.calls.iter().for_each(|bound| trial.calls(bound));
             }
             is_good &= trial.is_good;
@@ -125,7 +127,7 @@ impl Trial<'_> {
         if bounds.max.is_some_and(|max| count > max) {
             self.is_good = false;
             self.findings.amend(
-                Rule::ContractLaunches,
+                rules::CONTRACT_LAUNCHES,
                 entry.watch.subject(contract, TOO_MANY_LAUNCHES),
                 |finding| {
                     if finding.place.entry.is_none_or(|first| first == entry.watch.entry) {
@@ -134,9 +136,9 @@ impl Trial<'_> {
                 },
             );
         } else if entry.breaks(bounds, count) && !entry.tally.has_uncounted_launches {
-            self.raise(Rule::ContractLaunches, "min_launches", |who| {
+            self.raise(rules::CONTRACT_LAUNCHES, "min_launches", |who| {
                 let message = format!("{who} launched {}; expected {bounds}", quantity(count, "kernel"));
-                Finding::new(Rule::ContractLaunches, message).help(format!(
+                Finding::new(rules::CONTRACT_LAUNCHES, message).help(format!(
                     "if fewer launches are meant, lower {}",
                     total_key(contract, "min_launches")
                 ))
@@ -152,16 +154,16 @@ impl Trial<'_> {
             if !entry.breaks(*bounds, count) {
                 continue;
             }
-            self.raise(Rule::ContractLaunches, ("launches", pattern.as_str()), |who| {
+            self.raise(rules::CONTRACT_LAUNCHES, ("launches", pattern.as_str()), |who| {
                 let text = pattern.as_str();
                 let message = format!("{who} launched \"{text}\" {}; expected {bounds}", quantity(count, "time"));
                 let counted = |(kernel, count): (&Kernel, u64)| format!("{} ({count})", kernel.name);
                 let mut seen: Vec<_> = if count == 0 { entry.kernels().map(counted).collect() } else { matches().map(counted).collect() };
                 seen.sort_unstable();
                 let finding = match (count, seen.is_empty()) {
-                    (_, true) => Finding::new(Rule::ContractLaunches, message).detail("it launched nothing"),
-                    (0, _) => Finding::new(Rule::ContractLaunches, message).detail(format!("it launched {}", list(seen))),
-                    _ => Finding::new(Rule::ContractLaunches, message).detail(format!("the pattern matched {}", list(seen))),
+                    (_, true) => Finding::new(rules::CONTRACT_LAUNCHES, message).detail("it launched nothing"),
+                    (0, _) => Finding::new(rules::CONTRACT_LAUNCHES, message).detail(format!("it launched {}", list(seen))),
+                    _ => Finding::new(rules::CONTRACT_LAUNCHES, message).detail(format!("the pattern matched {}", list(seen))),
                 };
                 let kernel = matches().map(|(kernel, _)| &*kernel.name).min().unwrap_or(text);
                 // A kernel without a name may be the missing one.
@@ -183,7 +185,7 @@ impl Trial<'_> {
         let arch = entry.place().arch.unwrap_or_default();
         if let Some(difference) = baselines.observe(&arch, region, entry.shape(contract)) {
             let subject = ("baseline", difference.details.clone());
-            self.raise(Rule::ContractBaseline, subject, |who| Finding {
+            self.raise(rules::CONTRACT_BASELINE, subject, |who| Finding {
                 message: format!("{who} {}", difference.message),
                 ..difference
             });
@@ -206,8 +208,8 @@ impl Trial<'_> {
         };
         let function = bound.function.as_str();
         let mut broken = |clause: Option<u64>, fault: String| {
-            self.raise(Rule::ContractCalls, (function, clause), |who| {
-                Finding::new(Rule::ContractCalls, format!("{who} called {function} {fault}"))
+            self.raise(rules::CONTRACT_CALLS, (function, clause), |who| {
+                Finding::new(rules::CONTRACT_CALLS, format!("{who} called {function} {fault}"))
                     .help("depth counts from 0, as in the report's call_tree; a function that is not profiled has no calls")
             });
         };

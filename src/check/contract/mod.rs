@@ -22,7 +22,8 @@ use super::ledger::{Flight, KernelIndex, Ledger};
 use super::sites::Sites;
 use crate::config::{Contract, Rules, Threads};
 use crate::event::{Dispatch, Effects, Function, FunctionId, Name, Span, ThreadId, Window};
-use crate::report::{Finding, Rule};
+use crate::report::Finding;
+use crate::rules;
 use baseline::Baselines;
 use breach::Breach;
 use plan::{Plan, Tally};
@@ -383,9 +384,9 @@ impl Contracts {
 }
 
 fn too_many_open(court: &mut Court<'_>) {
-    court.findings.raise(Rule::ContractUnexamined, "too many", || {
+    court.findings.raise(rules::CONTRACT_UNEXAMINED, "too many", || {
         Finding::new(
-            Rule::ContractUnexamined,
+            rules::CONTRACT_UNEXAMINED,
             "too many regions are open at once, so some entries were not judged",
         )
         .help("look for a range that is opened and never closed")

@@ -8,7 +8,8 @@ use crate::check::findings::Findings;
 use crate::check::ledger::Ledger;
 use crate::config::Contract;
 use crate::event::{Name, ThreadId};
-use crate::report::{Finding, Rule};
+use crate::report::Finding;
+use crate::rules;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ScopeId {
@@ -57,7 +58,7 @@ impl Contracts {
         let plans: Vec<_> = ids.filter_map(|id| Some((id, self.plans.remove(&id)?))).collect();
         if plans.is_empty() {
             return vec![Finding::new(
-                Rule::ContractUnused,
+                rules::CONTRACT_UNUSED,
                 "the scope has no contract, or its verdict was taken before",
             )];
         }
@@ -70,8 +71,9 @@ impl Contracts {
             if ledger.in_flight.iter().any(|flight| flight.watches.iter().any(|watch| watch.plan == id)) {
                 let message =
                     "kernels of the scope were still running, so their times and counters were not judged";
-                findings.raise(Rule::ContractUnexamined, (), || {
-                    Finding::new(Rule::ContractUnexamined, message).help("synchronise before the scope ends")
+                findings.raise(rules::CONTRACT_UNEXAMINED, (), || {
+                    Finding::new(rules::CONTRACT_UNEXAMINED, message)
+                        .help("synchronise before the scope ends")
                 });
             }
             process.add_hits(&findings);

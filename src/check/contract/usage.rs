@@ -8,9 +8,11 @@ use crate::check::findings::Findings;
 use crate::check::ledger::Ledger;
 use crate::check::words::list;
 use crate::config::{self, Contract};
+use crate::event::Evidence;
 use crate::event::{Effect, Source, Window};
 use crate::report::text::quantity;
-use crate::report::{ContractUse, Finding, Place, Rule};
+use crate::report::{ContractUse, Finding, Place};
+use crate::rules;
 
 impl Contracts {
     /// The plans that hold a contract, each with its place there.
@@ -56,13 +58,14 @@ impl Contracts {
     /// `seen` has the names of the regions that did run.
     pub fn judge_use(&self, uses: &[ContractUse], seen: &[&str], ledger: &Ledger, findings: &mut Findings) {
         for (contract, usage) in self.all.iter().zip(uses) {
-            let is_blind =
-                (contract.region.is_some() && !ledger.coverage.ranges && !ledger.coverage.functions)
-                    || (contract.when.is_some() && !ledger.coverage.gate);
+            let is_blind = (contract.region.is_some()
+                && !ledger.coverage.contains(Evidence::Ranges)
+                && !ledger.coverage.contains(Evidence::Functions))
+                || (contract.when.is_some() && !ledger.coverage.contains(Evidence::Gate));
             if usage.judged > 0 || is_blind {
                 unexamined(contract, &self.plans_with(contract).collect::<Vec<_>>(), ledger, findings);
             } else if !only_allows(contract) {
-                findings.raise(Rule::ContractUnused, Arc::as_ptr(contract) as usize, || {
+                findings.raise(rules::CONTRACT_UNUSED, Arc::as_ptr(contract) as usize, || {
                     unused(contract, usage, seen)
                 });
             }
@@ -83,7 +86,7 @@ fn place_of(contract: &Contract) -> Place {
 fn unused(contract: &Contract, usage: &ContractUse, seen: &[&str]) -> Finding {
     let finding = |cause: String| {
         let message = format!("the contract at {} never applied: {cause}", contract.location);
-        Finding::new(Rule::ContractUnused, message).at(place_of(contract))
+        Finding::new(rules::CONTRACT_UNUSED, message).at(place_of(contract))
     };
     let region = usage.region.as_deref().unwrap_or_default();
     if usage.entries == 0 && seen.is_empty() {
@@ -119,14 +122,35 @@ fn unused(contract: &Contract, usage: &ContractUse, seen: &[&str]) -> Finding {
 pub fn unexamined(contract: &Contract, plans: &[(&Plan, usize)], ledger: &Ledger, findings: &mut Findings) {
     let has = ledger.coverage;
     let needs = [
-        (contract.region.is_some() && !has.ranges && !has.functions, "ranges"),
-        (contract.when.is_some_and(|when| !has.gate || !ledger.has_seen(when)), "pauses and resumes"),
-        (contract.needs_dispatches() && !has.dispatches, "dispatches"),
-        (!contract.total_launches.is_unbounded() && !has.dispatches && !has.launch_calls, "launches"),
-        (contract.max_kernel_time.is_some() && has.dispatches && !has.times, "kernel times"),
-        (contract.needs_call_effects() && !has.effects, "HIP calls with their arguments"),
-        (contract.budgets.contains_key(&Effect::CodeLoad) && !has.code_loads, "code-object loads"),
-        (!contract.calls.is_empty() && !has.functions, "Python calls"),
+        (
+            contract.region.is_some()
+                && !has.contains(Evidence::Ranges)
+                && !has.contains(Evidence::Functions),
+            "ranges",
+        ),
+        (
+            contract.when.is_some_and(|when| !has.contains(Evidence::Gate) || !ledger.has_seen(when)),
+            "pauses and resumes",
+        ),
+        (contract.needs_dispatches() && !has.contains(Evidence::Dispatches), "dispatches"),
+        (
+            !contract.total_launches.is_unbounded()
+                && !has.contains(Evidence::Dispatches)
+                && !has.contains(Evidence::LaunchCalls),
+            "launches",
+        ),
+        (
+            contract.max_kernel_time.is_some()
+                && has.contains(Evidence::Dispatches)
+                && !has.contains(Evidence::Times),
+            "kernel times",
+        ),
+        (contract.needs_call_effects() && !has.contains(Evidence::Effects), "HIP calls with their arguments"),
+        (
+            contract.budgets.contains_key(&Effect::CodeLoad) && !has.contains(Evidence::CodeLoads),
+            "code-object loads",
+        ),
+        (!contract.calls.is_empty() && !has.contains(Evidence::Functions), "Python calls"),
     ];
     let mut lacks: Vec<_> =
         needs.into_iter().filter(|(is_lacking, _)| *is_lacking).map(|(_, data)| data.to_owned()).collect();
@@ -138,20 +162,20 @@ pub fn unexamined(contract: &Contract, plans: &[(&Plan, usize)], ledger: &Ledger
     // A bound on depth alone holds for a misspelt function too.
     for bound in contract.calls.iter().filter(|bound| bound.count.is_unbounded() && bound.at_depth.is_empty())
     {
-        if has.functions && !plans.iter().any(|(plan, _)| plan.has_met(bound)) {
+        if has.contains(Evidence::Functions) && !plans.iter().any(|(plan, _)| plan.has_met(bound)) {
             lacks.push(format!("calls of {}", bound.function.as_str()));
         }
     }
     if lacks.is_empty() {
         return;
     }
-    findings.raise(Rule::ContractUnexamined, std::ptr::from_ref(contract) as usize, || {
+    findings.raise(rules::CONTRACT_UNEXAMINED, std::ptr::from_ref(contract) as usize, || {
         let help = match ledger.source {
             Source::Files => "record them too, or run the program under the guard",
-            _ if has.dispatches || has.launch_calls => "check trace_dispatches, counters and the contract's patterns",
+            _ if has.contains(Evidence::Dispatches) || has.contains(Evidence::LaunchCalls) => "check trace_dispatches, counters and the contract's patterns",
             _ => "the guard saw no GPU runtime: it must be loaded before HIP starts, and `rocprof-guard doctor` checks the rest",
         };
         let message = format!("the contract at {} needs {}, and none were traced", contract.location, list(lacks));
-        Finding::new(Rule::ContractUnexamined, message).help(help).at(place_of(contract))
+        Finding::new(rules::CONTRACT_UNEXAMINED, message).help(help).at(place_of(contract))
     });
 }

@@ -11,7 +11,8 @@ use super::findings::Findings;
 use super::ledger::{Flight, IdSet, KernelIndex, Ledger};
 use crate::config::Settings;
 use crate::event::{AgentId, Counter, CounterId, Counting, Dispatch, DispatchId, Source};
-use crate::report::{CounterTotals, Finding, Rule, Severity};
+use crate::report::{CounterTotals, Finding, Severity};
+use crate::rules;
 use values::{GpuCounters, Value};
 
 /// Records trail completions by about a hundred. With this many outstanding, the oldest are not coming.
@@ -59,7 +60,7 @@ impl Counters {
     pub fn unavailable(&mut self, agent: Option<AgentId>, reason: &str, findings: &mut Findings) {
         match agent {
             Some(agent) => drop(self.obstacles.insert(agent, reason.to_owned())),
-            None => drop(findings.raise(Rule::CounterUnavailable, reason, || not_collected(reason))),
+            None => drop(findings.raise(rules::COUNTER_UNAVAILABLE, reason, || not_collected(reason))),
         }
     }
 
@@ -79,7 +80,7 @@ impl Counters {
             Counting::Off if !self.obstacles.is_empty() => {
                 if let Some(reason) = self.obstacles.remove(&dispatch.agent) {
                     let describe = || not_collected(&reason).at(ledger.place_on(dispatch.agent));
-                    findings.raise(Rule::CounterUnavailable, dispatch.agent, describe);
+                    findings.raise(rules::COUNTER_UNAVAILABLE, dispatch.agent, describe);
                 }
             }
             Counting::Off | Counting::Optional => {}
@@ -188,7 +189,7 @@ impl Counters {
     pub fn conclude(&self, ledger: &Ledger, findings: &mut Findings) {
         // Only a warning, since a job may mean to count on one rank alone.
         if self.launched_paused > 0 && self.due == 0 && ledger.totals.counted == 0 {
-            findings.raise(Rule::CounterUnavailable, (), || {
+            findings.raise(rules::COUNTER_UNAVAILABLE, (), || {
                 not_collected("every kernel was launched while profiling was paused")
                     .severity(Severity::Warning)
                     .help("call roctxProfilerResume, from librocprofiler-sdk-roctx.so, before the work to count")
@@ -215,14 +216,14 @@ impl Counters {
 }
 
 fn not_collected(reason: &str) -> Finding {
-    Finding::new(Rule::CounterUnavailable, format!("counters were asked for and not collected: {reason}"))
+    Finding::new(rules::COUNTER_UNAVAILABLE, format!("counters were asked for and not collected: {reason}"))
 }
 
 fn no_record(flight: &Flight, severity: Severity, ledger: &Ledger, findings: &mut Findings) {
     let Flight { dispatch, kernel, .. } = flight;
-    findings.raise(Rule::CounterMissing, (kernel, dispatch.agent), || {
+    findings.raise(rules::COUNTER_MISSING, (kernel, dispatch.agent), || {
         let message = format!("dispatch {} completed, and has no counter record", dispatch.id);
-        about(Rule::CounterMissing, message, dispatch, *kernel, ledger)
+        about(rules::COUNTER_MISSING, message, dispatch, *kernel, ledger)
             .severity(severity)
             .help("it was launched while profiling was on, so the profiler lost its record")
     });
@@ -235,16 +236,16 @@ fn wrong_record(
     ledger: &Ledger,
     findings: &mut Findings,
 ) {
-    findings.raise(Rule::CounterMissing, (fault, kernel, dispatch.agent), || {
-        about(Rule::CounterMissing, format!("dispatch {} {fault}", dispatch.id), dispatch, kernel, ledger)
+    findings.raise(rules::COUNTER_MISSING, (fault, kernel, dispatch.agent), || {
+        about(rules::COUNTER_MISSING, format!("dispatch {} {fault}", dispatch.id), dispatch, kernel, ledger)
             .help("each counted dispatch should have one record, with the counters that were asked for")
     });
 }
 
 fn leak(dispatch: &Dispatch, kernel: KernelIndex, ledger: &Ledger, findings: &mut Findings) {
-    findings.raise(Rule::GatingLeak, (kernel, dispatch.agent), || {
+    findings.raise(rules::GATING_LEAK, (kernel, dispatch.agent), || {
         let message = format!("dispatch {} was launched while paused, and has a counter record", dispatch.id);
-        about(Rule::GatingLeak, message, dispatch, kernel, ledger)
+        about(rules::GATING_LEAK, message, dispatch, kernel, ledger)
             .help("the profiler went on counting after roctxProfilerPause")
     });
 }

@@ -7,6 +7,7 @@ use crate::check::ledger::{Gpu, KernelIndex, Ledger};
 use crate::event::{Counter, CounterId, Dispatch};
 use crate::report::text::quantity;
 use crate::report::{CounterTotals, Finding, Place, Rule, Severity};
+use crate::rules;
 
 const WAVE_COUNTERS: [&str; 2] = ["SQ_WAVES", "SQ_WAVES_sum"];
 /// AMD's own tests waive a wave count of 0 on these.
@@ -112,7 +113,7 @@ impl GpuCounters {
                 self.expected.iter().filter(|(id, _)| values.iter().all(|value| value.counter != *id));
             for &(_, tally) in absent {
                 let reading = Reading { dispatch, kernel, ledger };
-                reading.raise(Rule::CounterMissing, &self.tallies[tally].name, findings, |finding| {
+                reading.raise(rules::COUNTER_MISSING, &self.tallies[tally].name, findings, |finding| {
                     finding("is missing from the record")
                         .help("it was asked for, so the profiler lost its value")
                 });
@@ -124,14 +125,14 @@ impl GpuCounters {
         let tally = &mut self.tallies[tally];
         let Reading { dispatch, ledger, .. } = *reading;
         if let Some(invalid) = value.invalid {
-            return reading.raise(Rule::CounterInvalid, &tally.name, findings, |finding| {
+            return reading.raise(rules::COUNTER_INVALID, &tally.name, findings, |finding| {
                 finding(&format!("is {invalid}")).help("a counter must be a finite number, and not negative")
             });
         }
         tally.dispatches += 1;
         tally.sum = (tally.sum + value.sum).min(f64::MAX);
         if value.sum == 0.0 && tally.must_be_positive {
-            reading.raise(Rule::CounterZero, &tally.name, findings, |finding| {
+            reading.raise(rules::COUNTER_ZERO, &tally.name, findings, |finding| {
                 let arch = ledger.gpu(dispatch.agent).map_or("", |gpu| &gpu.arch);
                 let severity =
                     if ZERO_IS_KNOWN_ON.contains(&arch) { Severity::Warning } else { Severity::Error };
@@ -145,7 +146,7 @@ impl GpuCounters {
         } else if let Some([narrow, wide]) = waves_of(dispatch).filter(|_| tally.counts_waves) {
             self.waves_examined += 1;
             if value.sum != narrow && value.sum != wide {
-                reading.raise(Rule::CounterWaves, &tally.name, findings, |finding| {
+                reading.raise(rules::COUNTER_WAVES, &tally.name, findings, |finding| {
                     finding(&format!("is {}", value.sum))
                         .detail(format!("its grid gives {wide} waves of 64, or {narrow} of 32"))
                         .help(
@@ -160,8 +161,8 @@ impl GpuCounters {
         let is_dead =
             |tally: &&Tally| needs_power_level(&gpu.arch) && tally.dispatches > 0 && tally.sum == 0.0;
         for Tally { name, dispatches, .. } in self.tallies.iter().filter(is_dead) {
-            findings.raise(Rule::CounterAlwaysZero, (gpu.id, name), || {
-                Finding::new(Rule::CounterAlwaysZero, format!("{name} is 0 in every dispatch on {gpu}"))
+            findings.raise(rules::COUNTER_ALWAYS_ZERO, (gpu.id, name), || {
+                Finding::new(rules::COUNTER_ALWAYS_ZERO, format!("{name} is 0 in every dispatch on {gpu}"))
                     .detail(format!("{} counted", quantity(*dispatches, "dispatch")))
                     .help(POWER_LEVEL_HELP)
                     .at(Place { counter: Some(name.clone()), ..ledger.place_on(gpu.id) })

@@ -142,7 +142,7 @@ fn a_region_that_never_left_its_warm_up_is_unused() {
 
 #[test]
 fn what_the_source_cannot_show_is_neither_a_pass_nor_a_failure() {
-    let calls_alone = Coverage { launch_calls: true, ranges: true, ..Coverage::default() };
+    let calls_alone = Evidence::LaunchCalls | Evidence::Ranges;
     for (clause, expected) in [
         ("launches = { add = 1 }", "inconclusive contract-unexamined"),
         ("forbid = ['host-sync']", "inconclusive contract-unexamined"),
@@ -212,7 +212,7 @@ fn a_baseline_holds_each_shape_and_a_change_is_a_diff() {
 
 #[test]
 fn a_graph_whose_kernels_are_unseen_leaves_a_launch_bound_unexamined() {
-    let calls_alone = Coverage { launch_calls: true, ..Coverage::default() };
+    let calls_alone = Evidence::LaunchCalls.into();
     let rules = rules("[[contract]]\nmin_launches = 1\nmax_launches = 5");
     let mut story = Story::on("gfx90a", &rules, Source::Live, calls_alone);
     story.feed(Event::Graph { thread: MAIN, step: GraphStep::Replayed { graph: GraphId(1), kernels: 0 } });

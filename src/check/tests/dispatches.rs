@@ -1,5 +1,6 @@
 use super::*;
-use crate::report::{Rule, Verdict};
+use crate::report::Verdict;
+use crate::rules;
 
 #[test]
 fn completions_may_come_in_any_order() {
@@ -10,8 +11,8 @@ fn completions_may_come_in_any_order() {
         .into_iter()
         .for_each(|dispatch| _ = story.complete(dispatch));
     story.gives(&[]);
-    assert_eq!(story.report().examined[&Rule::DispatchUnfinished], Some(2));
-    assert_eq!(story.report().examined[&Rule::CounterZero], None);
+    assert_eq!(story.report().examined[&rules::DISPATCH_UNFINISHED.id], Some(2));
+    assert_eq!(story.report().examined[&rules::COUNTER_ZERO.id], None);
 }
 
 #[test]

@@ -24,20 +24,7 @@ const NAIVE: KernelId = KernelId(3);
 const HELPER: KernelId = KernelId(4);
 const SPAN: Span = Span { start: 1_000, end: 3_000 };
 
-const EVERYTHING: Coverage = Coverage {
-    dispatches: true,
-    dispatch_ids: true,
-    times: true,
-    launch_calls: true,
-    graphs: true,
-    effects: true,
-    code_loads: true,
-    ranges: true,
-    gate: true,
-    copies: true,
-    functions: true,
-    faults: true,
-};
+const EVERYTHING: Coverage = Coverage::all();
 
 struct Story {
     checker: Checker,

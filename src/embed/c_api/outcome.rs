@@ -41,7 +41,7 @@ impl OwnedFinding {
         };
         let view = CFinding {
             size: size_of::<CFinding>(),
-            rule: keep(finding.rule.id()),
+            rule: keep(finding.rule.as_str()),
             severity: keep(finding.severity.name()),
             message: keep(&finding.message),
             text: keep(&text::finding(finding, Style::PLAIN)),

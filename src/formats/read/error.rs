@@ -4,7 +4,8 @@ use std::fmt::{self, Display};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::report::{Finding, Place, Rule};
+use crate::report::{Finding, Place};
+use crate::rules;
 
 pub type Result<T> = std::result::Result<T, InputError>;
 
@@ -44,7 +45,7 @@ impl InputError {
 
     pub fn finding(&self) -> Finding {
         let source = self.0.file.as_ref().map(|file| file.display().to_string());
-        Finding::new(Rule::BadInput, self.to_string()).at(Place { source, ..Place::default() })
+        Finding::new(rules::BAD_INPUT, self.to_string()).at(Place { source, ..Place::default() })
     }
 }
 

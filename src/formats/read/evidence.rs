@@ -2,9 +2,11 @@
 
 use super::facts::Facts;
 use crate::config::{Contract, Rules, Threads};
+use crate::event::Evidence;
 use crate::event::Window;
 use crate::report::text::quantity;
 use crate::report::{Finding, Place, Report, Rule, Severity, Verdict};
+use crate::rules;
 
 const OWN_THREAD_HELP: &str = "add --hip-runtime-trace to rocprofv3, or give the contract threads = \"own\"";
 
@@ -14,14 +16,14 @@ pub fn fit(rules: &Rules, facts: &Facts) -> (Rules, Vec<Finding>) {
     let coverage = facts.coverage();
     let lacks_launch_times = facts.is_placed_by_ranges() && facts.has_threads;
     let obstacle = |contract: &Contract| {
-        if contract.region.is_some() && facts.contents.markers > 0 && !coverage.ranges {
+        if contract.region.is_some() && facts.contents.markers > 0 && !coverage.contains(Evidence::Ranges) {
             Some((
                 "the range in which each kernel was launched",
                 "add --hip-runtime-trace to rocprofv3, and check all of the run's files, untrimmed",
             ))
         } else if contract.region.is_some() && contract.threads != Threads::Own && lacks_launch_times {
             Some(("the times at which other threads launched", OWN_THREAD_HELP))
-        } else if contract.when.is_some() && !coverage.gate && !facts.is_export {
+        } else if contract.when.is_some() && !coverage.contains(Evidence::Gate) && !facts.is_export {
             Some((
                 "each launch's place among pauses and resumes",
                 "add --marker-trace and --hip-runtime-trace to rocprofv3",
@@ -42,23 +44,24 @@ pub fn fit(rules: &Rules, facts: &Facts) -> (Rules, Vec<Finding>) {
         let message = format!("the contract at {} needs {need}", contract.location);
         let region = contract.region.as_ref().map(|region| region.as_str().to_owned());
         let place = Place { contract: Some(contract.location.clone()), region, ..Place::default() };
-        findings.push(Finding::new(Rule::ContractUnexamined, message).help(help).at(place));
+        findings.push(Finding::new(rules::CONTRACT_UNEXAMINED, message).help(help).at(place));
         false
     });
-    let covers_regions = coverage.ranges && coverage.dispatches && !lacks_launch_times;
+    let covers_regions =
+        coverage.contains(Evidence::Ranges) && coverage.contains(Evidence::Dispatches) && !lacks_launch_times;
     if !covers_regions && fitted.settings.baseline.take().is_some() {
         (fitted.baseline, fitted.settings.record_baseline) = (None, false);
         findings.push(baseline_unexamined());
     }
     if let Some((severity, _)) = lost_launch_doubt(facts) {
-        fitted.severities.entry(Rule::LaunchLost).or_insert(severity);
+        fitted.severities.entry(rules::LAUNCH_LOST.id).or_insert(severity);
     }
     (fitted, findings)
 }
 
 pub fn baseline_unexamined() -> Finding {
     Finding::new(
-        Rule::ContractUnexamined,
+        rules::CONTRACT_UNEXAMINED,
         "the baseline needs each region's kernels, and the files leave them in doubt",
     )
     .help("trace markers, HIP calls and kernels together, or run the program under the guard")
@@ -82,7 +85,7 @@ fn lost_launch_doubt(facts: &Facts) -> Option<(Severity, &'static str)> {
 
 pub fn uncounted(dispatches: u64) -> Finding {
     let message = "a traced dispatch has no counter record, and others of its kernel have";
-    Finding::new(Rule::CounterMissing, message)
+    Finding::new(rules::COUNTER_MISSING, message)
         .detail(format!("{} in all", quantity(dispatches, "dispatch")))
         .severity(Severity::Warning)
         .times(dispatches)
@@ -93,25 +96,28 @@ pub fn uncounted(dispatches: u64) -> Finding {
 pub fn qualify(report: &mut Report, facts: &Facts, rules: &Rules) {
     // A row is written when its dispatch or range ends, so one that never ended leaves no trace.
     let unseen: &[Rule] = match facts.is_export {
-        true => &[Rule::RegionUnbalanced],
-        false => &[Rule::RegionUnbalanced, Rule::DispatchUnfinished, Rule::DispatchOrphan],
+        true => &[rules::REGION_UNBALANCED],
+        false => &[rules::REGION_UNBALANCED, rules::DISPATCH_UNFINISHED, rules::DISPATCH_ORPHAN],
     };
-    report.examined.extend(unseen.iter().map(|&rule| (rule, None)));
-    if facts.has_statuses && facts.coverage().launch_calls && rules.is_on(Rule::LaunchFailed) {
-        report.examined.insert(Rule::LaunchFailed, Some(facts.launch_calls));
+    report.examined.extend(unseen.iter().map(|rule| (rule.id, None)));
+    if facts.has_statuses
+        && facts.coverage().contains(Evidence::LaunchCalls)
+        && rules.is_on(rules::LAUNCH_FAILED.id)
+    {
+        report.examined.insert(rules::LAUNCH_FAILED.id, Some(facts.launch_calls));
     }
     // Launch calls show that there was work, but alone they give no built-in rule anything to look at.
     let has_examined = report.examined.values().flatten().any(|&count| count > 0);
     if !has_examined && !facts.has_dispatches() && Verdict::of(&report.findings) == Verdict::Pass {
         let finding =
-            Finding::new(Rule::NoGpuWork, "the files hold no dispatches, so there was nothing to judge");
+            Finding::new(rules::NO_GPU_WORK, "the files hold no dispatches, so there was nothing to judge");
         report
             .findings
             .push(finding.help("add --kernel-trace to rocprofv3, and check all of the run's files"));
         report.did_work = false;
     }
     if let Some((_, cause)) = lost_launch_doubt(facts) {
-        for finding in report.findings.iter_mut().filter(|finding| finding.rule == Rule::LaunchLost) {
+        for finding in report.findings.iter_mut().filter(|finding| finding.rule == rules::LAUNCH_LOST) {
             let call = finding.place.call.as_deref().unwrap_or("a launch call");
             finding.message =
                 format!("{call} was called outside graph capture, and has no dispatch in the files");

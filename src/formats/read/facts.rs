@@ -6,7 +6,7 @@ use super::error::Result;
 use super::limits::{self, MAX_AGENTS, MAX_COUNTER_SETS};
 use super::record::{CounterIndex, Values};
 use super::trace::Lacks;
-use crate::event::{AgentId, Coverage, Nanos, ThreadId};
+use crate::event::{AgentId, Coverage, Evidence, Nanos, ThreadId, coverage_of};
 
 /// How many rows of each kind a run has.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -69,17 +69,19 @@ impl Facts {
         let has_all_calls = self.contents.hip_calls > 0 && self.unplaced == 0;
         // Counter records can be filtered by kernel, so only a trace must answer each launch.
         let answers_launches = self.contents.traced_dispatches > 0 || !dispatches;
-        Coverage {
-            dispatches,
-            dispatch_ids: dispatches && !self.lacks.dispatch_ids,
-            times: dispatches && !self.lacks.times,
+        coverage_of([
+            (Evidence::Dispatches, dispatches),
+            (Evidence::DispatchIds, dispatches && !self.lacks.dispatch_ids),
+            (Evidence::Times, dispatches && !self.lacks.times),
             // An export has no row for a dispatch that never completed, and that launch was not lost.
-            launch_calls: has_all_calls && answers_launches && !self.is_export,
-            effects: has_all_calls,
-            ranges: self.contents.markers > 0 && (self.unplaced == 0 || self.is_placed_by_ranges()),
-            gate: self.has_gate_calls && !self.are_windows_in_doubt,
-            ..Coverage::default()
-        }
+            (Evidence::LaunchCalls, has_all_calls && answers_launches && !self.is_export),
+            (Evidence::Effects, has_all_calls),
+            (
+                Evidence::Ranges,
+                self.contents.markers > 0 && (self.unplaced == 0 || self.is_placed_by_ranges()),
+            ),
+            (Evidence::Gate, self.has_gate_calls && !self.are_windows_in_doubt),
+        ])
     }
 }
 

@@ -10,6 +10,7 @@ use super::facts::Facts;
 use super::judge::Judge;
 use super::record::{DispatchRow, Shows, Values, Work};
 use super::trace::Trace;
+use crate::event::Evidence;
 use crate::event::{AgentId, Counter, CounterId, Counting, Dispatch, Event, KernelId, Nanos, Origin, Window};
 
 /// Far more than a GPU's queues hold. Past it the earliest completes early, which changes only the plot.
@@ -36,7 +37,7 @@ impl<'a> Flights<'a> {
     pub fn new(trace: &'a mut Trace, facts: &'a Facts, judge: &mut Judge) -> Self {
         trace.agents.drain(..).for_each(|agent| judge.feed(&Event::Agent(Box::new(agent))));
         let (ends, slots, free_slots, sets) = Default::default();
-        let has_gate = facts.coverage().gate;
+        let has_gate = facts.coverage().contains(Evidence::Gate);
         Self {
             trace,
             facts,

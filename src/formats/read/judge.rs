@@ -11,9 +11,11 @@ use super::facts::Facts;
 use super::trace::Trace;
 use crate::check::Checker;
 use crate::config::Rules;
+use crate::event::Evidence;
 use crate::event::{Coverage, Event, Name, Nanos, Source, ThreadId};
 use crate::formats::export::notes::Restorer;
-use crate::report::{Baseline, Ending, Finding, Place, Report, Rule, Verdict};
+use crate::report::{Baseline, Ending, Finding, Place, Report, RuleId, Verdict};
+use crate::rules;
 
 /// A checker, behind the notes of the guard's own export if there are any.
 struct Witness {
@@ -67,7 +69,9 @@ impl<'a> Judge<'a> {
         let mut certain = Witness::new(&fitted, trace, coverage);
         unexamined.into_iter().for_each(|finding| certain.checker.add(finding));
         let is_judged = !fitted.contracts.is_empty() || fitted.settings.baseline.is_some();
-        let has_doubts = is_judged && (coverage.effects || (coverage.ranges && facts.has_threads));
+        let has_doubts = is_judged
+            && (coverage.contains(Evidence::Effects)
+                || (coverage.contains(Evidence::Ranges) && facts.has_threads));
         let possible = has_doubts.then(|| Witness::new(&fitted, trace, coverage));
         let (main_thread, suspects) = (ThreadId(trace.process.pid), Default::default());
         Self { rules, facts, main_thread, certain, possible, suspects }
@@ -150,16 +154,19 @@ struct Judgement {
 
 impl Judgement {
     fn of(checker: &Checker, ending: Ending) -> Self {
-        use Rule::{ContractBaseline, ContractForbidden, ContractKernel, ContractLaunches};
         let Report { findings: mut breaches, baseline, .. } = checker.report(ending);
-        breaches.retain(|it| {
-            matches!(it.rule, ContractLaunches | ContractKernel | ContractForbidden | ContractBaseline)
-        });
+        let clauses = [
+            rules::CONTRACT_LAUNCHES,
+            rules::CONTRACT_KERNEL,
+            rules::CONTRACT_FORBIDDEN,
+            rules::CONTRACT_BASELINE,
+        ];
+        breaches.retain(|breach| clauses.iter().any(|&rule| breach.rule == rule));
         Self { breaches, baseline }
     }
 
     fn breaches_not_in(&self, other: &Self) -> Vec<Finding> {
-        fn clause(finding: &Finding) -> (Rule, [&Option<String>; 3]) {
+        fn clause(finding: &Finding) -> (RuleId, [&Option<String>; 3]) {
             (finding.rule, [&finding.place.contract, &finding.place.region, &finding.place.kind])
         }
         let is_alone =
@@ -173,7 +180,7 @@ fn in_doubt(breach: &Finding, has_suspects: bool) -> Finding {
     let subject = contract.as_ref().map_or("the baseline".to_owned(), |at| format!("the contract at {at}"));
     let clause = kind.as_ref().map(|kind| format!(" as to {kind}")).unwrap_or_default();
     let mut finding = Finding::new(
-        Rule::ContractUnexamined,
+        rules::CONTRACT_UNEXAMINED,
         format!("the files do not show whether {subject} holds{clause}"),
     )
     .detail(format!("it may be that {}", breach.message));

@@ -14,6 +14,7 @@ use super::limits::{self, MAX_OPEN_RANGES, MAX_RANGE_NAME_BYTES, MAX_THREADS, MA
 use super::place::{Step, Timeline};
 use super::record::{CallRow, CopyMade, Placement, Work};
 use super::trace::Trace;
+use crate::event::Evidence;
 use crate::event::{Coverage, Direction, Event, GraphStep, Name, Nanos, Origin, RangeId, ThreadId, Window};
 
 pub fn replay(timeline: Timeline, trace: &mut Trace, facts: &Facts, judge: &mut Judge) -> Result<()> {
@@ -126,8 +127,8 @@ impl Replay<'_, '_> {
         self.serial += 1;
         let kind = match (row.call, row.call.hip()) {
             (_, Some(call)) => self.open_call(call, &row)?,
-            (Call::Range, _) if self.coverage.ranges => self.open_range(&row)?,
-            (Call::Pause | Call::Resume, _) if self.coverage.gate => {
+            (Call::Range, _) if self.coverage.contains(Evidence::Ranges) => self.open_range(&row)?,
+            (Call::Pause | Call::Resume, _) if self.coverage.contains(Evidence::Gate) => {
                 self.judge.feed(&Event::Gate(if row.call == Call::Pause {
                     Window::Paused
                 } else {
@@ -197,7 +198,7 @@ impl Replay<'_, '_> {
     fn end_call(&mut self, thread: ThreadId, open: &OpenCall) {
         let (call, status) = (open.call.name, open.status.unwrap_or(0));
         match open.call.role {
-            Role::Launch if self.coverage.launch_calls && !open.has_dispatched => {
+            Role::Launch if self.coverage.contains(Evidence::LaunchCalls) && !open.has_dispatched => {
                 self.judge.feed(&Event::LaunchReturned { thread, call, status });
             }
             Role::BeginCapture if status == 0 => {

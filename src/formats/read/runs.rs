@@ -5,7 +5,8 @@ use std::mem::{Discriminant, take};
 use super::discover::{Form, Stem};
 use super::facts::{Contents, Facts, Landmark};
 use crate::job::Summary;
-use crate::report::{Finding, Report, Rule, Severity, Verdict};
+use crate::report::{Finding, Report, Severity, Verdict};
+use crate::rules;
 
 /// How much of their tables the reports of all runs keep.
 const MAX_TABLE_BYTES: usize = 8 << 20;
@@ -64,8 +65,8 @@ impl Run {
         // Counter records can be filtered by kernel, so beside a trace they prove no dispatch missing.
         let is_part = other.contents.traced_dispatches == 0 && self.contents.traced_dispatches > 0;
         let is_news = |finding: &Finding| {
-            let counts =
-                matches!(finding.rule, Rule::ContractLaunches | Rule::ContractBaseline | Rule::DispatchGap);
+            let counts = [rules::CONTRACT_LAUNCHES.id, rules::CONTRACT_BASELINE.id, rules::DISPATCH_GAP.id]
+                .contains(&finding.rule);
             finding.severity != Severity::Inconclusive
                 && !known.iter().any(|&(rule, severity)| rule == finding.rule && severity >= finding.severity)
                 && !(is_part && counts)

@@ -11,7 +11,8 @@ use super::read::{Checked, Database, InputError, Inputs};
 use crate::check::Checker;
 use crate::config::{self, Rules};
 use crate::event::{Coverage, Source};
-use crate::report::{Ending, Finding, Place, Report, Rule, Verdict};
+use crate::report::{Ending, Finding, Place, Report, Verdict};
+use crate::rules;
 
 const MAX_FILE_BYTES: usize = 1 << 20;
 
@@ -51,18 +52,18 @@ impl SqlRules {
 /// Runs the rule files against each database, and adds what they find to the report of its run.
 pub fn apply(files: &[SqlRules], inputs: &Inputs, rules: &Rules, checked: &mut Checked) {
     if !files.is_empty() && inputs.databases().next().is_none() {
-        let finding = Finding::new(Rule::BadInput, "SQL rules need a rocpd database, and none was found");
+        let finding = Finding::new(rules::BAD_INPUT, "SQL rules need a rocpd database, and none was found");
         checked.problems.push(finding.help("run rocprofv3 with --output-format rocpd"));
     }
     for database in inputs.databases().filter(|_| !files.is_empty()) {
         let outcomes: Vec<_> = files.iter().map(|file| file.check(&database)).collect();
         let examined =
-            rules.is_on(Rule::SqlRule).then(|| outcomes.iter().map(|outcome| outcome.examined).sum());
+            rules.is_on(rules::SQL_RULE.id).then(|| outcomes.iter().map(|outcome| outcome.examined).sum());
         // A checker with no events serves to apply the user's severities and suppressions.
         let mut weigher = Checker::new(rules, Source::Files, Coverage::default());
         outcomes.into_iter().flat_map(|outcome| outcome.findings).for_each(|finding| weigher.add(finding));
         let Report { mut findings, suppressions, .. } = weigher.report(Ending::Finalized);
-        findings.retain(|finding| matches!(finding.rule, Rule::SqlRule | Rule::BadInput));
+        findings.retain(|finding| [rules::SQL_RULE.id, rules::BAD_INPUT.id].contains(&finding.rule));
 
         let name = database.path.display().to_string();
         let Some(report) = checked.reports.iter_mut().find(|report| report.process.files.contains(&name))
@@ -72,11 +73,11 @@ pub fn apply(files: &[SqlRules], inputs: &Inputs, rules: &Rules, checked: &mut C
         };
         // A trace of Python calls has no GPU work, and its queries are still evidence.
         if !report.did_work && examined.is_some() && rules.contracts.is_empty() {
-            report.findings.retain(|finding| finding.rule != Rule::NoGpuWork);
+            report.findings.retain(|finding| finding.rule != rules::NO_GPU_WORK);
             report.did_work = true;
         }
         report.suppressions.iter_mut().zip(suppressions).for_each(|(used, more)| used.hits += more.hits);
-        report.examined.insert(Rule::SqlRule, examined);
+        report.examined.insert(rules::SQL_RULE.id, examined);
         report.findings.append(&mut findings);
         report.verdict = Verdict::of(&report.findings);
     }

@@ -14,7 +14,8 @@ use serde_json::Value;
 
 use super::file::{QueryRule, TableRule};
 use crate::formats::read::{InputError, sqlite};
-use crate::report::{Finding, Rule, Severity};
+use crate::report::{Finding, Severity};
+use crate::rules;
 
 const MAX_VALUE_BYTES: i32 = 4 << 20;
 /// A query's budget, in steps of SQLite's engine. Unlike a time limit, it gives one verdict on any machine.
@@ -69,7 +70,7 @@ impl Session {
             outcome.examined += 1;
             outcome
                 .findings
-                .push(Finding::new(Rule::SqlRule, format!("there is no table or view {how} {wanted}")));
+                .push(Finding::new(rules::SQL_RULE, format!("there is no table or view {how} {wanted}")));
         }
         for table in tables {
             outcome.examined += 1;
@@ -85,7 +86,7 @@ impl Session {
     }
 
     fn check_table(&self, rule: &TableRule, table: &str) -> Result<(), Box<Finding>> {
-        let broken = |message| Box::new(Finding::new(Rule::SqlRule, message));
+        let broken = |message| Box::new(Finding::new(rules::SQL_RULE, message));
         let failed = |error| Box::new(failure(&format!("{table} cannot be read"), &error));
         let all_rows = format!("SELECT * FROM {}", sqlite::quoted(table));
         let statement = self.database.prepare(&all_rows).map_err(failed)?;
@@ -112,7 +113,7 @@ impl Session {
             Ok(found) => {
                 let (bound, expected) = (rule.comparison.words(), &rule.expected_result);
                 let mut finding = Finding::new(
-                    Rule::SqlRule,
+                    rules::SQL_RULE,
                     format!("{subject}: expected {bound}{expected}, found {found}"),
                 );
                 finding.details.extend(rule.error_message.clone());
@@ -189,7 +190,7 @@ fn failure(what: &str, error: &rusqlite::Error) -> Finding {
     let cause = match (error.sqlite_error_code(), error) {
         (Some(OperationInterrupted), _) => {
             return Finding::new(
-                Rule::BadInput,
+                rules::BAD_INPUT,
                 format!("{what}: it was stopped at the limit of a query's work"),
             );
         }
@@ -199,5 +200,5 @@ fn failure(what: &str, error: &rusqlite::Error) -> Finding {
         (_, rusqlite::Error::SqlInputError { msg, .. }) => msg.clone(),
         _ => error.to_string(),
     };
-    Finding::new(Rule::SqlRule, format!("{what}: {cause}"))
+    Finding::new(rules::SQL_RULE, format!("{what}: {cause}"))
 }

@@ -8,7 +8,8 @@ use super::badge;
 use super::markup::{Count, Html, Time, html};
 use super::tables::in_flight;
 use crate::job::label;
-use crate::report::{Ending, Report, Rule, Sample, Verdict};
+use crate::report::{Ending, Report, Sample, Verdict};
+use crate::rules;
 
 const MAX_FIGURES: usize = 4;
 const TICKS: u32 = 4;
@@ -47,7 +48,7 @@ fn without_time(reports: &[Report]) -> Html {
 }
 
 fn has_hung(report: &Report) -> bool {
-    report.findings.iter().any(|finding| finding.rule == Rule::Hang)
+    report.findings.iter().any(|finding| finding.rule == rules::HANG)
 }
 
 fn duration(timeline: &[Sample]) -> f64 {

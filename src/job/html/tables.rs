@@ -129,7 +129,7 @@ pub fn attempts(summary: &Summary) -> Html {
         row([name(it.rule), number(Count(it.attempts)), rate, number(it.first_attempt)])
     });
     let attempts = summary.attempts.iter().map(|it| {
-        let rules: Vec<_> = it.rules.iter().map(|rule| rule.id()).collect();
+        let rules: Vec<_> = it.rules.iter().map(|rule| rule.as_str()).collect();
         let verdict = html!("<td>{} <code>{}</code></td>", badge(it.verdict.name()), rules.join(", "));
         row([words(it.number), verdict, number(it.exit_status), number(Time(it.seconds * 1e3))])
     });

@@ -1,6 +1,7 @@
 //! Retries and stress runs.
 
-use rocprof_guard::report::{Rule, Verdict};
+use rocprof_guard::report::Verdict;
+use rocprof_guard::rules;
 
 use super::{is_alive, run_shell, shell};
 
@@ -26,7 +27,7 @@ fn a_pass_after_failures_is_flaky_and_keeps_each_attempt() {
         (Verdict::Pass, 0, None),
     ];
     assert_eq!((job.flaky, job.totals.completed, &rows[..]), (true, 3, &expected[..]));
-    assert_eq!(ran.job_in("out/attempt-1").broken_rules(), [Rule::DispatchUnfinished]);
+    assert_eq!(ran.job_in("out/attempt-1").broken_rules(), [rules::DISPATCH_UNFINISHED]);
     assert_eq!(rocprof_guard::job::report_paths(&ran.path("out/attempt-1")).unwrap().len(), 1);
     assert_eq!(ran.read("j.xml").matches("<flakyFailure").count(), 2);
 }
@@ -69,7 +70,10 @@ fn repeat_gives_failure_rates_by_rule_and_keeps_the_failures() {
     let job = ran.job();
     let rates: Vec<_> =
         job.failure_rates.iter().map(|it| (it.rule, it.attempts, it.rate, it.first_attempt)).collect();
-    assert_eq!(rates, [(Rule::DispatchUnfinished, 2, 0.25, 2), (Rule::DispatchDuplicate, 1, 0.125, 4)]);
+    assert_eq!(
+        rates,
+        [(rules::DISPATCH_UNFINISHED.id, 2, 0.25, 2), (rules::DISPATCH_DUPLICATE.id, 1, 0.125, 4)]
+    );
     assert_eq!(job.totals.enqueued, 24);
     let kept: Vec<u32> = (1..=8).filter(|n| ran.path(&format!("out/attempt-{n}")).exists()).collect();
     assert_eq!(kept, [2, 4, 7]);

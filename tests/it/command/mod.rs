@@ -55,7 +55,7 @@ impl Ran {
 
     #[track_caller]
     fn job_finding(&self, rule: &str) -> Finding {
-        let found = self.job().findings.into_iter().find(|finding| finding.rule.id() == rule);
+        let found = self.job().findings.into_iter().find(|finding| finding.rule.as_str() == rule);
         found.unwrap_or_else(|| panic!("no {rule} finding{self}"))
     }
 
@@ -63,7 +63,7 @@ impl Ran {
     #[track_caller]
     fn job_ends(self, status: i32, rules: &[&str]) -> Self {
         let summary = self.job();
-        let mut found: Vec<&str> = summary.findings.iter().map(|finding| finding.rule.id()).collect();
+        let mut found: Vec<&str> = summary.findings.iter().map(|finding| finding.rule.as_str()).collect();
         found.sort_unstable();
         found.dedup();
         assert_eq!((self.status, &found[..]), (status, rules), "{self}");

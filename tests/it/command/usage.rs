@@ -2,8 +2,6 @@
 
 use std::fs;
 
-use rocprof_guard::report::{self, Rule};
-
 use super::{command, shell};
 use crate::support;
 
@@ -36,10 +34,10 @@ fn flags_after_the_program_are_the_programs() {
 #[test]
 fn explain_lists_and_explains_every_rule() {
     let list = command("explain").run().exits(0).stdout;
-    for &rule in Rule::ALL {
-        assert!(list.lines().any(|line| line.starts_with(&format!("{rule} "))), "{rule}");
-        let text = command("explain").arg(rule.id()).run().exits(0).stdout;
-        assert!(text.starts_with(rule.id()) && text.contains(report::explain(rule).trim()), "{text}");
+    for rule in rocprof_guard::rules::all() {
+        assert!(list.lines().any(|line| line.starts_with(&format!("{} ", rule.id))), "{}", rule.id);
+        let text = command("explain").arg(rule.id.as_str()).run().exits(0).stdout;
+        assert!(text.starts_with(rule.id.as_str()) && text.contains(rule.text), "{text}");
     }
 }
 

@@ -6,7 +6,8 @@ use std::time::Duration;
 use rocprof_guard::config::{Bounds, Export, Gate, Pattern, Rules, Threads};
 use rocprof_guard::event::{Effect, Window};
 use rocprof_guard::report::store::read_report;
-use rocprof_guard::report::{Rule, Severity, Shape};
+use rocprof_guard::report::{Severity, Shape};
+use rocprof_guard::rules;
 use serde_json::Value;
 
 use super::fixture;
@@ -38,10 +39,10 @@ fn every_setting_is_read() {
     assert!(settings.trace_dispatches && settings.trace_copies && settings.trace_hip && settings.trace_hsa);
     assert!(!settings.record_baseline && !settings.supervised);
     let expected = BTreeMap::from([
-        (Rule::CounterWaves, Severity::Error),
-        (Rule::LaunchFailed, Severity::Off),
-        (Rule::DispatchGap, Severity::Warning),
-        (Rule::CopyUnfinished, Severity::Inconclusive),
+        (rules::COUNTER_WAVES.id, Severity::Error),
+        (rules::LAUNCH_FAILED.id, Severity::Off),
+        (rules::DISPATCH_GAP.id, Severity::Warning),
+        (rules::COPY_UNFINISHED.id, Severity::Inconclusive),
     ]);
     assert_eq!(severities, expected);
 }
@@ -82,7 +83,7 @@ fn every_clause_is_read() {
 #[test]
 fn every_part_of_a_suppression_is_read() {
     let only = rules().suppressions.remove(0);
-    assert_eq!((only.rule, &*only.reason), (Rule::CounterZero, "known on this chip"));
+    assert_eq!((only.rule, &*only.reason), (rules::COUNTER_ZERO.id, "known on this chip"));
     let patterns = [only.arch, only.kernel, only.region, only.counter, only.call].map(Option::unwrap);
     assert_eq!(texts(&patterns), ["gfx1151", "add", "step", "SQ_WAVES", "hipLaunchKernel"]);
 }

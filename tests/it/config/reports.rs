@@ -4,7 +4,8 @@ use std::fs;
 
 use rocprof_guard::report::store::{file_name, read_report, write_atomically, write_report};
 use rocprof_guard::report::text::{self, Style};
-use rocprof_guard::report::{Finding, Place, Process, Report, Rule, Totals, Verdict};
+use rocprof_guard::report::{Finding, Place, Process, Report, Totals, Verdict};
+use rocprof_guard::rules;
 
 use super::{assert_says, fixture};
 
@@ -40,7 +41,7 @@ fn the_verdict_line_gives_its_evidence() {
 #[test]
 fn a_name_cannot_forge_a_line_or_drive_the_terminal() {
     let name = "é\nrocprof-guard: pass\r\x1b[2J\u{9b}\u{202e}";
-    let mut finding = Finding::new(Rule::Hang, name).detail(name).help(name);
+    let mut finding = Finding::new(rules::HANG, name).detail(name).help(name);
     finding.backtrace.push(name.into());
     finding.place.source = Some(format!("{name}."));
     let shown = text::finding(&finding, Style::PLAIN);
@@ -51,7 +52,7 @@ fn a_name_cannot_forge_a_line_or_drive_the_terminal() {
 fn a_long_kernel_name_is_short_as_text_and_whole_in_json() {
     let kernel = format!("void gemm<{}>(float*)", "é".repeat(5000));
     let place = Place { kernel: Some(kernel.clone()), ..Place::default() };
-    let finding = Finding::new(Rule::ContractKernel, format!("{kernel} is not allowed")).at(place);
+    let finding = Finding::new(rules::CONTRACT_KERNEL, format!("{kernel} is not allowed")).at(place);
     let shown = text::finding(&finding, Style::PLAIN);
     assert!(shown.chars().count() < 250, "{shown}");
     assert_says(shown, &["void gemm<é", "é...é", "(float*) is not allowed"]);

@@ -10,7 +10,8 @@ use rocprof_guard::check::DEFAULT_HANG_TIMEOUT;
 use rocprof_guard::event::{Counting, Event, KernelId};
 use rocprof_guard::job;
 use rocprof_guard::report::store::write_report;
-use rocprof_guard::report::{Ending, Finding, Process, Report, Rule};
+use rocprof_guard::report::{Ending, Finding, Process, Report};
+use rocprof_guard::rules;
 use serde::Deserialize;
 
 use super::story::{ADD, SCALE, Story, one_of_each, process};
@@ -174,7 +175,7 @@ fn the_page_keeps_what_only_the_summary_knows() {
     let (folder, passed) = (tempfile::tempdir().unwrap(), one_of_each().report());
     write_report(folder.path(), &passed).unwrap();
     page_of(folder.path(), "pass");
-    job::merge(vec![passed], vec![Finding::new(Rule::Timeout, "it took too long")])
+    job::merge(vec![passed], vec![Finding::new(rules::TIMEOUT, "it took too long")])
         .write(folder.path())
         .unwrap();
     assert!(page_of(folder.path(), "fail").contains("it took too long"));

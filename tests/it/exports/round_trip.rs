@@ -9,7 +9,8 @@ use rocprof_guard::event::{
     AgentId, CounterId, Counting, Dispatch, Event, KernelId, QueueId, Span, ThreadId,
 };
 use rocprof_guard::formats::read::check_paths;
-use rocprof_guard::report::{Report, Rule, Severity, Totals, Verdict};
+use rocprof_guard::report::{Report, RuleId, Severity, Totals, Verdict};
+use rocprof_guard::rules;
 
 use super::story::{ADD, COUNTERS, GPUS, SCALE, Story};
 use crate::support::Run;
@@ -24,7 +25,7 @@ struct Result {
     verdict: Verdict,
     totals: Totals,
     launches: BTreeMap<String, u64>,
-    findings: BTreeMap<(Rule, Severity), u64>,
+    findings: BTreeMap<(RuleId, Severity), u64>,
 }
 
 fn result(report: &Report) -> Result {
@@ -173,7 +174,7 @@ fn any_run_checks_the_same_from_each_format() {
     for seed in 0..SEEDS {
         let (story, faults) = random_story(&mut Rng::with_seed(seed));
         let expected = result(&story.report());
-        fired.extend(expected.findings.keys().map(|(rule, _)| rule.id()));
+        fired.extend(expected.findings.keys().map(|(rule, _)| rule.as_str()));
         for format in FORMATS {
             let found = result(&check(&[story.export(&[format]).0.path().into()]));
             if found != expected {
@@ -226,7 +227,7 @@ fn a_row_that_is_removed_from_an_export_is_missed() {
     )
     .unwrap();
     let [finding] = &check(&[exported.0.path().into()]).findings[..] else { panic!("not one finding") };
-    assert_eq!((finding.rule, finding.place.dispatch_id), (Rule::CounterMissing, Some(2)));
+    assert_eq!((finding.rule, finding.place.dispatch_id), (rules::COUNTER_MISSING.id, Some(2)));
 }
 
 #[test]

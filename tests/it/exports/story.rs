@@ -155,16 +155,12 @@ impl Story {
     }
 
     pub fn checker(&self) -> Checker {
-        let coverage = Coverage {
-            dispatches: true,
-            dispatch_ids: true,
-            times: true,
-            ranges: true,
-            gate: true,
-            copies: true,
-            functions: true,
-            ..Coverage::default()
-        };
+        let coverage = Coverage::all()
+            - (Evidence::LaunchCalls
+                | Evidence::Effects
+                | Evidence::Calls
+                | Evidence::CodeLoads
+                | Evidence::Faults);
         let mut checker = Checker::new(&Rules::default(), self.source, coverage);
         self.events.iter().for_each(|event| checker.feed(event));
         checker

@@ -2,7 +2,7 @@
 
 use rocprof_guard::config::Rules;
 use rocprof_guard::formats::read::check_paths;
-use rocprof_guard::report::Rule;
+use rocprof_guard::rules;
 
 use super::sample::{COUNTER_HEADER, Sample, gzip};
 use super::{check, summary};
@@ -14,7 +14,7 @@ fn is_refused(name: &str, content: impl AsRef<[u8]>, message: &str) {
         check().file(&format!("in/{name}"), content).run().exits(87).says(&format!("in/{name}{message}"));
     assert_eq!(
         summary(&ran).findings.iter().map(|finding| finding.rule).collect::<Vec<_>>(),
-        [Rule::BadInput]
+        [rules::BAD_INPUT]
     );
 }
 

@@ -7,6 +7,7 @@ use rocprof_guard::config::Rules;
 use rocprof_guard::formats::read::{Checked, check_paths};
 use rocprof_guard::job::{self, Summary};
 use rocprof_guard::report::{Rule, Severity, Verdict};
+use rocprof_guard::rules;
 
 use crate::support::shared;
 
@@ -26,7 +27,11 @@ fn passes(name: &str, dispatches: &[u64], rules: &[Rule]) -> Option<Summary> {
     assert_eq!(runs.map(|report| report.totals.completed).collect::<Vec<_>>(), dispatches, "{name}");
     let summary = job::merge(checked.reports, checked.problems);
     let fired: BTreeSet<_> = summary.findings.iter().map(|finding| finding.rule).collect();
-    assert_eq!((summary.verdict, fired), (Verdict::Pass, rules.iter().copied().collect()), "{name}");
+    assert_eq!(
+        (summary.verdict, fired),
+        (Verdict::Pass, rules.iter().map(|rule| rule.id).collect()),
+        "{name}"
+    );
     Some(summary)
 }
 
@@ -38,7 +43,7 @@ fn clean_runs_pass_with_no_finding() {
     });
     passes("mi350-flydsl-trace", &[532], &[]);
     passes("course-sys-trace", &[1], &[])
-        .inspect(|summary| assert_eq!(summary.examined[&Rule::LaunchLost], Some(1)));
+        .inspect(|summary| assert_eq!(summary.examined[&rules::LAUNCH_LOST.id], Some(1)));
     passes("mkn-markers", &[3], &[]);
     passes("amd-docs-6.2", &[1], &[]);
     passes("virtual-gpu", &[6, 36], &[]);
@@ -53,18 +58,18 @@ fn every_row_is_read() {
 
 #[test]
 fn a_glitch_in_a_wave_count_is_found() {
-    let Some(summary) = passes("w7900-glitch", &[3], &[Rule::CounterWaves, Rule::DispatchGap]) else {
+    let Some(summary) = passes("w7900-glitch", &[3], &[rules::COUNTER_WAVES, rules::DISPATCH_GAP]) else {
         return;
     };
     let found: Vec<_> =
-        summary.findings.iter().filter(|finding| finding.rule == Rule::CounterWaves).collect();
+        summary.findings.iter().filter(|finding| finding.rule == rules::COUNTER_WAVES).collect();
     assert_eq!((found.len(), found[0].count), (1, 1));
     assert!(found[0].message.contains("116097") && found[0].details.concat().contains("8192"), "{found:?}");
 }
 
 #[test]
 fn each_counter_that_the_power_level_silences_gets_one_warning() {
-    let Some(summary) = passes("rx9070-7.2.4-zeros", &[2; 6], &[Rule::CounterAlwaysZero]) else { return };
+    let Some(summary) = passes("rx9070-7.2.4-zeros", &[2; 6], &[rules::COUNTER_ALWAYS_ZERO]) else { return };
     let mut warned: Vec<_> =
         summary.findings.iter().map(|finding| finding.place.counter.clone().unwrap()).collect();
     let mut silent: Vec<_> = summary.counters.iter().map(|counter| counter.name.clone()).collect();
@@ -84,15 +89,15 @@ fn an_empty_file_is_inconclusive_and_named() {
 
 #[test]
 fn trimmed_files_warn_only_of_gaps() {
-    passes("strixhalo-decode", &[144, 34, 34], &[Rule::DispatchGap])
-        .inspect(|summary| assert_eq!(summary.examined[&Rule::LaunchLost], None));
-    passes("mi210-rewritten", &[4], &[Rule::DispatchGap]);
+    passes("strixhalo-decode", &[144, 34, 34], &[rules::DISPATCH_GAP])
+        .inspect(|summary| assert_eq!(summary.examined[&rules::LAUNCH_LOST.id], None));
+    passes("mi210-rewritten", &[4], &[rules::DISPATCH_GAP]);
 }
 
 #[test]
 fn each_excerpt_of_amds_manual_is_read() {
     passes("amd-docs-7.0/counter_collection.csv", &[4], &[]);
-    passes("amd-docs-7.0/kernel_trace.csv", &[9], &[Rule::DispatchGap]);
+    passes("amd-docs-7.0/kernel_trace.csv", &[9], &[rules::DISPATCH_GAP]);
     let tables = [
         ("hip_trace", 17),
         ("hsa_api_trace", 10),

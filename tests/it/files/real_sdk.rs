@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use rocprof_guard::config::Rules;
 use rocprof_guard::formats::read::check_paths;
 use rocprof_guard::report::{Report, Rule};
+use rocprof_guard::rules;
 
 use crate::real_sdk::rig::{self, Need};
 use crate::support::Ran;
@@ -32,9 +33,9 @@ fn files_hide_no_effect_that_the_guard_sees() {
         regions.iter().map(|region| contract(&region.name)).collect::<String>()
     });
     let live =
-        clauses(&rig::scene("calls").rules(&rules.concat()).exits(86).report(), Rule::ContractForbidden);
+        clauses(&rig::scene("calls").rules(&rules.concat()).exits(86).report(), rules::CONTRACT_FORBIDDEN);
     let files = rules.map(|rules| checked(&traced, &rules));
-    let [certain, possible] = [Rule::ContractForbidden, Rule::ContractUnexamined]
+    let [certain, possible] = [rules::CONTRACT_FORBIDDEN, rules::CONTRACT_UNEXAMINED]
         .map(|rule| files.iter().flat_map(|report| clauses(report, rule)).collect::<BTreeSet<_>>());
     assert_eq!(&(&live - &certain) - &possible, BTreeSet::new());
     assert_eq!(&certain - &live, [("free null".into(), "host-sync".into())].into());

@@ -1,6 +1,7 @@
 //! The built-in rules on files.
 
-use rocprof_guard::report::{Rule, Severity, Verdict};
+use rocprof_guard::report::{Severity, Verdict};
+use rocprof_guard::rules;
 
 use super::sample::Sample;
 use super::{check, summary};
@@ -18,9 +19,9 @@ fn a_clean_run_passes_and_says_what_was_not_examined() {
             ran.passes().says("not examined, for lack of data in the files: dispatch-unfinished").report();
         assert_eq!((report.totals.enqueued, report.totals.completed, report.totals.counted), (3, 3, 3));
         assert_eq!(report.counters.iter().map(|counter| counter.sum).sum::<f64>(), 3.0 * 1238.5);
-        assert_eq!(report.examined[&Rule::CounterZero], Some(3));
-        for rule in [Rule::Hang, Rule::DispatchUnfinished, Rule::LaunchLost, Rule::GatingLeak] {
-            assert_eq!(report.examined[&rule], None, "{rule}");
+        assert_eq!(report.examined[&rules::COUNTER_ZERO.id], Some(3));
+        for rule in [rules::HANG, rules::DISPATCH_UNFINISHED, rules::LAUNCH_LOST, rules::GATING_LEAK] {
+            assert_eq!(report.examined[&rule.id], None, "{}", rule.id);
         }
     }
 }
@@ -125,7 +126,7 @@ fn a_captured_launch_needs_no_dispatch() {
     let mut sample = Sample::new();
     sample.launch("a").call("hipStreamBeginCapture").call("hipLaunchKernel_spt").call("hipStreamEndCapture");
     for ran in sample.in_each_format("") {
-        assert_eq!(ran.passes().report().examined[&Rule::LaunchLost], Some(2));
+        assert_eq!(ran.passes().report().examined[&rules::LAUNCH_LOST.id], Some(2));
     }
 }
 
@@ -166,5 +167,5 @@ fn an_idle_gpu_is_not_plotted_as_a_hang() {
 fn calls_and_copies_alone_are_no_pass() {
     let ran =
         Sample::new().call("hipLaunchKernel").copy("hipMemcpy", "HOST_TO_DEVICE").check_csv().run().exits(87);
-    assert_eq!(summary(&ran).findings[0].rule, Rule::NoGpuWork);
+    assert_eq!(summary(&ran).findings[0].rule, rules::NO_GPU_WORK);
 }

@@ -1,6 +1,6 @@
 //! Which files make one run.
 
-use rocprof_guard::report::Rule;
+use rocprof_guard::rules;
 
 use super::sample::{Sample, gzip};
 use super::{check, summary};
@@ -70,7 +70,7 @@ fn a_fault_in_one_format_is_not_hidden_by_another() {
         .file("in/r_counter_collection.csv", sample.counter_csv().replace("4.000000", "0"))
         .run()
         .exits(86);
-    assert_eq!((summary(&ran).findings[0].rule, summary(&ran).totals.completed), (Rule::CounterZero, 2));
+    assert_eq!((summary(&ran).findings[0].rule, summary(&ran).totals.completed), (rules::COUNTER_ZERO.id, 2));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! `check --sql-rules`.
 
-use rocprof_guard::report::{Rule, Verdict};
+use rocprof_guard::report::Verdict;
+use rocprof_guard::rules;
 use serde_json::{Value, json};
 
 use super::check;
@@ -44,7 +45,10 @@ fn each_comparison_passes_and_fails() {
         ("less_than_or_equal", 2, 1),
     ];
     for (comparison, holds, breaks) in cases {
-        assert_eq!(query(sql, comparison, holds.into()).passes().report().examined[&Rule::SqlRule], Some(2));
+        assert_eq!(
+            query(sql, comparison, holds.into()).passes().report().examined[&rules::SQL_RULE.id],
+            Some(2)
+        );
         query(sql, comparison, breaks.into())
             .fails(&["sql-rule"])
             .says("found 2")
@@ -76,7 +80,7 @@ fn a_prefix_matches_each_table_and_its_name_stays_a_name() {
     ];
     let run = with_tables(json!([{"name_prefix": "calls_", "validation_queries": queries}]));
     let ran = run.file("in/r.db", gzip(database(CALLS))).run().passes();
-    assert_eq!(ran.report().examined[&Rule::SqlRule], Some(6));
+    assert_eq!(ran.report().examined[&rules::SQL_RULE.id], Some(6));
 }
 
 #[test]

@@ -84,7 +84,7 @@ fn a_killed_supervised_process_leaves_its_work_in_flight_and_no_pass() {
 #[test]
 fn a_fault_is_stored_before_its_handler_returns() {
     let report = Run::script("launch add 2; sync").fault("memory-fault@2").run().report();
-    assert_eq!((report.verdict, report.findings[0].rule.id()), (Verdict::Fail, "gpu-fault"));
+    assert_eq!((report.verdict, report.findings[0].rule.as_str()), (Verdict::Fail, "gpu-fault"));
 }
 
 #[test]

@@ -6,7 +6,8 @@ use std::{env, thread};
 
 use rocprof_guard::event::{Event, ThreadId};
 use rocprof_guard::live::{self, Guard};
-use rocprof_guard::report::{Rule, Verdict};
+use rocprof_guard::report::Verdict;
+use rocprof_guard::rules;
 
 use super::{preloaded, stored_report, supervised};
 use crate::support::{Ran, Run, compile};
@@ -63,7 +64,7 @@ fn a_starved_checker_drops_events_and_owns_up_to_each() {
         guard.with_checker(|_| ());
     });
     let Some(report) = ran.map(|ran| ran.exits(87).report()) else { return };
-    assert!(report.findings.iter().any(|finding| finding.rule == Rule::EventsDropped));
+    assert!(report.findings.iter().any(|finding| finding.rule == rules::EVENTS_DROPPED));
     assert_eq!(2 * report.regions[0].entries + report.totals.dropped_events, 2 * ENTRIES);
 }
 

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use rocprof_guard::report::Rule;
+use rocprof_guard::rules;
 
 use super::rig::{ADD, alone, program, under_run};
 use crate::support::Run;
@@ -25,9 +25,12 @@ fn a_recorded_baseline_passes_its_own_run_and_fails_a_changed_one() {
         assert_eq!(recorded.matches(&format!("\"{ADD}\" = 2")).count(), 1, "{recorded}");
 
         let report = growing(start(), 2, &file).exits(0).clean_report();
-        assert_eq!(report.examined[&Rule::ContractBaseline], Some(3));
+        assert_eq!(report.examined[&rules::CONTRACT_BASELINE.id], Some(3));
         for launches in [0, 3] {
-            growing(start(), launches, &file).exits(86).says_all(&[ADD]).only_finding(Rule::ContractBaseline);
+            growing(start(), launches, &file)
+                .exits(86)
+                .says_all(&[ADD])
+                .only_finding(rules::CONTRACT_BASELINE);
         }
         assert_eq!(fs::read_to_string(&file).unwrap(), recorded);
     }

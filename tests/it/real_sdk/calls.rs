@@ -1,7 +1,7 @@
 //! Each spelling of a copy, a wait and an allocation has exactly the effects that it should.
 
 use rocprof_guard::event::Effect::{self, *};
-use rocprof_guard::report::Rule;
+use rocprof_guard::rules;
 
 use super::rig::alone;
 
@@ -69,7 +69,7 @@ fn assert_effects(program: &str) {
         "region = 're:.*'\nforbid = ['host-sync', 'allocation', 'device-to-host', 'host-to-device']";
     let run = alone().play(program, "calls 1").with_contract(clauses).exits(86);
     assert_eq!(run.report().regions.len(), EXPECTED.len(), "{run}");
-    let findings = run.only_findings(Rule::ContractForbidden);
+    let findings = run.only_findings(rules::CONTRACT_FORBIDDEN);
     let mistake = |&(region, expected): &(&str, &[Effect])| {
         let in_region = findings.iter().filter(|finding| finding.place.region.as_deref() == Some(region));
         let kinds: Vec<_> = in_region.filter_map(|finding| finding.place.kind.as_deref()).collect();

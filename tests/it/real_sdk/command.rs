@@ -1,6 +1,7 @@
 //! `rocprof-guard run`.
 
-use rocprof_guard::report::{Rule, Totals, Verdict};
+use rocprof_guard::report::{Totals, Verdict};
+use rocprof_guard::rules;
 
 use super::rig::{alone, program, under_run};
 use crate::support::{self, Run};
@@ -24,7 +25,7 @@ fn a_process_that_leaves_by_underscore_exit_passes() {
 fn a_terminated_process_keeps_its_status_and_leaves_a_report() {
     needs!(Sdk);
     let run = run("terminated").exits(143);
-    assert_eq!(run.job_summary().broken_rules(), [Rule::CommandFailed, Rule::Incomplete], "{run}");
+    assert_eq!(run.job_summary().broken_rules(), [rules::COMMAND_FAILED, rules::INCOMPLETE], "{run}");
     let verdicts: Vec<_> = run.reports().iter().map(|report| report.verdict).collect();
     assert_eq!(verdicts, [Verdict::Inconclusive], "{run}");
 }
@@ -35,7 +36,7 @@ fn a_memory_fault_names_the_dispatches_in_flight() {
     // The scene sees HIP's error and leaves with 70, which the command must not mask.
     let run = run("plain 3").env("VGPU_FAULT_AT", "2").exits(70);
     let findings = run.says_all(&["GPU 0", "0x"]).job_summary().findings;
-    let fault = findings.iter().find(|finding| finding.rule == Rule::GpuFault);
+    let fault = findings.iter().find(|finding| finding.rule == rules::GPU_FAULT);
     assert!(fault.is_some_and(|fault| fault.place.in_flight.contains(&2)), "{run}");
 }
 
@@ -43,7 +44,7 @@ fn a_memory_fault_names_the_dispatches_in_flight() {
 fn a_job_with_no_gpu_work_is_inconclusive() {
     needs!(Sdk);
     assert_eq!(under_run("").arg("true").exits(87).job_summary().verdict, Verdict::Inconclusive);
-    assert_eq!(run("").exits(87).job_summary().broken_rules(), [Rule::NoGpuWork]);
+    assert_eq!(run("").exits(87).job_summary().broken_rules(), [rules::NO_GPU_WORK]);
 }
 
 #[test]
@@ -67,7 +68,7 @@ fn it_works_beside_a_kernel_trace_by_rocprofv3() {
 fn a_broken_contract_fails_the_job() {
     needs!(Sdk);
     let run = run("ranges 5").with_contract("region = 'step'\nforbid = ['allocation']").exits(86);
-    assert_eq!(run.job_summary().broken_rules(), [Rule::ContractForbidden]);
+    assert_eq!(run.job_summary().broken_rules(), [rules::CONTRACT_FORBIDDEN]);
 }
 
 #[test]
@@ -96,6 +97,6 @@ fn ranges_from_the_old_roctx_are_seen_under_run_and_never_pass_unseen() {
         return support::skip("libroctx64 is not installed");
     }
     let step = |start: Run| start.play("old-roctx", "").with_contract("region = 'step'\nlaunches = 1");
-    step(alone()).exits(87).says("libroctx64").only_finding(Rule::ContractUnused);
+    step(alone()).exits(87).says("libroctx64").only_finding(rules::CONTRACT_UNUSED);
     assert_eq!(step(under_run("")).exits(0).job_summary().contracts[0].judged, 1);
 }

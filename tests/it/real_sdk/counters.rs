@@ -1,6 +1,6 @@
 //! Counters, their errors, gating, and rocprofv3 in the same process.
 
-use rocprof_guard::report::Rule;
+use rocprof_guard::rules;
 
 use super::rig::{ADD, alone, launches, scene};
 use crate::support::Run;
@@ -18,14 +18,14 @@ fn waves_are_summed_over_instances_and_can_be_bounded() {
     let sum = within.exits(0).clean_report().counters[0].sum;
     assert!(sum == 48.0 || sum == 96.0, "{sum}");
     let beyond = counting("plain 3", "SQ_WAVES").with_contract("counters = { SQ_WAVES = { max = 15 } }");
-    assert_eq!(beyond.exits(86).only_finding(Rule::ContractKernel).count, 3);
+    assert_eq!(beyond.exits(86).only_finding(rules::CONTRACT_KERNEL).count, 3);
 }
 
 #[test]
 fn a_counter_of_zero_names_its_dispatch() {
     needs!(Faults);
     let run = counting("plain 3", "SQ_WAVES").env("VGPU_ZERO_COUNTERS_AT", "2").exits(86);
-    let place = run.says_all(&["dispatch 2", ADD]).only_finding(Rule::CounterZero).place;
+    let place = run.says_all(&["dispatch 2", ADD]).only_finding(rules::COUNTER_ZERO).place;
     assert_eq!((place.dispatch_id, place.kernel.as_deref()), (Some(2), Some(ADD)));
 }
 
@@ -52,7 +52,7 @@ fn rocprofv3_keeps_its_counters_beside_the_guard() {
     assert_eq!(tracing.rocprofv3_rows("counter_collection"), 3);
 
     let competing = beside().env("ROCPROF_GUARD_COUNTERS", "SQ_WAVES").exits(87);
-    competing.says_all(&["another tool"]).only_finding(Rule::CounterUnavailable);
+    competing.says_all(&["another tool"]).only_finding(rules::COUNTER_UNAVAILABLE);
     assert_eq!(competing.rocprofv3_rows("counter_collection"), 3);
 }
 
@@ -81,7 +81,7 @@ fn the_context_gate_counts_the_same_or_its_hang_is_reported() {
             assert_eq!(ran.clean_report().totals.counted, 4);
             return true;
         }
-        assert!(ran.exits(86).only_finding(Rule::Hang).place.dispatch_id.is_some());
+        assert!(ran.exits(86).only_finding(rules::HANG).place.dispatch_id.is_some());
         false
     };
     // With the queue drained at each switch, hangs are rare enough for one of these to get through.
@@ -92,6 +92,6 @@ fn the_context_gate_counts_the_same_or_its_hang_is_reported() {
 fn a_kernel_in_the_wrong_window_fails() {
     needs!(Sdk);
     let run = scene("windows 4").with_contract("when = 'resumed'\nonly_kernels = ['outside']").exits(86);
-    let finding = run.only_finding(Rule::ContractKernel);
+    let finding = run.only_finding(rules::CONTRACT_KERNEL);
     assert_eq!((finding.count, finding.place.kernel.as_deref()), (4, Some("inside(float*)")));
 }

@@ -1,6 +1,6 @@
 //! Correct programs pass, however they launch, and every launch is seen.
 
-use rocprof_guard::report::Rule;
+use rocprof_guard::rules;
 
 use super::rig::{ADD, alone, launches, scene};
 
@@ -23,7 +23,7 @@ fn ten_thousand_counted_launches_meet_their_contract_and_no_other() {
     };
     let totals = expecting(10_000).exits(0).clean_report().totals;
     assert!(totals.enqueued >= 10_000 && totals.counted == totals.enqueued, "{totals:?}");
-    expecting(9_999).exits(86).says_all(&["9999", "10000"]).only_finding(Rule::ContractLaunches);
+    expecting(9_999).exits(86).says_all(&["9999", "10000"]).only_finding(rules::CONTRACT_LAUNCHES);
 }
 
 #[test]
@@ -86,7 +86,7 @@ fn copies_pass() {
 fn captured_launches_count_only_when_replayed() {
     needs!(Sdk);
     let report = scene("graph 4").exits(0).clean_report();
-    assert_eq!((launches(&report, ADD), report.examined[&Rule::GraphReplay]), (12, Some(4)));
+    assert_eq!((launches(&report, ADD), report.examined[&rules::GRAPH_REPLAY.id]), (12, Some(4)));
 }
 
 #[test]
@@ -104,16 +104,16 @@ fn each_launch_call_counts_once_with_or_without_dispatch_tracing() {
     for tracing in ["true", "false"] {
         let trial = || scene("launch-calls").env("ROCPROF_GUARD_TRACE_DISPATCHES", tracing);
         let report = trial().with_contract("launches = 5").exits(0).clean_report();
-        assert_eq!(report.examined[&Rule::LaunchFailed], Some(5));
+        assert_eq!(report.examined[&rules::LAUNCH_FAILED.id], Some(5));
         assert_eq!(report.totals.enqueued == 0, tracing == "false");
-        trial().with_contract("max_launches = 4").exits(86).only_finding(Rule::ContractLaunches);
+        trial().with_contract("max_launches = 4").exits(86).only_finding(rules::CONTRACT_LAUNCHES);
     }
 }
 
 #[test]
 fn a_refused_launch_is_a_warning_whose_weight_can_be_changed() {
     needs!(Sdk);
-    scene("bad-launch").exits(0).says_all(&["warning[launch-failed]"]).only_finding(Rule::LaunchFailed);
+    scene("bad-launch").exits(0).says_all(&["warning[launch-failed]"]).only_finding(rules::LAUNCH_FAILED);
     scene("bad-launch").rules("[severity]\nlaunch-failed = 'error'").exits(86);
     let suppressed = scene("bad-launch").rules("[[suppress]]\nrule = 'launch-failed'\nreason = 'on purpose'");
     assert_eq!(suppressed.exits(0).clean_report().suppressions[0].hits, 1);

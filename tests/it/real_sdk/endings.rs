@@ -1,6 +1,7 @@
 //! Exits, forks, hangs and faults, with the guard loaded on its own.
 
-use rocprof_guard::report::{Rule, Verdict};
+use rocprof_guard::report::Verdict;
+use rocprof_guard::rules;
 
 use super::rig::{ADD, alone, launches, scene};
 use crate::support::Run;
@@ -16,7 +17,7 @@ fn kernels_still_running_at_exit_are_waited_for() {
 fn a_failing_program_keeps_its_own_status() {
     needs!(Sdk);
     scene("exit-3").exits(3).clean_report();
-    scene("exit-3").with_contract("max_launches = 0").exits(3).only_finding(Rule::ContractLaunches);
+    scene("exit-3").with_contract("max_launches = 0").exits(3).only_finding(rules::CONTRACT_LAUNCHES);
 }
 
 #[test]
@@ -41,7 +42,7 @@ fn kernels_in_a_linked_library_get_a_verdict() {
     needs!(Sdk);
     let linked = |arguments| alone().play("scenes-linked", arguments);
     assert_eq!(launches(&linked("no-wait 3").exits(0).clean_report(), ADD), 3);
-    linked("plain 3").with_contract("launches = 4").exits(86).only_finding(Rule::ContractLaunches);
+    linked("plain 3").with_contract("launches = 4").exits(86).only_finding(rules::CONTRACT_LAUNCHES);
 }
 
 /// Under dispatch tracing, SDK 1.0.0 makes HSA crash as it shuts down after a cooperative launch.
@@ -64,7 +65,7 @@ fn a_hang_names_its_dispatch_and_the_blocked_call() {
     needs!(Faults);
     let run = hanging("scenes", "plain 3").exits(86);
     let place =
-        run.says_all(&["GPU 0", "dispatch 2", ADD, "hipDeviceSynchronize"]).only_finding(Rule::Hang).place;
+        run.says_all(&["GPU 0", "dispatch 2", ADD, "hipDeviceSynchronize"]).only_finding(rules::HANG).place;
     assert_eq!((place.dispatch_id, place.in_flight), (Some(2), vec![2, 3]));
     assert!(place.queue.is_some());
 }
@@ -73,7 +74,7 @@ fn a_hang_names_its_dispatch_and_the_blocked_call() {
 fn a_hang_at_exit_is_caught() {
     needs!(Faults);
     for program in ["scenes", "scenes-linked"] {
-        let finding = hanging(program, "no-wait 3").exits(86).only_finding(Rule::Hang);
+        let finding = hanging(program, "no-wait 3").exits(86).only_finding(rules::HANG);
         assert_eq!(finding.place.dispatch_id, Some(2));
     }
 }
@@ -82,7 +83,7 @@ fn a_hang_at_exit_is_caught() {
 fn a_hang_under_counters_is_caught() {
     needs!(Faults);
     let run = hanging("scenes", "plain 3").env("ROCPROF_GUARD_COUNTERS", "SQ_WAVES").exits(86);
-    assert_eq!(run.only_finding(Rule::Hang).place.dispatch_id, Some(2));
+    assert_eq!(run.only_finding(rules::HANG).place.dispatch_id, Some(2));
 }
 
 #[test]
@@ -97,5 +98,5 @@ fn a_fault_ends_a_process_that_would_wait_at_exit_for_ever() {
     needs!(Faults);
     // The last kernel faults, because a later launch could fail and be a finding too.
     let run = scene("no-wait 2").env("VGPU_FAULT_AT", "2").exits(86);
-    assert!(run.only_finding(Rule::GpuFault).place.in_flight.contains(&2), "{run}");
+    assert!(run.only_finding(rules::GPU_FAULT).place.in_flight.contains(&2), "{run}");
 }

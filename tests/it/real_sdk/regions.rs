@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use rocprof_guard::report::Rule;
+use rocprof_guard::rules;
 
 use super::rig::{alone, scene};
 
@@ -12,7 +12,7 @@ const QUIET_STEP: &str = "region = 'step'\nforbid = ['host-sync', 'allocation', 
 fn the_one_noisy_step_is_found() {
     needs!(Sdk);
     let findings =
-        scene("ranges 5").with_contract(QUIET_STEP).exits(86).only_findings(Rule::ContractForbidden);
+        scene("ranges 5").with_contract(QUIET_STEP).exits(86).only_findings(rules::CONTRACT_FORBIDDEN);
     let kinds: BTreeSet<_> = findings.iter().filter_map(|finding| finding.place.kind.as_deref()).collect();
     assert_eq!(kinds, ["allocation", "device-to-host", "host-sync"].into());
     for finding in &findings {
@@ -24,7 +24,7 @@ fn the_one_noisy_step_is_found() {
 fn a_violation_has_its_call_site() {
     needs!(Sdk);
     for finding in
-        scene("ranges 5").with_contract(QUIET_STEP).exits(86).only_findings(Rule::ContractForbidden)
+        scene("ranges 5").with_contract(QUIET_STEP).exits(86).only_findings(rules::CONTRACT_FORBIDDEN)
     {
         let is_caller = |frame: &String| frame.contains("log_progress") && frame.contains("regions.cpp:");
         assert!(finding.backtrace.iter().take(3).any(is_caller), "{finding:#?}");
@@ -36,7 +36,7 @@ fn halt_on_error_stops_the_process_at_the_first_violation() {
     needs!(Sdk);
     let halting = |clauses| scene("ranges 5").with_contract(clauses).env("ROCPROF_GUARD_HALT_ON_ERROR", "1");
     let run = halting(QUIET_STEP).exits(86);
-    let finding = run.says_all(&["log_progress"]).only_finding(Rule::ContractForbidden);
+    let finding = run.says_all(&["log_progress"]).only_finding(rules::CONTRACT_FORBIDDEN);
     assert_eq!(finding.place.call.as_deref(), Some("hipMalloc"));
     halting("region = 'forward'\nforbid = ['host-sync']").exits(0).clean_report();
 }
@@ -45,7 +45,8 @@ fn halt_on_error_stops_the_process_at_the_first_violation() {
 fn code_is_loaded_in_the_first_step_only() {
     needs!(Sdk);
     let clauses = "region = 'step'\nforbid = ['code-load']";
-    let findings = scene("ranges 5").with_contract(clauses).exits(86).only_findings(Rule::ContractForbidden);
+    let findings =
+        scene("ranges 5").with_contract(clauses).exits(86).only_findings(rules::CONTRACT_FORBIDDEN);
     assert_eq!(findings[0].place.entry, Some(1));
     let report = scene("ranges 5").with_contract(&format!("{clauses}\nwarmup = 1")).exits(0).clean_report();
     assert_eq!((report.contracts[0].entries, report.contracts[0].judged), (5, 4));
@@ -55,7 +56,7 @@ fn code_is_loaded_in_the_first_step_only() {
 fn a_misspelt_region_lists_those_seen() {
     needs!(Sdk);
     let run = scene("ranges 5").with_contract("region = 'stpe'\nmax_launches = 2").exits(87);
-    run.says_all(&["step", "forward", "run"]).only_finding(Rule::ContractUnused);
+    run.says_all(&["step", "forward", "run"]).only_finding(rules::CONTRACT_UNUSED);
 }
 
 #[test]
@@ -66,7 +67,7 @@ fn launches_are_judged_in_pushed_and_started_ranges() {
                  [[contract]]\nregion = 'run'\nlaunches = 10";
     scene("ranges 5").rules(rules).exits(0).clean_report();
     let run = scene("ranges 5").with_contract("region = 'step'\nnever_kernels = ['scale']").exits(86);
-    assert_eq!(run.only_finding(Rule::ContractKernel).count, 5);
+    assert_eq!(run.only_finding(rules::CONTRACT_KERNEL).count, 5);
 }
 
 #[test]
@@ -74,7 +75,7 @@ fn calls_are_judged_without_dispatch_tracing() {
     needs!(Sdk);
     let run =
         scene("ranges 5").with_contract(QUIET_STEP).env("ROCPROF_GUARD_TRACE_DISPATCHES", "0").exits(86);
-    assert!(run.only_findings(Rule::ContractForbidden).len() >= 3);
+    assert!(run.only_findings(rules::CONTRACT_FORBIDDEN).len() >= 3);
     assert_eq!(run.report().totals.enqueued, 0);
 }
 
@@ -103,5 +104,5 @@ fn a_region_covers_the_threads_that_its_contract_names() {
 fn unbalanced_ranges_are_warnings() {
     needs!(Sdk);
     let trial = alone().play("scenes", "unbalanced").with_contract("region = 'left open'\nmax_launches = 3");
-    assert_eq!(trial.exits(0).only_findings(Rule::RegionUnbalanced).len(), 2);
+    assert_eq!(trial.exits(0).only_findings(rules::REGION_UNBALANCED).len(), 2);
 }

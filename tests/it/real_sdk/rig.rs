@@ -134,7 +134,7 @@ impl Ran {
     /// The report's findings, which must all be under `rule`.
     #[track_caller]
     pub fn only_findings(&self, rule: Rule) -> Vec<Finding> {
-        assert_eq!(self.rules(), [rule.id()], "{self}");
+        assert_eq!(self.rules(), [rule.id.as_str()], "{self}");
         self.report().findings
     }
 

@@ -6,6 +6,7 @@ use std::fs;
 
 use rocprof_guard::job::Summary;
 use rocprof_guard::report::{Ending, Rule, Verdict};
+use rocprof_guard::rules;
 
 use super::{WAVES, culprit, totals, under_step_contract};
 use crate::support::{Ran, Run, compile, library, simulator, simulator_library, simulator_root};
@@ -102,7 +103,7 @@ fn gpu_work_in_a_constructor_is_judged_and_a_deadlock_there_times_out() {
     let program = compile("early.c", source, &[]);
     assert_eq!(totals(&supervised("").arg(&program).run().exits(0)), [1, 1, 0]);
     let ran = supervised("--timeout 300ms").arg(&program).env("DEADLOCK", "1").run().exits(86);
-    assert!(job_has(&ran, Rule::Timeout), "{ran}");
+    assert!(job_has(&ran, rules::TIMEOUT), "{ran}");
 }
 
 /// 9275
@@ -118,7 +119,7 @@ fn a_worker_that_aborts_leaves_its_work_in_flight() {
     });
     let ran = running.wait().exits(128 + libc::SIGABRT);
     assert_eq!(ran.report().in_flight[0].dispatch_id, 2);
-    assert!(job_has(&ran, Rule::Incomplete), "{ran}");
+    assert!(job_has(&ran, rules::INCOMPLETE), "{ran}");
 }
 
 /// 9275, for a program that aborts only when its queues are intercepted.
@@ -233,7 +234,7 @@ fn a_worker_gets_a_verdict_at_underscore_exit_and_is_incomplete_if_killed() {
     let ran = supervised_script("launch add 3; sync; _exit 0").env("SIM_TRAIL_MS", "20").run().exits(0);
     assert_eq!((ran.report().ending, totals(&ran)), (Ending::Exited, [3, 3, 0]));
     let ran = supervised_script("launch add 3; sync; raise 9").run().exits(128 + libc::SIGKILL);
-    assert!(job_has(&ran, Rule::Incomplete), "{ran}");
+    assert!(job_has(&ran, rules::INCOMPLETE), "{ran}");
 }
 
 /// 5744
@@ -290,7 +291,7 @@ fn work_through_a_second_copy_of_the_sdk_is_never_a_pass() {
 fn a_tool_that_saw_nothing_does_not_exit_0() {
     let unloaded = supervised("--no-preload").args(["env", "-u", "ROCP_TOOL_LIBRARIES"]);
     let ran = unloaded.arg(simulator()).arg("plain").run().exits(87);
-    assert!(job_has(&ran, Rule::NotLoaded), "{ran}");
+    assert!(job_has(&ran, rules::NOT_LOADED), "{ran}");
 
     let mut target = Run::bare(simulator()).args(["script", "launch; print ready; read"]).spawn();
     target.wait_for("ready");

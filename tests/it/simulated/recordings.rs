@@ -90,7 +90,7 @@ fn recordings_with_no_finalize_are_never_a_pass() {
 #[test]
 fn llama_replays_its_graphs_33_times() {
     let examined = Run::recording("llama-bench").run().passes().report().examined;
-    assert_eq!(examined[&rocprof_guard::report::Rule::GraphReplay], Some(33));
+    assert_eq!(examined[&rocprof_guard::rules::GRAPH_REPLAY.id], Some(33));
 }
 
 fn training(region: &str, clauses: &str) -> Ran {

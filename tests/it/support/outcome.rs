@@ -64,7 +64,7 @@ impl Ran {
     /// The ids of the rules that fired in the only report, sorted, each once.
     #[track_caller]
     pub fn rules(&self) -> Vec<&'static str> {
-        let mut ids: Vec<_> = self.report().findings.iter().map(|finding| finding.rule.id()).collect();
+        let mut ids: Vec<_> = self.report().findings.iter().map(|finding| finding.rule.as_str()).collect();
         ids.sort_unstable();
         ids.dedup();
         ids
@@ -72,7 +72,7 @@ impl Ran {
 
     #[track_caller]
     pub fn findings(&self, rule: &str) -> Vec<Finding> {
-        self.report().findings.into_iter().filter(|finding| finding.rule.id() == rule).collect()
+        self.report().findings.into_iter().filter(|finding| finding.rule.as_str() == rule).collect()
     }
 
     /// The first finding under that rule.

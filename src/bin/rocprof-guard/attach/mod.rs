@@ -12,7 +12,8 @@ use rocattach::Rocattach;
 use rocprof_guard::config::variable_name;
 use rocprof_guard::job::{self, Folder, Summary};
 use rocprof_guard::report::text::printable;
-use rocprof_guard::report::{Finding, Rule, Verdict};
+use rocprof_guard::report::{Finding, Verdict};
+use rocprof_guard::rules;
 use target::Target;
 
 use crate::failure::{Context, Failure};
@@ -62,7 +63,7 @@ pub fn run(args: Args) -> Result<i32, Failure> {
     outcome::replace_stale_junit(&pending, files);
 
     let sdk = begin(&setup, &target, &rocm, &output)
-        .inspect_err(|failure| outcome::store_failure(&pending, Rule::NotLoaded, failure, files))?;
+        .inspect_err(|failure| outcome::store_failure(&pending, rules::NOT_LOADED, failure, files))?;
     let until = args.duration.map_or("until Ctrl-C".to_owned(), |time| format!("for {time:?}"));
     console::note(printable(&format!("watching {name} (pid {}) {until}", target.pid)));
     watch(&target, args.duration, &signals);
@@ -135,10 +136,11 @@ fn watch(target: &Target, duration: Option<Duration>, signals: &Signals) {
 fn judge(folder: Folder, detach_error: Option<String>, setup: &Setup) -> Summary {
     let Folder { mut reports, problems: mut extra } = folder;
     if reports.is_empty() && extra.is_empty() {
-        let finding = Finding::new(Rule::NotLoaded, "the SDK attached, but the guard left no report");
+        let finding = Finding::new(rules::NOT_LOADED, "the SDK attached, but the guard left no report");
         extra.push(finding.help("see the process's own stderr; it must have started HIP before the attach"));
     }
-    extra.extend(detach_error.map(|cause| Finding::new(Rule::Incomplete, format!("cannot detach: {cause}"))));
+    extra
+        .extend(detach_error.map(|cause| Finding::new(rules::INCOMPLETE, format!("cannot detach: {cause}"))));
     let baseline = job::merge_baselines(job::take_baselines(&mut reports));
     let mut summary = job::merge(reports, extra);
     summary.leave_out_other_ranks();

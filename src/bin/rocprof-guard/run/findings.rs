@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use rocprof_guard::job::{self, Attempt};
 use rocprof_guard::report::text::{quantity, short_name};
-use rocprof_guard::report::{Ending, Finding, Place, Report, Rule};
+use rocprof_guard::report::{Ending, Finding, Place, Report};
+use rocprof_guard::rules;
 
 use crate::rocm::{Rocm, WHERE_TO_GET_IT};
 use crate::signals;
@@ -20,11 +21,11 @@ pub fn command_failed(status: ExitStatus) -> Finding {
         Some(number) => format!("the command was ended by {}", signals::name(number)),
         None => format!("the command exited with status {}", status.code().unwrap_or_default()),
     };
-    Finding::new(Rule::CommandFailed, message)
+    Finding::new(rules::COMMAND_FAILED, message)
 }
 
 pub fn not_loaded(rocm: Option<&Rocm>, has_survivors: bool) -> Finding {
-    let finding = Finding::new(Rule::NotLoaded, "the guard was never loaded, so no GPU work was seen");
+    let finding = Finding::new(rules::NOT_LOADED, "the guard was never loaded, so no GPU work was seen");
     if env::var_os("ROCPROFILER_REGISTER_ENABLED").is_some_and(|value| value == "0") {
         return finding.detail("ROCPROFILER_REGISTER_ENABLED=0 turns all tools off").help("unset it");
     }
@@ -41,7 +42,7 @@ pub fn not_loaded(rocm: Option<&Rocm>, has_survivors: bool) -> Finding {
 }
 
 pub fn timeout(limit: Duration, reports: &[Report]) -> Finding {
-    let mut finding = Finding::new(Rule::Timeout, format!("the command was still running after {limit:?}"))
+    let mut finding = Finding::new(rules::TIMEOUT, format!("the command was still running after {limit:?}"))
         .help("if it needs longer, raise --timeout; --hang-timeout ends only a process whose GPU is stuck");
     let mut running: Vec<&Report> = reports.iter().filter(|it| it.ending == Ending::Running).collect();
     running.sort_by_key(|report| report.in_flight.is_empty());
@@ -93,7 +94,7 @@ pub fn with_unkillable(finding: Finding, pids: &[u32]) -> Finding {
 
 /// Says why the report of a process that outlived the command is not final.
 pub fn note_left_running(report: &mut Report) {
-    for finding in report.findings.iter_mut().filter(|finding| finding.rule == Rule::Incomplete) {
+    for finding in report.findings.iter_mut().filter(|finding| finding.rule == rules::INCOMPLETE) {
         finding.message = "the command ended and left this process running".to_owned();
         finding.help = Some("make the command `wait` for the processes that it starts".to_owned());
     }
@@ -103,13 +104,13 @@ pub fn note_left_running(report: &mut Report) {
 pub fn flaky(attempts: &[Attempt]) -> Finding {
     let failed = &attempts[..attempts.len() - 1];
     let message = format!("passed only after {}", quantity(failed.len() as u64, "failed attempt"));
-    failed.iter().take(LISTED).map(Attempt::line).fold(Finding::new(Rule::Flaky, message), Finding::detail)
+    failed.iter().take(LISTED).map(Attempt::line).fold(Finding::new(rules::FLAKY, message), Finding::detail)
 }
 
 pub fn interrupted(signal: i32, attempts: usize) -> Finding {
     let done = quantity(attempts as u64, "whole attempt");
     Finding::new(
-        Rule::Incomplete,
+        rules::INCOMPLETE,
         format!("the stress run was stopped by {} after {done}", signals::name(signal)),
     )
 }

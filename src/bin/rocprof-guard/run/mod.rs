@@ -14,7 +14,7 @@ use std::time::Duration;
 use attempt::Job;
 use rocprof_guard::config::{parse_duration, variable_name};
 use rocprof_guard::job::{Summary, TASK_PREFIX, rank_and_world_size};
-use rocprof_guard::report::Rule;
+use rocprof_guard::rules;
 use series::{Conclusion, Limit};
 use supervisor::Supervisor;
 
@@ -137,7 +137,7 @@ fn supervise(
         (attempts, time) => series::stress(&job, supervisor, Limit { attempts, time }),
     };
     let Conclusion { mut summary, status, baseline } = result
-        .inspect_err(|failure| outcome::store_failure(&pending, Rule::CommandFailed, failure, files))?;
+        .inspect_err(|failure| outcome::store_failure(&pending, rules::COMMAND_FAILED, failure, files))?;
     summary.command = Some(name.clone());
     // A task has only its own ranks' part of the baseline, which `merge` saves.
     if task.is_none() {

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use rocprof_guard::job::{self, Attempt, FailureRate, Summary};
 use rocprof_guard::report::text::{PREFIX, Style};
-use rocprof_guard::report::{Baseline, FORMAT, Rule, Severity, Verdict};
+use rocprof_guard::report::{Baseline, FORMAT, Severity, Verdict};
+use rocprof_guard::rules;
 
 use super::attempt::{Job, Judged};
 use super::findings;
@@ -123,7 +124,7 @@ fn put_away(job: &Job, judged: &Judged, keep: bool, progress: &Progress) -> Resu
 /// An attempt that the user cut short says nothing about failure rates, unless it had already gone wrong.
 fn only_shows_the_interrupt(judged: &Judged) -> bool {
     let mut errors = judged.summary.findings.iter().filter(|finding| finding.severity == Severity::Error);
-    judged.summary.verdict != Verdict::Pass && errors.all(|finding| finding.rule == Rule::CommandFailed)
+    judged.summary.verdict != Verdict::Pass && errors.all(|finding| finding.rule == rules::COMMAND_FAILED)
 }
 
 /// The sum of a stress run's attempts. It keeps each rule's findings from the first attempt that had any.

@@ -12,11 +12,12 @@ mod take;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use enumset::enum_set;
 pub use restore::Restorer;
 use serde::{Deserialize, Serialize};
 pub(super) use take::NoteTaker;
 
-use crate::event::{Counting, Source, Window};
+use crate::event::{Counting, Coverage, Evidence, Source, Window};
 use crate::report::{Ending, Finding, Sample};
 
 /// Ends the name of the notes beside CSV files.
@@ -25,6 +26,16 @@ pub const FILE_SUFFIX: &str = "_guard_notes.json";
 pub const KEY: &str = "rocprof_guard";
 /// Of each list that grows with the run. It keeps memory flat; a clean run needs two stretches for each pause.
 pub(super) const MAX_ENTRIES: usize = 100_000;
+
+/// What rows and notes can bring back. The findings of a rule that needs more are stored in the notes.
+const RESTORED: Coverage = enum_set!(
+    Evidence::Dispatches
+        | Evidence::DispatchIds
+        | Evidence::Times
+        | Evidence::Effects
+        | Evidence::Ranges
+        | Evidence::Gate
+);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]

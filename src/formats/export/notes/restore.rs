@@ -6,12 +6,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::super::catalog::UNKNOWN_NODE;
 use super::{Fate, Gating, Launch, Notes};
+use crate::event::Evidence;
 use crate::event::{
     Agent, AgentId, Counter, CounterId, Counting, Coverage, Dispatch, DispatchId, Event, KernelId,
     KernelSymbol, Origin, QueueId, Source, Span, ThreadId,
 };
 use crate::report::text::quantity;
-use crate::report::{Ending, Finding, Report, Rule};
+use crate::report::{Ending, Finding, Report};
+use crate::rules;
 
 type Sink<'a> = &'a mut dyn FnMut(&Event);
 
@@ -68,17 +70,14 @@ impl Restorer {
 
     /// What the rows and the notes show together.
     pub fn coverage(&self, rows: Coverage) -> Coverage {
-        let has_launches = !self.notes.is_blank();
-        Coverage {
-            dispatches: rows.dispatches || has_launches,
-            dispatch_ids: rows.dispatch_ids || has_launches,
-            gate: rows.gate || has_launches,
-            effects: rows.effects && self.notes.has_all_calls,
-            // A row has no status and no graph, so the run's own findings stand for these.
-            launch_calls: false,
-            graphs: false,
-            ..rows
+        let mut coverage = rows & super::RESTORED;
+        if !self.notes.is_blank() {
+            coverage |= Evidence::Dispatches | Evidence::DispatchIds | Evidence::Gate;
         }
+        if !self.notes.has_all_calls {
+            coverage.remove(Evidence::Effects);
+        }
+        coverage
     }
 
     pub fn feed(&mut self, event: &Event, sink: Sink) {
@@ -149,11 +148,11 @@ impl Restorer {
         if self.notes.is_cut {
             let message = "the run had more pauses or faulty dispatches than its export could note";
             findings
-                .push(Finding::new(Rule::Incomplete, message).help("the run's own report covers all of it"));
+                .push(Finding::new(rules::INCOMPLETE, message).help("the run's own report covers all of it"));
         } else if totals.enqueued < self.notes.enqueued {
             let launched = quantity(self.notes.enqueued, "dispatch");
             let message = format!("the export had {launched}, and its files now hold {}", totals.enqueued);
-            findings.push(Finding::new(Rule::BadInput, message).help("check all of its files, untrimmed"));
+            findings.push(Finding::new(rules::BAD_INPUT, message).help("check all of its files, untrimmed"));
         }
         findings
     }

@@ -8,7 +8,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::super::catalog::Catalog;
 use super::{Fate, Gating, Launch, MAX_ENTRIES, Notes, Stretch};
 use crate::event::{Dispatch, DispatchId, Event, Nanos, Source};
-use crate::report::{Report, Rule};
+use crate::report::{Report, RuleId};
+use crate::rules;
 
 #[derive(Default)]
 pub struct NoteTaker {
@@ -139,11 +140,8 @@ impl NoteTaker {
 }
 
 /// Without these, a run that failed could pass once it is exported.
-fn shows_in_no_row(rule: Rule) -> bool {
-    use Rule::*;
-    let of_calls =
-        matches!(rule, LaunchLost | LaunchFailed | GraphReplay | RegionUnbalanced | CopyUnfinished);
-    of_calls || matches!(rule, Hang | GpuFault | CounterUnavailable | GuardFailed)
+fn shows_in_no_row(rule: RuleId) -> bool {
+    rules::find(rule).is_none_or(|rule| rule.needs.iter().any(|&kind| !super::RESTORED.contains(kind)))
 }
 
 fn is_same_work(launched: &Dispatch, completed: &Dispatch) -> bool {

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use super::environment::{Environment, Override};
 use super::read_contract::{self, Extent};
-use super::value::{Document, Parsed, Value, find};
-use super::{ConfigError, Contract, Rules, baseline, file, nearest, read_settings, read_text};
-use crate::report::Rule;
+use super::read_settings;
+use crate::config::value::{Document, Parsed, Value, find};
+use crate::config::{ConfigError, Contract, Rules, baseline, file, nearest, read_text};
+use crate::rules;
 
 /// The newest format of rules file that this release reads.
 const FORMAT: u64 = 1;
@@ -125,8 +126,8 @@ fn assemble(
     }
     // Whoever gives the rule a severity wants it examined.
     if find(&entries, "trace_copies").is_none_or(Value::is_blank) {
-        rules.settings.trace_copies =
-            rules.severities.contains_key(&Rule::CopyUnfinished) && rules.is_on(Rule::CopyUnfinished);
+        rules.settings.trace_copies = rules.severities.contains_key(&rules::COPY_UNFINISHED.id)
+            && rules.is_on(rules::COPY_UNFINISHED.id);
     }
     let blame = |key, message: String| match find(&entries, key) {
         Some(value) => value.error(message),

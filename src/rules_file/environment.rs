@@ -3,15 +3,9 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use super::value::Parsed;
-use super::{ConfigError, nearest, read_settings};
-
-const PREFIX: &str = "ROCPROF_GUARD_";
-
-/// The variable that sets `key`.
-pub fn variable_name(key: &str) -> String {
-    format!("{PREFIX}{}", key.to_uppercase())
-}
+use super::read_settings;
+use crate::config::value::Parsed;
+use crate::config::{ConfigError, VARIABLE_PREFIX as PREFIX, nearest, variable_name};
 
 /// A key that was set outside the rules file.
 pub(super) struct Override {

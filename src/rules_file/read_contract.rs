@@ -3,8 +3,8 @@
 use std::fmt::Display;
 
 use super::read_settings::{adjustable_rule, refuse_misplaced_setting};
-use super::value::{Parsed, Value, find};
-use super::{Bounds, CallBound, Contract, CounterBound, Pattern, Suppression, Threads};
+use crate::config::value::{Parsed, Value, find};
+use crate::config::{Bounds, CallBound, Contract, CounterBound, Pattern, Suppression, Threads};
 use crate::event::{Effect, Window};
 
 const CONTRACT_KEYS: &[&str] = &[
@@ -69,6 +69,7 @@ fn read_clause(contract: &mut Contract, key: &str, value: &Value) -> Parsed<()> 
         "threads" => {
             let choices = [("own", Threads::Own), ("autograd", Threads::Autograd), ("all", Threads::All)];
             contract.threads = value.choice("value", &choices)?;
+            contract.names_threads = true;
         }
         "helpers" => contract.helpers = value.boolean()?,
         "launches" if value.is_table() => {
@@ -252,7 +253,8 @@ fn call_bound(function: &str, value: &Value) -> Parsed<CallBound> {
 }
 
 pub(super) fn suppression(table: &Value) -> Parsed<Suppression> {
-    const KEYS: &[&str] = &["rule", "reason", "arch", "kernel", "region", "counter", "call"];
+    const KEYS: &[&str] =
+        &["rule", "reason", "arch", "kernel", "region", "counter", "call", "frame", "file", "library"];
     let entries = table.entries()?;
     if let Some((key, value)) = entries.iter().find(|(key, _)| !KEYS.contains(key)) {
         refuse_misplaced_setting(key, value)?;
@@ -272,6 +274,9 @@ pub(super) fn suppression(table: &Value) -> Parsed<Suppression> {
         region: pattern("region", Pattern::region)?,
         counter: pattern("counter", Pattern::region)?,
         call: pattern("call", Pattern::region)?,
+        frame: pattern("frame", Pattern::kernel)?,
+        file: pattern("file", Pattern::kernel)?,
+        library: pattern("library", Pattern::kernel)?,
     })
 }
 

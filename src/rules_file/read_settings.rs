@@ -5,9 +5,10 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use super::spelling::Spelling;
-use super::value::{Parsed, Value};
-use super::{Export, Gate, Settings};
-use crate::report::{Rule, Severity};
+use crate::config::value::{Parsed, Value};
+use crate::config::{Export, Gate, Settings};
+use crate::report::{RuleId, Severity};
+use crate::rules;
 
 type Setter = fn(&mut Settings, &Value) -> Parsed<()>;
 
@@ -114,7 +115,7 @@ fn signal(value: &Value) -> Parsed<i32> {
 }
 
 /// Adds the entries of a `[severity]` table.
-pub(super) fn severities(table: &Value, severities: &mut BTreeMap<Rule, Severity>) -> Parsed<()> {
+pub(super) fn severities(table: &Value, severities: &mut BTreeMap<RuleId, Severity>) -> Parsed<()> {
     let levels = [Severity::Error, Severity::Inconclusive, Severity::Warning, Severity::Off];
     if table.is_blank() {
         severities.clear();
@@ -127,12 +128,13 @@ pub(super) fn severities(table: &Value, severities: &mut BTreeMap<Rule, Severity
     Ok(())
 }
 
-pub(super) fn adjustable_rule(id: &str, value: &Value) -> Parsed<Rule> {
-    let rules: Vec<_> = Rule::ALL.iter().map(|&rule| (rule.id(), rule)).collect();
+pub(super) fn adjustable_rule(id: &str, value: &Value) -> Parsed<RuleId> {
+    let rules: Vec<_> = rules::all().map(|rule| (rule.id.as_str(), rule)).collect();
     match value.choice_of(id, "rule", &rules)? {
-        rule if rule.is_adjustable() => Ok(rule),
+        rule if rule.is_adjustable => Ok(rule.id),
         rule => Err(value.error(format!(
-            "`{rule}` cannot be changed or suppressed: it says that the run went wrong or left no evidence"
+            "`{}` cannot be changed or suppressed: it says that the run went wrong or left no evidence",
+            rule.id
         ))),
     }
 }

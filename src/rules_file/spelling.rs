@@ -4,7 +4,8 @@ use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{Export, Gate, Rules, read_settings, variable_name};
+use super::read_settings;
+use crate::config::{Export, Gate, Rules, variable_name};
 
 impl Rules {
     /// A variable for every setting and for the severities, so that none that was set earlier has any say.

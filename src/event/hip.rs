@@ -1,0 +1,416 @@
+//! A HIP call, by what it means.
+
+use smallvec::SmallVec;
+
+use super::{GraphId, KernelId, StackId, ThreadId};
+
+/// One call that the program made. It is sent when the call returns, unless its [`Op`] says otherwise.
+#[derive(Clone, Debug)]
+pub struct HipCall {
+    pub function: &'static HipFunction,
+    pub thread: ThreadId,
+    pub stack: StackId,
+    pub status: HipStatus,
+    /// The null stream if the function has no such argument.
+    pub stream: StreamHandle,
+    /// How long the call took. Launches are not timed.
+    pub micros: u32,
+    /// Counts the calls of the process that make memory or a handle, and wraps. Such a call has its own number. Any
+    /// other has the count from when it began, because the address or handle that it releases can be given to
+    /// another thread, and reach the checker, before this call does.
+    pub epoch: u32,
+    pub op: Op,
+}
+
+#[derive(Debug)]
+pub struct HipFunction {
+    pub name: &'static str,
+    pub role: Role,
+}
+
+/// What a function's name alone tells, which is all that rocprofv3's files keep.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Launch,
+    GraphLaunch,
+    BeginCapture,
+    EndCapture,
+    Allocate,
+    Free,
+    Copy,
+    Fill,
+    Wait,
+    Query,
+    /// Makes a stream, event or graph.
+    Create,
+    Destroy,
+    /// Any other function that has an [`Op`].
+    Tracked,
+    /// It reaches the checker only if it fails.
+    Other,
+}
+
+/// A `hipError_t`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct HipStatus(pub i32);
+
+impl HipStatus {
+    pub const SUCCESS: Self = Self(0);
+    pub const NOT_READY: Self = Self(600);
+
+    pub fn is_success(self) -> bool {
+        self == Self::SUCCESS
+    }
+}
+
+/// A `hipStream_t`. `hipStreamLegacy` is given as [`Self::NULL`], and the null stream of an `_spt` function as
+/// [`Self::PER_THREAD`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct StreamHandle(pub u64);
+
+impl StreamHandle {
+    pub const NULL: Self = Self(0);
+    pub const PER_THREAD: Self = Self(2);
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Handle {
+    Stream(StreamHandle),
+    Event(u64),
+    Graph(u64),
+    Exec(GraphId),
+}
+
+/// What a call asks for. What a failed call would have made is 0.
+#[derive(Clone, Debug)]
+pub enum Op {
+    /// `bytes` is 0 where the call does not tell the size.
+    Allocate {
+        address: u64,
+        bytes: u64,
+        kind: MemoryKind,
+    },
+    /// `address` is the GPU's address for the host memory at `host`.
+    Alias {
+        address: u64,
+        host: u64,
+    },
+    /// `bytes` is given by calls that can release several mappings at once, and is 0 otherwise.
+    Free {
+        address: u64,
+        bytes: u64,
+        how: Release,
+    },
+    Copy(Transfer),
+    Fill {
+        address: u64,
+        extent: Extent,
+        is_async: bool,
+    },
+    Launch(Launch),
+    /// A host function or stream callback. It is sent before the call, since the function may run before that returns.
+    HostFunction,
+
+    CreateStream {
+        stream: StreamHandle,
+        is_non_blocking: bool,
+    },
+    CreateEvent {
+        event: u64,
+        is_interprocess: bool,
+    },
+    Destroy(Handle),
+    Record {
+        event: u64,
+    },
+    /// The call's stream waits for the event.
+    WaitEvent {
+        event: u64,
+    },
+    /// The call's stream waits for a flag in memory or a semaphore, or sets one.
+    Flag,
+    /// The host waits.
+    Wait(Awaited),
+    Query(Awaited),
+
+    SetDevice(u32),
+    /// The thread's device changed to one that the call does not name.
+    SetContext,
+    /// `hipDeviceReset`: it waits, and releases all that the thread's device holds.
+    Reset,
+    /// The thread's device may now use this one's memory, or no longer may.
+    PeerAccess {
+        device: u32,
+        is_enabled: bool,
+    },
+    /// `hipGetLastError` clears the error, and `hipPeekAtLastError` does not. The status is the error.
+    ReadLastError {
+        clears: bool,
+    },
+
+    Graph(GraphOp),
+    /// A batch of copies, or launches on several GPUs.
+    Several {
+        parts: Box<[(StreamHandle, Op)]>,
+        /// The call also waits for them.
+        waits: bool,
+    },
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum MemoryKind {
+    Device,
+    /// Device memory that is fine-grained or uncached.
+    FineGrained,
+    Pinned,
+    /// The program's own host memory, pinned by `hipHostRegister`.
+    Registered,
+    Managed,
+    /// From `hipMallocAsync` or a graph's allocation node.
+    StreamOrdered,
+    /// Mapped by `hipMemMap`.
+    Virtual,
+    /// Another process's or another API's.
+    Imported,
+    /// A `__device__` variable.
+    Variable,
+    /// An array or a `hipMemCreate` handle. Its address is the handle, and no pointer leads into it.
+    Opaque,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Release {
+    /// `hipFree`, `hipHostFree` and the like.
+    Free,
+    FreeAsync,
+    Unregister,
+    Unmap,
+    CloseImport,
+    /// `hipMemRelease`.
+    ReleaseHandle,
+}
+
+#[derive(Clone, Debug)]
+pub struct Transfer {
+    /// The first byte at each end, with any position that the call gives added in.
+    pub to: u64,
+    pub from: u64,
+    pub extent: Extent,
+    /// What the call says of each end. HIP goes by the pointer where it knows it.
+    pub to_side: Side,
+    pub from_side: Side,
+    pub is_async: bool,
+    /// It is one of the `hipMemcpyPeer` functions.
+    pub is_peer: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    Host,
+    Device,
+    /// `hipMemcpyDefault`.
+    Unstated,
+    /// An array or a symbol: device memory whose address the call does not give.
+    Opaque,
+}
+
+/// The bytes of a copy or fill: one run of `width`, or rows of it.
+#[derive(Clone, Debug, Default)]
+pub struct Extent {
+    pub width: u64,
+    pub rows: Option<Box<Rows>>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Rows {
+    pub height: u64,
+    pub depth: u64,
+    pub to: Pitch,
+    /// Unused in a fill.
+    pub from: Pitch,
+}
+
+/// The bytes from one row to the next, and from one slice to the next.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Pitch {
+    pub row: u64,
+    pub slice: u64,
+}
+
+impl Extent {
+    pub fn bytes(&self) -> u64 {
+        let rows = self.rows.as_ref().map_or(1, |rows| rows.height.saturating_mul(rows.depth));
+        self.width.saturating_mul(rows)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Launch {
+    /// 0 if the kernel's name is not known.
+    pub kernel: KernelId,
+    pub arguments: KernelArguments,
+}
+
+#[derive(Clone, Debug, Default)]
+pub enum KernelArguments {
+    /// The kernel's layout is not known.
+    #[default]
+    Unread,
+    Pointers(SmallVec<[Pointer; 3]>),
+    /// HIP refused the launch, so its arguments were not read.
+    Refused(Geometry),
+}
+
+/// A launch's sizes, as the call gave them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Geometry {
+    /// In blocks.
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub shared_bytes: u32,
+}
+
+/// A word of a kernel's arguments that is, or may be, an address. It is packed, so that a launch fits an event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pointer(u64);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PointerKind {
+    /// A parameter that is declared as a pointer.
+    Parameter,
+    /// A word of a struct that holds nothing but addresses.
+    Member,
+    /// Any other word that looks like an address, in an argument of at most 256 bytes.
+    Hint,
+    /// The same in a larger struct, where words are often stale.
+    WeakHint,
+}
+
+/// What the kernel's metadata says that it does through a pointer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Unknown,
+    Read,
+    Write,
+}
+
+impl Pointer {
+    const ADDRESS_BITS: u32 = 52;
+    const MAX_ADDRESS: u64 = (1 << Self::ADDRESS_BITS) - 1;
+
+    /// `parameter` counts from 0. No address is as high as 2^52, and one that claims to be is cut down to that.
+    pub fn new(address: u64, parameter: usize, kind: PointerKind, access: Access) -> Self {
+        let tags = (parameter.min(0xff) as u64) << 4 | (kind as u64) << 2 | access as u64;
+        Self(address.min(Self::MAX_ADDRESS) | tags << Self::ADDRESS_BITS)
+    }
+
+    pub fn address(self) -> u64 {
+        self.0 & Self::MAX_ADDRESS
+    }
+
+    pub fn parameter(self) -> usize {
+        (self.0 >> (Self::ADDRESS_BITS + 4)) as usize
+    }
+
+    pub fn kind(self) -> PointerKind {
+        use PointerKind::*;
+        [Parameter, Member, Hint, WeakHint][(self.0 >> (Self::ADDRESS_BITS + 2) & 3) as usize]
+    }
+
+    pub fn access(self) -> Access {
+        [Access::Unknown, Access::Read, Access::Write][(self.0 >> Self::ADDRESS_BITS & 3) as usize]
+    }
+}
+
+impl Launch {
+    pub fn pointers(&self) -> &[Pointer] {
+        match &self.arguments {
+            KernelArguments::Pointers(pointers) => pointers,
+            KernelArguments::Unread | KernelArguments::Refused(_) => &[],
+        }
+    }
+}
+
+/// What the host waits for, or asks about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Awaited {
+    Device,
+    /// The call's stream.
+    Stream,
+    Event(u64),
+}
+
+/// Graphs and nodes are given by their handles.
+#[derive(Clone, Debug)]
+pub enum GraphOp {
+    Create {
+        graph: u64,
+    },
+    Clone {
+        graph: u64,
+        original: u64,
+    },
+    /// `into` is 0 unless the capture adds to a graph that exists.
+    BeginCapture {
+        into: u64,
+    },
+    EndCapture {
+        graph: u64,
+    },
+    /// `hipStreamGetCaptureInfo_v2` gave the graph that the call's stream is being captured into.
+    NameCapture {
+        graph: u64,
+    },
+    /// `work` is a launch, copy, fill, allocation, free, host function or [`GraphOp::Child`], or else `Other`.
+    AddNode {
+        graph: u64,
+        node: u64,
+        work: Box<Op>,
+    },
+    /// Changes a node in its graph, or only in `exec`.
+    SetNode {
+        exec: Option<GraphId>,
+        node: u64,
+        work: Box<Op>,
+    },
+    EnableNode {
+        exec: GraphId,
+        node: u64,
+        is_enabled: bool,
+    },
+    RemoveNode {
+        node: u64,
+    },
+    /// The work of a node that holds a copy of another graph.
+    Child {
+        graph: u64,
+    },
+    /// `hipGraphChildGraphNodeGetGraph` gave the copy that a node holds.
+    NameChild {
+        node: u64,
+        graph: u64,
+    },
+    /// `hipGraphNodeFindInClone` gave `node` for `original`.
+    NameClonedNode {
+        graph: u64,
+        node: u64,
+        original: u64,
+    },
+    /// `hipGraphGetNodes` or `hipGraphGetRootNodes` gave these.
+    NameNodes {
+        graph: u64,
+        nodes: Box<[u64]>,
+    },
+    Instantiate {
+        exec: GraphId,
+        graph: u64,
+    },
+    Update {
+        exec: GraphId,
+        graph: u64,
+    },
+    Replay {
+        exec: GraphId,
+    },
+}

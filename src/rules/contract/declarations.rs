@@ -1,0 +1,96 @@
+//! The rules under which contracts are judged. What each needs depends on the clauses in use.
+
+use crate::report::{History, Rule, RuleId, Severity};
+
+pub const CONTRACT_LAUNCHES: Rule = Rule {
+    id: RuleId("contract-launches"),
+    severity: Severity::Error,
+    is_adjustable: true,
+    needs: &[],
+    history: History::NoLoss,
+    text: "\
+The number of launches broke `launches`, `min_launches` or `max_launches`. The finding lists the kernels that a pattern
+matched, or those that ran if it matched none.",
+};
+
+pub const CONTRACT_KERNEL: Rule = Rule {
+    id: RuleId("contract-kernel"),
+    severity: Severity::Error,
+    is_adjustable: true,
+    needs: &[],
+    history: History::Any,
+    text: "\
+A dispatch broke `only_kernels`, `never_kernels`, `max_scratch_bytes`, `max_kernel_time` or a bound in `counters`.
+
+If it happens only in a region's first entries, as with autotuning, set `warmup`.",
+};
+
+pub const CONTRACT_FORBIDDEN: Rule = Rule {
+    id: RuleId("contract-forbidden"),
+    severity: Severity::Error,
+    is_adjustable: true,
+    needs: &[],
+    history: History::Any,
+    text: "\
+A call did something that `forbid` bans, or did it more often than `at_most` allows. The finding's `kind` is `host-sync`,
+`allocation`, `device-to-host`, `host-to-device` or `code-load`. The first few violations come with a call site.
+
+Some waits are hidden: `hipFree`, `hipMemcpyWithStream` and an asynchronous copy to pageable memory all block the host.
+
+To permit one known call, wrap it in an inner region whose contract has `allow`.",
+};
+
+pub const CONTRACT_CALLS: Rule = Rule {
+    id: RuleId("contract-calls"),
+    severity: Severity::Error,
+    is_adjustable: true,
+    needs: &[],
+    history: History::NoLoss,
+    text: "\
+A Python function was called more or less often than `calls` says, or at another depth. Depth counts from 0, as in the
+report's `call_tree`. A function that the profiler filters out has no calls.",
+};
+
+pub const CONTRACT_BASELINE: Rule = Rule {
+    id: RuleId("contract-baseline"),
+    severity: Severity::Error,
+    is_adjustable: true,
+    needs: &[],
+    history: History::NoLoss,
+    text: "\
+An entry of a region launched a set of kernels that the baseline does not have, or a region is in only one of the run and
+the baseline. The finding is a diff against the nearest recorded entry:
+
+    - 2 add(int, float*, float*)
+    + 3 add(int, float*, float*)
+
+If the change is meant, run again with `ROCPROF_GUARD_RECORD_BASELINE=1` and commit the file.
+
+It is inconclusive when the baseline has nothing for this GPU architecture.",
+};
+
+pub const CONTRACT_UNUSED: Rule = Rule {
+    id: RuleId("contract-unused"),
+    severity: Severity::Inconclusive,
+    is_adjustable: true,
+    needs: &[],
+    history: History::Any,
+    text: "\
+A contract never applied: its region never ran, all its entries were warm-up, or profiling was never in the state that
+`when` names. The finding lists the regions that did run. In a job, it is enough that one process used the contract.
+
+If no region was seen at all, the program may use the old `libroctx64`, whose ranges the SDK cannot see. Start it with
+`rocprof-guard run`, or preload `librocprofiler-sdk-roctx.so`.",
+};
+
+pub const CONTRACT_UNEXAMINED: Rule = Rule {
+    id: RuleId("contract-unexamined"),
+    severity: Severity::Inconclusive,
+    is_adjustable: true,
+    needs: &[],
+    history: History::Any,
+    text: "\
+A contract needs evidence that the run did not give. Examples are kernel names or a graph's launches with
+`trace_dispatches = false`, HIP calls in files that have none, a counter bound whose `kernel` matched no dispatch, and an
+entry of a region whose dispatch the SDK [showed in another call](limits.md#shared-and-full-queues).",
+};

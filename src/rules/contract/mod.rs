@@ -1,0 +1,5 @@
+//! `contract-*`.
+
+mod declarations;
+
+pub use declarations::*;
