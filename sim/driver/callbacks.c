@@ -1,16 +1,10 @@
-/* Turns a line of a recording back into callbacks, and makes up what the recorder left out. */
+/* Turns a line of a recording back into callbacks. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "recording.h"
 
 #define MAX_CALL_DEPTH 8
-
-/* Made-up addresses and handles. The first allocation is never freed, so that copies can point into it. */
-#define DEVICE_MEMORY 0x7a0000000000u
-#define PAGEABLE_MEMORY 0x550000000000u
-#define ALLOCATION_BYTES (1u << 30)
-#define STREAM 0x5157000u
-#define FIRST_GRAPH 0x6157000u
 
 typedef struct {
     sim_work_t work;
@@ -24,13 +18,9 @@ static replayed_t *dispatches, *copies;
 static size_t capacity;
 static uint64_t first_gpu_handle;
 
-static _Thread_local struct open_call {
-    sim_hip_call_t hip;
-    sim_call_t hsa;
-    /* Where the call's first argument points, if it returns something through it. */
-    uint64_t returned;
-} open_calls[MAX_CALL_DEPTH];
-static _Thread_local size_t call_depth;
+static _Thread_local sim_call_t hsa_calls[MAX_CALL_DEPTH];
+static _Thread_local size_t hsa_depth;
+static const recording_t *played;
 
 static replayed_t *entry(replayed_t *table, const line_t *line, const char *id_field) {
     uint64_t id = number_field(line, id_field);
@@ -40,10 +30,12 @@ static replayed_t *entry(replayed_t *table, const line_t *line, const char *id_f
 
 void prepare_callbacks(const recording_t *recording) {
     unsigned gpus = 0;
+    played = recording;
     capacity = recording->count + 1;
     dispatches = sim_allocate(capacity * sizeof *dispatches);
     copies = sim_allocate(capacity * sizeof *copies);
     for (const line_t *line = recording->lines; line < recording->lines + recording->count; line++) {
+        if (line->kind == SDK_KIND_HIP_RUNTIME_API) sim_allow_staging(line->operation);
         if (is_event(line, "counting_record")) entry(dispatches, line, "dispatch_id")->has_record = true;
         if (!is_event(line, "agent") || number_field(line, "type") != SDK_AGENT_GPU) continue;
         if (gpus++ == 0) first_gpu_handle = number_field(line, "agent");
@@ -111,17 +103,33 @@ static void play_copy(const line_t *line) {
     replayed->enqueued_at = sim_now();
     replayed->work = (sim_work_t){
         .is_copy = true, .watched = true, .gpu = gpu_of(number_field(line, upload ? "to" : "from")),
-        .copy = {line->operation, number_field(line, "bytes"), upload ? DEVICE_MEMORY : PAGEABLE_MEMORY,
-                 upload ? PAGEABLE_MEMORY : DEVICE_MEMORY},
+        .copy = {line->operation, number_field(line, "bytes"), number_field(line, "to_address"),
+                 number_field(line, "from_address")},
     };
     sim_copy_enter(&replayed->work);
+}
+
+/* Describes the kernels whose symbols follow the load. */
+static sim_image_t image_of(const line_t *load) {
+    sim_kernel_t *kernels = NULL;
+    for (const line_t *line = load; line < played->lines + played->count; line++) {
+        bool is_symbol = line->kind == SDK_KIND_CODE_OBJECT && line->operation == SDK_OP_CODE_OBJECT_KERNEL_SYMBOL;
+        if (!is_symbol || line->phase != SDK_PHASE_LOAD) continue;
+        if (number_field(line, "code_object") != number_field(load, "code_object")) continue;
+        char *name = text_field(line, "name"), *suffix = strrchr(name, '.');
+        if (suffix) *suffix = '\0';
+        sim_kernel_t *kernel = sim_new_kernel(name, text_field(line, "parameters"));
+        kernel->next_in_module = kernels;
+        kernels = kernel;
+    }
+    return sim_build_image(kernels);
 }
 
 static void play_code(const line_t *line) {
     uint64_t code_object = number_field(line, "code_object");
     /* Never freed: the SDK's strings outlive the callback. */
     if (line->operation == SDK_OP_CODE_OBJECT_LOAD) {
-        sim_announce_code_object(sim_started, line->phase, 0, code_object, text_field(line, "uri"));
+        sim_announce_code_object(sim_started, line->phase, 0, code_object, text_field(line, "uri"), image_of(line));
     } else if (line->operation == SDK_OP_CODE_OBJECT_KERNEL_SYMBOL) {
         uint64_t id = number_field(line, "kernel_id");
         sim_announce_symbol(sim_started, line->phase, code_object, id, text_field(line, "name"));
@@ -140,65 +148,58 @@ static void play_marker(const line_t *line) {
     free(message);
 }
 
-/* One stream does everything, and a graph launch means the graph that was made last. */
-static void make_up_arguments(const line_t *line, uint64_t *args, uint64_t *returned) {
-    static uint64_t allocations, last_freeable, graph = FIRST_GRAPH;
-    uint64_t kind = number_field(line, "copy_kind");
-    switch (line->operation) {
-    case OP_hipMalloc:
-    case OP_hipHostMalloc:
-        *returned = DEVICE_MEMORY + allocations * ALLOCATION_BYTES;
-        if (allocations++) last_freeable = *returned;
-        args[0] = WORD(returned), args[1] = ALLOCATION_BYTES;
-        break;
-    case OP_hipFree:
-    case OP_hipHostFree: args[0] = last_freeable ? last_freeable : DEVICE_MEMORY - ALLOCATION_BYTES; break;
-    case OP_hipMemcpy:
-    case OP_hipMemcpyAsync:
-    case OP_hipMemcpyWithStream:
-        args[0] = kind & hipMemcpyHostToDevice ? DEVICE_MEMORY : PAGEABLE_MEMORY;
-        args[1] = kind & hipMemcpyDeviceToHost ? DEVICE_MEMORY : PAGEABLE_MEMORY;
-        args[2] = number_field(line, "bytes"), args[3] = HALF(kind), args[4] = STREAM;
-        break;
-    case OP_hipMemset:
-    case OP_hipMemsetAsync: args[0] = DEVICE_MEMORY, args[2] = 4, args[3] = STREAM; break;
-    case OP_hipLaunchKernel: args[6] = STREAM; break;
-    case OP_hipModuleLaunchKernel:
-    case OP_hipExtModuleLaunchKernel: args[5] = STREAM; break;
-    case OP_hipStreamSynchronize:
-    case OP_hipStreamBeginCapture: args[0] = STREAM; break;
-    case OP_hipStreamEndCapture: args[0] = STREAM, args[1] = WORD(returned), *returned = FIRST_GRAPH; break;
-    case OP_hipGraphInstantiate: args[0] = WORD(returned), *returned = graph += 16; break;
-    case OP_hipGraphLaunch: args[0] = graph, args[1] = STREAM; break;
-    case OP_hipGraphExecUpdate:
-    case OP_hipGraphExecDestroy: args[0] = graph; break;
-    }
+static void play_registration(const line_t *line) {
+    static void **binary;
+    if (!binary) binary = sim_register_binary(&binary);
+    sim_register_function(binary, (void *)number_field(line, "function"), text_field(line, "name"));
 }
 
-static struct open_call *call_of(const line_t *line) {
-    size_t depth = line->phase == SDK_PHASE_ENTER ? call_depth++ : --call_depth;
-    if (depth >= MAX_CALL_DEPTH) sim_die("the recording's calls do not nest");
-    return &open_calls[depth];
+/* What a recorded call's arguments point to. */
+typedef struct {
+    /* Large enough for a hipDeviceProp_t. */
+    uint64_t outputs[3][256];
+    arguments_t kernel;
+} pointees_t;
+
+static hipError_t play_within_call(void *data) {
+    pointees_t *pointees = data;
+    const line_t *exit = play_until_return();
+    pointees->outputs[0][0] = number_field(exit, "returned");
+    return (hipError_t)number_field(exit, "result");
+}
+
+/* Points the arguments whose places the field lists to `memory`, one `stride` apart. */
+static void redirect(sim_staged_call_t *call, const line_t *line, const char *name, void *memory, size_t stride) {
+    uint64_t places[3];
+    for (size_t i = 0, count = list_field(line, name, places, SIM_LENGTH(places)); i < count; i++) {
+        if (places[i] >= SIM_CALL_WORDS) sim_die("the recording's %s names no argument", name);
+        call->words[places[i]] = WORD(memory) + i * stride;
+    }
 }
 
 static void play_hip(const line_t *line) {
-    struct open_call *open = call_of(line);
-    if (line->phase == SDK_PHASE_EXIT) {
-        sim_hip_exit(&open->hip, (hipError_t)number_field(line, "result"));
-        return;
-    }
-    uint64_t args[SIM_LENGTH(open->hip.data.args)] = {0};
-    make_up_arguments(line, args, &open->returned);
-    sim_hip_enter(&open->hip, line->operation, args, sizeof args);
+    if (line->phase != SDK_PHASE_ENTER) sim_die("the recording's calls do not nest");
+    pointees_t pointees = {0};
+    sim_staged_call_t call = {line->operation, .body = play_within_call, .data = &pointees};
+    char *text = text_field(line, "text");
+    list_field(line, "args", call.words, SIM_CALL_WORDS);
+    list_field(line, "kernel_args", pointees.kernel.words, MAX_ARGUMENTS);
+    for (size_t i = 0; i < MAX_ARGUMENTS; i++) pointees.kernel.args[i] = &pointees.kernel.words[i];
+    redirect(&call, line, "outputs_at", pointees.outputs, sizeof *pointees.outputs);
+    redirect(&call, line, "kernel_args_at", pointees.kernel.args, 0);
+    redirect(&call, line, "text_at", text, 0);
+    sim_stage(&call);
+    free(text);
 }
 
 static void play_hsa(const line_t *line) {
     sdk_hsa_data_t data = {.size = sizeof data};
-    sim_call_t *call = &call_of(line)->hsa;
+    size_t depth = line->phase == SDK_PHASE_ENTER ? hsa_depth++ : --hsa_depth;
+    if (depth >= MAX_CALL_DEPTH) sim_die("the recording's calls do not nest");
     if (line->phase == SDK_PHASE_ENTER) {
-        sim_call_enter(call, line->kind, line->operation, &data);
+        sim_call_enter(&hsa_calls[depth], line->kind, line->operation, &data);
     } else {
-        sim_call_exit(call, &data);
+        sim_call_exit(&hsa_calls[depth], &data);
     }
 }
 
@@ -209,6 +210,7 @@ void play_line(const line_t *line) {
     case SDK_KIND_MEMORY_COPY: play_copy(line); break;
     case SDK_KIND_CODE_OBJECT: play_code(line); break;
     case SDK_KIND_HIP_RUNTIME_API: play_hip(line); break;
+    case SDK_KIND_HIP_COMPILER_API: play_registration(line); break;
     case SDK_KIND_HSA_CORE_API:
     case SDK_KIND_HSA_AMD_EXT_API: play_hsa(line); break;
     case SDK_KIND_RUNTIME_INITIALIZATION: sim_start_runtime(line->operation); break;

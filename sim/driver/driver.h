@@ -11,20 +11,39 @@
 
 /* ---- program.c: what a small HIP program does ---- */
 
-/* Ends the process at once if a HIP call fails. */
+/* Ends the process at once if a HIP call fails, unless this thread means it to. */
 #define MUST(call) must(call, #call)
 void must(hipError_t result, const char *call);
+extern _Thread_local bool failures_are_meant;
 
-/* `add`, `inside`, `outside`, `scale` and `simple_kernel` get C++ signatures; any other name is the symbol. */
-hipFunction_t kernel(const char *name);
-hipError_t launch(hipFunction_t function, unsigned blocks, unsigned threads, hipStream_t stream);
+#define MAX_ARGUMENTS 32
+
+/* A launch's `args`, and the values that it points to. */
+typedef struct {
+    uint64_t words[MAX_ARGUMENTS];
+    void *args[MAX_ARGUMENTS];
+} arguments_t;
+
+/* Registers a kernel and returns its host function. `add`, `inside`, `outside`, `scale` and `simple_kernel` get C++
+ * signatures; any other name is the symbol. With null `parameters`, it has those of its signature, or none. */
+void *kernel_with(const char *name, const char *parameters);
+void *kernel(const char *name);
+/* Registers those five, as a program does before `main`. */
+void register_scene_kernels(void);
+/* Loads a module with a copy of the kernel. */
+hipFunction_t module_function(const void *function);
+/* Each pointer is `buffer`, and each value 0. */
+void **fill_arguments(arguments_t *arguments, const void *function, void *buffer);
+hipError_t launch(const void *function, unsigned blocks, unsigned threads, hipStream_t stream, void *buffer);
 /* Launches `add` that many times. */
 void launch_adds(uint64_t count, hipStream_t stream);
 void *new_buffer(size_t bytes);
 hipStream_t new_stream(void);
 void wait_for_gpu(void);
 void begin_capture(hipStream_t stream);
-/* Instantiates what was captured, or updates `exec` with it if that is not null. */
+/* Destroys the graph, and returns its instance. */
+hipGraphExec_t instantiate(hipGraph_t graph);
+/* Updates `exec` with what was captured. If it is null or has another shape, returns a new instance. */
 hipGraphExec_t end_capture(hipStream_t stream, hipGraphExec_t exec);
 /* Calls `work(index, shared)` on each of `count` threads, and waits for them. */
 void on_threads(uint64_t count, void (*work)(uint64_t index, const void *shared), const void *shared);

@@ -7,7 +7,8 @@
 
 #include "driver.h"
 
-#define MEBIBYTE (1 << 20)
+/* The least that the DMA engine copies. */
+#define COPY_BYTES 65536
 #define ATTACH_STREAMS 8
 #define ATTACH_PAUSE_US 10000
 
@@ -40,20 +41,25 @@ typedef struct {
     uint64_t random;
     hipStream_t stream;
     void *buffer;
+    char host[COPY_BYTES];
     hipGraphExec_t graph;
     uint64_t graph_size, depth;
 } mixer_t;
 
 static uint64_t below(mixer_t *mixer, uint64_t limit) { return sim_random(&mixer->random) % limit; }
 
+static const char *const mixed_names[] = {"add", "inside", "outside", "scale"};
+static hipFunction_t mixed_functions[SIM_LENGTH(mixed_names)];
+
 static void launch_any(mixer_t *mixer) {
-    static const char *const names[] = {"add", "inside", "outside", "scale"};
-    hipFunction_t function = kernel(names[below(mixer, SIM_LENGTH(names))]);
+    uint64_t which = below(mixer, SIM_LENGTH(mixed_names));
     unsigned blocks = 1 + (unsigned)below(mixer, 100), threads = 1 + (unsigned)below(mixer, 1024);
     if (below(mixer, 2)) {
-        launch(function, blocks, threads, mixer->stream);
+        launch(kernel(mixed_names[which]), blocks, threads, mixer->stream, mixer->buffer);
     } else {
-        hipModuleLaunchKernel(function, blocks, 2, 1, threads, 1, 1, 0, mixer->stream, NULL, NULL);
+        arguments_t arguments;
+        void **args = fill_arguments(&arguments, mixed_functions[which], mixer->buffer);
+        hipModuleLaunchKernel(mixed_functions[which], blocks, 2, 1, threads, 1, 1, 0, mixer->stream, args, NULL);
     }
 }
 
@@ -70,7 +76,7 @@ static void recapture(mixer_t *mixer) {
 
 /* Does one random thing, and returns how many dispatches that made: at most `left`. */
 static uint64_t mix_step(mixer_t *mixer, uint64_t left) {
-    static char host[MEBIBYTE];
+    char *host = mixer->host;
     switch (below(mixer, 24)) {
     case 0: MUST(hipStreamSynchronize(mixer->stream)); return 0;
     case 1: sim_sleep_us(1); return 0;
@@ -78,7 +84,7 @@ static uint64_t mix_step(mixer_t *mixer, uint64_t left) {
     case 3:
         if (mixer->depth) mixer->depth--, roctxRangePop();
         return 0;
-    case 4: MUST(hipMemcpyAsync(mixer->buffer, host, sizeof host, hipMemcpyDefault, mixer->stream)); return 0;
+    case 4: MUST(hipMemcpyAsync(mixer->buffer, host, COPY_BYTES, hipMemcpyDefault, mixer->stream)); return 0;
     case 5: MUST(hipMemcpyAsync(host, mixer->buffer, 4, hipMemcpyDefault, mixer->stream)); return 1;
     case 6: recapture(mixer); return 0;
     case 7:
@@ -92,13 +98,16 @@ static uint64_t mix_step(mixer_t *mixer, uint64_t left) {
 
 static void mix_share(uint64_t thread, const void *size) {
     mixer_t mixer = {.random = sim_settings.seed * 1000003 + thread, .stream = own_stream(thread)};
-    mixer.buffer = new_buffer(MEBIBYTE);
+    mixer.buffer = new_buffer(COPY_BYTES);
     for (uint64_t left = share(size, thread); left;) left -= mix_step(&mixer, left);
     for (; mixer.depth; mixer.depth--) roctxRangePop();
     if (below(&mixer, 2)) MUST(hipStreamSynchronize(mixer.stream));
 }
 
-void play_mixed(scene_size_t size) { on_threads(size.threads, mix_share, &size); }
+void play_mixed(scene_size_t size) {
+    for (size_t i = 0; i < SIM_LENGTH(mixed_names); i++) mixed_functions[i] = module_function(kernel(mixed_names[i]));
+    on_threads(size.threads, mix_share, &size);
+}
 
 static _Atomic bool launching_is_over;
 
@@ -122,7 +131,6 @@ void play_toggling(scene_size_t size) {
 typedef struct {
     uint64_t turns;
     hipStream_t streams[ATTACH_STREAMS];
-    void *host;
 } attach_target_t;
 
 static bool input_has_ended(void) {
@@ -133,27 +141,28 @@ static bool input_has_ended(void) {
 static void take_turns(uint64_t thread, const void *shared) {
     const attach_target_t *target = shared;
     hipStream_t stream = target->streams[thread % ATTACH_STREAMS];
-    void *buffer = new_buffer(4 * MEBIBYTE);
+    void *buffer = new_buffer(COPY_BYTES), *host;
+    MUST(hipHostMalloc(&host, COPY_BYTES, 0));
     for (uint64_t turn = 0; target->turns ? turn < target->turns : !input_has_ended(); turn++) {
         roctxRangePushA("turn");
         roctxMarkA("upload");
-        MUST(hipMemcpyAsync(buffer, target->host, 4 * MEBIBYTE, hipMemcpyHostToDevice, stream));
-        MUST(launch(kernel("simple_kernel"), 4096, 256, stream));
+        MUST(hipMemcpyAsync(buffer, host, COPY_BYTES, hipMemcpyHostToDevice, stream));
+        MUST(launch(kernel("simple_kernel"), 4096, 256, stream, buffer));
         roctxMarkA("download");
-        MUST(hipMemcpyAsync(target->host, buffer, 4 * MEBIBYTE, hipMemcpyDeviceToHost, stream));
+        MUST(hipMemcpyAsync(host, buffer, COPY_BYTES, hipMemcpyDeviceToHost, stream));
         MUST(hipStreamSynchronize(stream));
         /* Inside the range, so that an attach nearly always finds ranges open. */
         sim_sleep_us(ATTACH_PAUSE_US);
         roctxRangePop();
     }
     MUST(hipFree(buffer));
+    MUST(hipHostFree(host));
 }
 
 void play_attach_target(scene_size_t size) {
     attach_target_t target = {.turns = size.count};
     for (size_t i = 0; i < ATTACH_STREAMS; i++) target.streams[i] = new_stream();
-    MUST(hipHostMalloc(&target.host, 4 * MEBIBYTE, 0));
-    MUST(launch(kernel("simple_kernel"), 4096, 256, NULL));
+    MUST(launch(kernel("simple_kernel"), 4096, 256, NULL, NULL));
     puts("ready");
     fflush(stdout);
     on_threads(size.threads, take_turns, &target);

@@ -18,7 +18,6 @@ int main(int argc, char **argv) {
     if (strcmp(argv[1], "replay") == 0 && argc > 2) {
         replay(argv[2], argc > 3 ? argv[3] : "exit:0", argc > 4 ? argv[4] : NULL);
     }
-    sim_start_runtime(SDK_OP_RUNTIME_HIP);
     if (strcmp(argv[1], "script") == 0 && argc == 3) {
         run_script(argv[2]);
         return 0;
@@ -28,6 +27,8 @@ int main(int argc, char **argv) {
         scene_size_t size = scene->default_size;
         if (argc > 2) size.count = sim_number(argv[2], "COUNT");
         if (argc > 3) size.threads = sim_number(argv[3], "THREADS");
+        register_scene_kernels();
+        sim_start_runtime(SDK_OP_RUNTIME_HIP);
         scene->play(size);
         return 0;
     }

@@ -27,6 +27,11 @@ char *text_field(const line_t *line, const char *name);
 /* Reads the numbers of a list, nested or not, and returns how many there were. */
 size_t list_field(const line_t *line, const char *name, uint64_t *numbers, size_t capacity);
 
+/* ---- replay.c ---- */
+
+/* Plays this thread's lines within a HIP call, and returns the line of the call's exit. */
+const line_t *play_until_return(void);
+
 /* ---- callbacks.c ---- */
 
 /* Sets the simulator up with the recording's GPUs, and loads the tools. */

@@ -9,7 +9,7 @@
 #define MAX_THREADS 256
 
 static recording_t recording;
-static const char *program_thread_name;
+static const char *program_thread_name, *program_ending;
 static uint64_t main_pid, main_thread;
 static bool a_child_failed;
 
@@ -18,6 +18,18 @@ static pthread_cond_t turn_passed = PTHREAD_COND_INITIALIZER;
 static size_t turn;
 /* The lines from here on were made while the process exited. */
 static size_t first_of_exit;
+
+/* The lines that this thread has yet to look at. */
+static _Thread_local struct {
+    uint64_t thread;
+    size_t next, end;
+    /* It has the turn of the line before `next`. */
+    bool has_turn;
+} cursor;
+/* The recorded id of this process, if it is a child. */
+static uint64_t child_pid;
+
+static _Noreturn void end_as(const char *ending);
 
 /* The main thread plays a child's lines, by forking. */
 static uint64_t player(const line_t *line) { return line->pid == main_pid ? line->on_thread : main_thread; }
@@ -30,22 +42,6 @@ static bool is_first_of_child(const line_t *line) {
     const line_t *first = recording.lines;
     while (first->pid != line->pid) first++;
     return first == line;
-}
-
-/* A child that unloads code has called `exit`; any other left by `_exit`. */
-static void play_child(const line_t *first) {
-    pid_t child = fork();
-    if (child != 0) {
-        a_child_failed |= !child_succeeded(child);
-        return;
-    }
-    sim_during_exit_wait = NULL;
-    for (const line_t *line = first; line < recording.lines + recording.count; line++) {
-        if (line->pid != first->pid) continue;
-        if (is_unload(line)) exit(0);
-        play_line(line);
-    }
-    _exit(0);
 }
 
 static void await_turn(size_t index) {
@@ -61,19 +57,60 @@ static void pass_turn(size_t index) {
     pthread_mutex_unlock(&turn_lock);
 }
 
-static void play_lines_of(uint64_t thread, size_t first, size_t end) {
-    for (size_t index = first; index < end; index++) {
-        const line_t *line = &recording.lines[index];
-        if (player(line) != thread) continue;
-        await_turn(index);
-        if (line->pid == main_pid) {
-            play_line(line);
-        } else if (is_first_of_child(line)) {
-            play_child(line);
-        }
-        /* After the program's last line, the others wait until it has begun to end. */
-        if (index + 1 != first_of_exit) pass_turn(index + 1);
+/* A child that unloads code has called `exit`; any other left by `_exit`. */
+static const line_t *next_line_of_child(void) {
+    while (cursor.next < recording.count) {
+        const line_t *line = &recording.lines[cursor.next++];
+        if (line->pid == child_pid && is_unload(line)) exit(0);
+        if (line->pid == child_pid) return line;
     }
+    _exit(0);
+}
+
+/* Returns only in the parent. */
+static void play_child(const line_t *first) {
+    pid_t child = fork();
+    if (child != 0) {
+        a_child_failed |= !child_succeeded(child);
+        return;
+    }
+    sim_during_exit_wait = NULL;
+    child_pid = first->pid;
+    cursor.next = (size_t)(first - recording.lines);
+    for (;;) play_line(next_line_of_child());
+}
+
+/* Gives up the turn, and waits for that of this thread's next line. Null if it has none. */
+static const line_t *next_line(void) {
+    if (child_pid) return next_line_of_child();
+    for (;;) {
+        /* After the program's last line, the others wait until it has begun to end. */
+        if (cursor.has_turn && cursor.next != first_of_exit) pass_turn(cursor.next);
+        cursor.has_turn = false;
+        if (cursor.next == cursor.end) return NULL;
+        const line_t *line = &recording.lines[cursor.next++];
+        if (player(line) != cursor.thread) continue;
+        await_turn(cursor.next - 1);
+        cursor.has_turn = true;
+        if (line->pid == main_pid) return line;
+        if (is_first_of_child(line)) play_child(line);
+    }
+}
+
+const line_t *play_until_return(void) {
+    for (const line_t *line; (line = next_line()); play_line(line)) {
+        if (line->kind == SDK_KIND_HIP_RUNTIME_API && line->phase == SDK_PHASE_EXIT) return line;
+    }
+    /* The recorded program ended within the call. */
+    if (cursor.thread == main_thread) end_as(program_ending);
+    sim_wait_for_ever();
+}
+
+static void play_lines_of(uint64_t thread, size_t first, size_t end) {
+    cursor.thread = thread;
+    cursor.next = first;
+    cursor.end = end;
+    for (const line_t *line; (line = next_line());) play_line(line);
 }
 
 static void *play_thread(void *argument) {
@@ -129,6 +166,7 @@ static _Noreturn void end_as(const char *ending) {
 void replay(const char *path, const char *ending, const char *thread_name) {
     recording = read_recording(path);
     program_thread_name = thread_name;
+    program_ending = ending;
     main_pid = recording.lines[0].pid;
     main_thread = recording.lines[0].on_thread;
     first_of_exit = recording.count;

@@ -48,12 +48,12 @@ static void devices(scene_size_t size) {
 static void windows(scene_size_t size) {
     roctxProfilerPause(0);
     for (uint64_t window = 0; window < size.count; window++) {
-        launch(kernel("outside"), 1, 64, NULL);
+        launch(kernel("outside"), 1, 64, NULL, NULL);
         roctxProfilerResume(0);
-        launch(kernel("inside"), 1, 64, NULL);
+        launch(kernel("inside"), 1, 64, NULL, NULL);
         roctxProfilerPause(0);
     }
-    launch(kernel("outside"), 1, 64, NULL);
+    launch(kernel("outside"), 1, 64, NULL, NULL);
     wait_for_gpu();
 }
 
@@ -64,7 +64,7 @@ static void ranges(scene_size_t size) {
     for (uint64_t step = 1; step <= size.count; step++) {
         roctxRangePushA("step");
         roctxRangePushA("forward");
-        launch(kernel("scale"), 1, 64, NULL);
+        launch(kernel("scale"), 1, 64, NULL, buffer);
         roctxRangePop();
         launch_adds(1, NULL);
         if (step == size.count) {
@@ -112,7 +112,7 @@ static void graph(scene_size_t size) {
 }
 
 static void bad_launch(scene_size_t size) {
-    launch(kernel("add"), 1, 4096, NULL);
+    launch(kernel("add"), 1, 4096, NULL, NULL);
     plain(size);
 }
 

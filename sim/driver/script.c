@@ -1,6 +1,7 @@
 /* Runs a script. docs/simulator.md lists the commands. */
 #include "script.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
@@ -12,7 +13,7 @@
 
 /* A new thread starts with a copy of its parent's. */
 typedef struct {
-    hipStream_t stream;
+    target_t target;
     hipGraphExec_t graph;
     void *allocation;
     roctx_range_id_t range;
@@ -37,14 +38,32 @@ static const char *label(const statement_t *it, const state_t *state) {
     return numbered;
 }
 
-COMMAND(launch) { launch_as_told(it, state->stream); }
-COMMAND(copy) { copy_as_told(it, state->stream); }
-COMMAND(fill) { MUST(hipMemsetAsync(state->allocation, 0, 4, state->stream)); }
-COMMAND(malloc) { state->allocation = allocate_as_told(it, state->stream); }
+/* Keeps a new allocation or stream under the name in `as=`. */
+static void *named(const statement_t *it, void *value) {
+    if (option(it, "as", NULL)) *variable(option(it, "as", NULL)) = value;
+    return value;
+}
+
+static void print_number(int value) {
+    printf("%d\n", value);
+    fflush(stdout);
+}
+
+COMMAND(launch) { launch_as_told(it, &state->target); }
+COMMAND(copy) { copy_as_told(it, &state->target); }
+COMMAND(fill) { fill_as_told(it, &state->target); }
+COMMAND(peek) { print_number(*(int *)address_of(word(it, 1, NULL), 0)); }
+COMMAND(malloc) { state->allocation = named(it, allocate_as_told(it, state->target.stream)); }
+COMMAND(last_error) { print_number(hipGetLastError()); }
+COMMAND(peek_error) { print_number(hipPeekAtLastError()); }
+COMMAND(wait) { MUST(hipStreamWaitEvent(state->target.stream, *variable(word(it, 1, NULL)), 0)); }
+COMMAND(event_destroy) { MUST(hipEventDestroy(*variable(word(it, 1, NULL)))); }
+COMMAND(stream_destroy) { MUST(hipStreamDestroy(state->target.stream)); }
+COMMAND(graph_destroy) { MUST(hipGraphExecDestroy(state->graph)); }
 COMMAND(device) { MUST(hipSetDevice((int)number(it, 1, NULL))); }
 COMMAND(sync) { wait_for_gpu(); }
-COMMAND(stream_sync) { MUST(hipStreamSynchronize(state->stream)); }
-COMMAND(query) { hipStreamQuery(state->stream); }
+COMMAND(stream_sync) { MUST(hipStreamSynchronize(state->target.stream)); }
+COMMAND(query) { it->word_count > 1 ? hipEventQuery(*variable(it->words[1])) : hipStreamQuery(state->target.stream); }
 COMMAND(push) { roctxRangePushA(label(it, state)); }
 COMMAND(pop) { roctxRangePop(); }
 COMMAND(start) { state->range = roctxRangeStartA(label(it, state)); }
@@ -58,8 +77,15 @@ COMMAND(quick_exit) { _exit((int)number(it, 1, "0")); }
 COMMAND(raise) { raise((int)number(it, 1, NULL)); }
 
 COMMAND(free) {
-    free_as_told(it, state->allocation, state->stream);
-    state->allocation = NULL;
+    free_as_told(it, it->word_count > 1 ? address_of(it->words[1], 0) : state->allocation, state->target.stream);
+    if (it->word_count == 1) state->allocation = NULL;
+}
+
+COMMAND(try) {
+    bool outer = failures_are_meant;
+    failures_are_meant = true;
+    run(it->block, state);
+    failures_are_meant = outer;
 }
 
 COMMAND(print) {
@@ -74,38 +100,68 @@ COMMAND(read) {
 COMMAND(stream) {
     const char *which = word(it, 1, "new");
     if (strcmp(which, "new") == 0) {
-        state->stream = new_stream();
+        state->target.stream = named(it, new_stream());
+    } else if (strcmp(which, "non-blocking") == 0) {
+        MUST(hipStreamCreateWithFlags(&state->target.stream, hipStreamNonBlocking));
+        named(it, state->target.stream);
     } else if (strcmp(which, "per-thread") == 0) {
-        state->stream = hipStreamPerThread;
-    } else if (strcmp(which, "null") == 0) {
-        state->stream = NULL;
+        state->target.stream = hipStreamPerThread;
     } else {
-        sim_die("script: a stream is new, null or per-thread");
+        state->target.stream = strcmp(which, "null") == 0 ? NULL : *variable(which);
     }
 }
 
+COMMAND(event) { MUST(hipEventCreate((hipEvent_t *)variable(word(it, 1, NULL)))); }
+
+COMMAND(record) {
+    if (!*variable(word(it, 1, NULL))) do_event(it, state);
+    MUST(hipEventRecord(*variable(it->words[1]), state->target.stream));
+}
+
 COMMAND(event_sync) {
+    if (it->word_count > 1) {
+        MUST(hipEventSynchronize(*variable(it->words[1])));
+        return;
+    }
     hipEvent_t event;
     MUST(hipEventCreate(&event));
-    MUST(hipEventRecord(event, state->stream));
+    MUST(hipEventRecord(event, state->target.stream));
     MUST(hipEventSynchronize(event));
     MUST(hipEventDestroy(event));
 }
+
+static void run_host_function(void *block) { run(block, &(state_t){0}); }
+
+COMMAND(host_function) { MUST(hipLaunchHostFunc(state->target.stream, run_host_function, it->block)); }
 
 COMMAND(load_module) {
     hipModule_t module;
     MUST(hipModuleLoadData(&module, ""));
 }
 
-COMMAND(call) {
+static sdk_operation_t called_operation(const statement_t *it) {
     sdk_operation_t operation = sim_operation_named(SDK_KIND_HIP_RUNTIME_API, word(it, 1, NULL));
     if (operation < 0) sim_die("script: the simulator has no number for %s", it->words[1]);
-    sim_hip_call_t call;
-    uint64_t args[SIM_LENGTH(call.data.args)];
-    for (size_t i = 0; i < SIM_LENGTH(args); i++) args[i] = number(it, i + 2, "0");
-    sim_hip_enter(&call, operation, args, sizeof args);
-    run(it->block, state);
-    sim_hip_exit(&call, (hipError_t)number_option(it, "result", "0"));
+    return operation;
+}
+
+typedef struct {
+    const statement_t *statement;
+    state_t *state;
+} open_call_t;
+
+static hipError_t run_within_call(void *data) {
+    const open_call_t *call = data;
+    run(call->statement->block, call->state);
+    return (hipError_t)number_option(call->statement, "result", "0");
+}
+
+COMMAND(call) {
+    sim_staged_call_t call = {called_operation(it), .body = run_within_call, .data = &(open_call_t){it, state}};
+    for (size_t i = 2; i < it->word_count; i++) {
+        call.words[i - 2] = isdigit(*it->words[i]) ? number(it, i, NULL) : WORD(address_of(it->words[i], 0));
+    }
+    sim_stage(&call);
 }
 
 COMMAND(range) {
@@ -115,8 +171,8 @@ COMMAND(range) {
 }
 
 COMMAND(update) {
-    if (!state->stream) state->stream = new_stream();
-    hipStream_t captured = state->stream;
+    if (!state->target.stream) state->target.stream = new_stream();
+    hipStream_t captured = state->target.stream;
     begin_capture(captured);
     run(it->block, state);
     state->graph = end_capture(captured, state->graph);
@@ -127,8 +183,23 @@ COMMAND(capture) {
     do_update(it, state);
 }
 
+COMMAND(graph) {
+    target_t outer = state->target;
+    hipGraph_t graph;
+    MUST(hipGraphCreate(&graph, 0));
+    state->target = (target_t){outer.stream, graph, NULL};
+    run(it->block, state);
+    state->target = outer;
+    if (!outer.graph) {
+        state->graph = instantiate(graph);
+        return;
+    }
+    MUST(ADD_NODE(hipGraphAddChildGraphNode, &state->target, graph));
+    MUST(hipGraphDestroy(graph));
+}
+
 COMMAND(replay) {
-    for (uint64_t left = number(it, 1, "1"); left; left--) MUST(hipGraphLaunch(state->graph, state->stream));
+    for (uint64_t left = number(it, 1, "1"); left; left--) MUST(hipGraphLaunch(state->graph, state->target.stream));
 }
 
 COMMAND(repeat) {
@@ -190,12 +261,16 @@ static const struct command {
     /* Each with a space before it and = after. */
     const char *options;
 } commands[] = {
-    {"launch", do_launch, " via= blocks= threads= scratch= us="}, {"copy", do_copy, " via= kind="},
-    {"malloc", do_malloc, " via="}, {"free", do_free, " via="}, {"fill", do_fill, ""},
-    {"device", do_device, ""}, {"stream", do_stream, ""}, {"load-module", do_load_module, ""},
+    {"launch", do_launch, " via= blocks= threads= scratch= us= args="}, {"copy", do_copy, " via= kind="},
+    {"malloc", do_malloc, " via= as="}, {"free", do_free, " via="}, {"fill", do_fill, " via="}, {"peek", do_peek, ""},
+    {"device", do_device, ""}, {"stream", do_stream, " as="}, {"stream-destroy", do_stream_destroy, ""},
+    {"event", do_event, ""}, {"record", do_record, ""}, {"wait", do_wait, ""}, {"event-destroy", do_event_destroy, ""},
     {"sync", do_sync, ""}, {"stream-sync", do_stream_sync, ""}, {"event-sync", do_event_sync, ""},
-    {"query", do_query, ""}, {"call", do_call, " result="},
-    {"capture", do_capture, ""}, {"update", do_update, ""}, {"replay", do_replay, ""},
+    {"query", do_query, ""}, {"host-function", do_host_function, ""}, {"load-module", do_load_module, ""},
+    {"call", do_call, " result="}, {"try", do_try, ""},
+    {"last-error", do_last_error, ""}, {"peek-error", do_peek_error, ""},
+    {"capture", do_capture, ""}, {"update", do_update, ""}, {"graph", do_graph, ""}, {"replay", do_replay, ""},
+    {"graph-destroy", do_graph_destroy, ""},
     {"range", do_range, ""}, {"push", do_push, ""}, {"pop", do_pop, ""}, {"start", do_start, ""},
     {"stop", do_stop, ""}, {"mark", do_mark, ""}, {"pause", do_pause, ""}, {"resume", do_resume, ""},
     {"repeat", do_repeat, ""}, {"on-turn", do_on_turn, ""},
@@ -211,7 +286,8 @@ static const struct command *command_of(const statement_t *statement) {
     sim_die("script: there is no command \"%s\"", statement->words[0]);
 }
 
-static void validate(const statement_t *statement) {
+/* Checks the commands and options, and declares the names. */
+static void prepare(const statement_t *statement) {
     for (; statement; statement = statement->next) {
         const struct command *command = command_of(statement);
         for (size_t i = 0; i < statement->option_count; i++) {
@@ -220,7 +296,10 @@ static void validate(const statement_t *statement) {
             snprintf(name, sizeof name, " %.*s=", (int)strcspn(given, "="), given);
             if (!strstr(command->options, name)) sim_die("script: %s has no option %s", command->name, given);
         }
-        validate(statement->block);
+        if (option(statement, "as", NULL)) declare(option(statement, "as", NULL));
+        if (command->run == do_event || command->run == do_record) declare(word(statement, 1, NULL));
+        if (command->run == do_call) sim_allow_staging(called_operation(statement));
+        prepare(statement->block);
     }
 }
 
@@ -232,7 +311,9 @@ void run_script(const char *text) {
     /* Threads that were never joined go on using it. */
     static statement_t *script;
     script = parse_script(text);
-    validate(script);
-    prepare_buffers(script);
+    prepare(script);
+    register_kernels(script);
+    sim_start_runtime(SDK_OP_RUNTIME_HIP);
+    prepare_work(script);
     run(script, &(state_t){0});
 }

@@ -6,6 +6,7 @@
 #define QUEUE_DEPTH 16384
 #define MAX_BATCH 256
 #define NAP_US 50
+#define INJECTED_FAULT_ADDRESS 0xdead0000u
 /* From this version the SDK gives up its wait at exit. */
 #define FIRST_IMPATIENT_SDK 10300
 #define PATIENCE_NS 5000000000u
@@ -35,9 +36,13 @@ static bool strikes(sim_fault_t fault, const sim_work_t *work, uint64_t index) {
     return !work->is_copy && sim_fault(fault, work->dispatch.id ? work->dispatch.id : index + 1);
 }
 
+static bool stores_astray(const sim_work_t *work) {
+    return work->effect.kind == SIM_STORE && !sim_is_mapped(work->effect.to);
+}
+
 static bool is_slow(const sim_work_t *work, uint64_t index) {
-    return work->duration_us || strikes(FAULT_hang, work, index) || strikes(FAULT_stall, work, index) ||
-           strikes(FAULT_memory_fault, work, index);
+    return work->duration_us || work->hangs || stores_astray(work) || strikes(FAULT_hang, work, index) ||
+           strikes(FAULT_stall, work, index) || strikes(FAULT_memory_fault, work, index);
 }
 
 static void wake_all_waiters(void) {
@@ -48,16 +53,19 @@ static void wake_all_waiters(void) {
     }
 }
 
+static _Noreturn void fault_at(const sim_work_t *work, uint64_t address) {
+    sim_raise_memory_fault(work->gpu, address / SIM_PAGE * SIM_PAGE);
+    sim_sticky_error = hipErrorIllegalAddress;
+    wake_all_waiters();
+    sim_wait_for_ever();
+}
+
 static void take_time(const sim_work_t *work, uint64_t index) {
-    if (strikes(FAULT_memory_fault, work, index)) {
-        sim_raise_memory_fault(work->gpu);
-        sim_sticky_error = hipErrorIllegalAddress;
-        wake_all_waiters();
-        sim_wait_for_ever();
-    }
-    if (strikes(FAULT_hang, work, index)) sim_wait_for_ever();
+    if (strikes(FAULT_memory_fault, work, index)) fault_at(work, INJECTED_FAULT_ADDRESS);
+    if (work->hangs || strikes(FAULT_hang, work, index)) sim_wait_for_ever();
     if (strikes(FAULT_stall, work, index)) sim_sleep_us(sim_settings.stall_ms * 1000);
     sim_sleep_us(work->duration_us);
+    if (stores_astray(work)) fault_at(work, WORD(work->effect.to));
 }
 
 /* Runs work from `first`, and returns where it stopped. Slow work runs alone, so that it holds no news back. */
@@ -68,6 +76,7 @@ static uint64_t execute(gpu_t *gpu, uint64_t first, uint64_t end) {
         bool slow = is_slow(work, index);
         if (slow && index > first) return index;
         if (slow) take_time(work, index);
+        if (work->effect.kind) sim_apply(&work->effect);
         work->start = clock;
         work->end = clock = slow ? sim_now() : clock + 1;
         if (slow) return index + 1;
@@ -145,11 +154,11 @@ static void *run(void *argument) {
     return NULL;
 }
 
-static void begin(gpu_t *gpu, sim_work_t *work) {
+void sim_begin(sim_work_t *work) {
     work->watched = work->is_copy ? sim_listeners(SDK_KIND_MEMORY_COPY, work->copy.direction) != 0
                                   : sim_dispatches_watched();
     /* Counted before the listeners are read again, so a tool that has stopped and drained hears nothing more. */
-    if (work->watched) gpu->watched++;
+    if (work->watched) gpus[work->gpu].watched++;
     if (work->is_copy) {
         sim_copy_enter(work);
         return;
@@ -160,8 +169,8 @@ static void begin(gpu_t *gpu, sim_work_t *work) {
 
 sim_ticket_t sim_submit(sim_work_t *work) {
     gpu_t *gpu = &gpus[work->gpu];
-    begin(gpu, work);
-    if (sim_settings.complete_inline) {
+    if (sim_settings.complete_inline && !stores_astray(work)) {
+        if (work->effect.kind) sim_apply(&work->effect);
         work->start = sim_now();
         work->end = work->start + 1;
         tell_tools(work);

@@ -1,85 +1,118 @@
-/* Stream capture and graph replay. */
+/* Graphs. A node can depend only on earlier ones, so a replay runs them in the order of their making. */
 #include <stdlib.h>
-#include <string.h>
 
-#include "runtime.h"
+#include "api.h"
+
+#define FIRST_NODE_HANDLE 0x40de00000000u
 
 struct sim_graph {
     size_t count;
-    sim_work_t *nodes;
+    sim_node_t *nodes;
 };
 
-static void resize(hipGraph_t graph, size_t count) {
-    graph->nodes = reallocarray(graph->nodes, count ? count : 1, sizeof *graph->nodes);
+void sim_add_node(hipGraph_t graph, const sim_node_t *node) {
+    sim_node_t added = *node;
+    graph->nodes = reallocarray(graph->nodes, graph->count + 1, sizeof added);
     if (!graph->nodes) sim_die("out of memory");
-    graph->count = count;
+    graph->nodes[graph->count++] = added;
 }
 
-static void assign(hipGraph_t to, hipGraph_t from) {
-    resize(to, from->count);
-    if (from->count) memcpy(to->nodes, from->nodes, from->count * sizeof *from->nodes);
+static void append(hipGraph_t to, hipGraph_t from) {
+    for (size_t i = 0, count = from->count; i < count; i++) sim_add_node(to, &from->nodes[i]);
 }
 
-static hipError_t destroy(hipGraph_t graph) {
-    if (!graph) return hipErrorInvalidValue;
+void sim_destroy_graph(hipGraph_t graph) {
     free(graph->nodes);
-    free(graph);
+    sim_destroy_handle(graph);
+}
+
+static bool is_graph(hipGraph_t graph) { return sim_is_handle(graph, SIM_GRAPH_HANDLE); }
+static bool is_exec(hipGraphExec_t exec) { return sim_is_handle(exec, SIM_EXEC_HANDLE); }
+
+#define GRAPH (hipGraph_t, graph)
+#define EXEC (hipGraphExec_t, exec)
+#define NODE (hipGraphNode_t *, handle), GRAPH, (const hipGraphNode_t *, after), (size_t, after_count)
+
+HIP_API(hipGraphCreate, (hipGraph_t *, graph), (unsigned, flags)) {
+    if (!graph || flags) return hipErrorInvalidValue;
+    *graph = sim_create_handle(SIM_GRAPH_HANDLE);
     return hipSuccess;
 }
 
-void sim_capture(hipGraph_t graph, const sim_work_t *work) {
-    resize(graph, graph->count + 1);
-    graph->nodes[graph->count - 1] = *work;
+/* No call takes a node back, so its handle needs only to be unique. */
+static hipError_t add(hipGraphNode_t *handle, hipGraph_t graph, hipGraph_t nodes) {
+    static _Atomic uintptr_t last_handle = FIRST_NODE_HANDLE;
+    if (!handle || !is_graph(graph)) return hipErrorInvalidValue;
+    append(graph, nodes);
+    *handle = (hipGraphNode_t)(last_handle += 16);
+    return hipSuccess;
 }
 
-hipError_t hipStreamBeginCapture(hipStream_t handle, hipStreamCaptureMode mode) {
-    ENTER(hipStreamBeginCapture, WORD(handle), HALF(mode));
-    if (!handle || sim_stream(handle)->capture) return LEAVE(hipErrorIllegalState);
-    sim_stream(handle)->capture = sim_allocate(sizeof(struct sim_graph));
-    return LEAVE(hipSuccess);
+/* Adds the node that `describe` makes of `parameters`. */
+#define ADD(describe, parameters)                                                                                      \
+    sim_node_t node;                                                                                                   \
+    hipError_t error = describe(&node, parameters);                                                                    \
+    return error ? error : add(handle, graph, &(struct sim_graph){1, &node})
+
+HIP_API_AFTER(sim_adopt_kernel(launch ? launch->func : NULL), hipGraphAddKernelNode, NODE,
+              (const hipKernelNodeParams *, launch)) {
+    ADD(sim_kernel_node, launch);
 }
 
-hipError_t hipStreamEndCapture(hipStream_t handle, hipGraph_t *graph) {
-    ENTER(hipStreamEndCapture, WORD(handle), WORD(graph));
-    sim_stream_t *stream = sim_stream(handle);
-    *graph = stream->capture;
-    stream->capture = NULL;
-    return LEAVE(*graph ? hipSuccess : hipErrorIllegalState);
+HIP_API(hipGraphAddMemcpyNode, NODE, (const hipMemcpy3DParms *, box)) { ADD(sim_copy_node, box); }
+
+HIP_API(hipGraphAddMemcpyNode1D, NODE, (void *, to), (const void *, from), (size_t, bytes), (hipMemcpyKind, kind)) {
+    hipMemcpy3DParms box = sim_rows(to, bytes, from, bytes, bytes, 1, kind);
+    ADD(sim_copy_node, &box);
 }
 
-hipError_t hipGraphInstantiate(hipGraphExec_t *exec, hipGraph_t graph, hipGraphNode_t *bad_node, char *log,
-                               size_t log_size) {
-    ENTER(hipGraphInstantiate, WORD(exec), WORD(graph), WORD(bad_node), WORD(log), log_size);
-    if (!graph) return LEAVE(hipErrorInvalidValue);
-    *exec = sim_allocate(sizeof **exec);
-    assign(*exec, graph);
-    return LEAVE(hipSuccess);
+HIP_API(hipGraphAddMemsetNode, NODE, (const hipMemsetParams *, fill)) { ADD(sim_fill_node, fill); }
+
+HIP_API(hipGraphAddChildGraphNode, NODE, (hipGraph_t, child)) {
+    return is_graph(child) ? add(handle, graph, child) : hipErrorInvalidValue;
 }
 
-hipError_t hipGraphExecUpdate(hipGraphExec_t exec, hipGraph_t graph, hipGraphNode_t *bad_node,
-                              hipGraphExecUpdateResult *result) {
-    ENTER(hipGraphExecUpdate, WORD(exec), WORD(graph), WORD(bad_node), WORD(result));
-    if (!exec || !graph) return LEAVE(hipErrorInvalidValue);
-    assign(exec, graph);
-    if (result) *result = hipGraphExecUpdateSuccess;
-    return LEAVE(hipSuccess);
+HIP_API(hipGraphInstantiate, (hipGraphExec_t *, exec), GRAPH, (hipGraphNode_t *, bad_node), (char *, log),
+        (size_t, log_size)) {
+    if (!exec || !is_graph(graph)) return hipErrorInvalidValue;
+    *exec = sim_create_handle(SIM_EXEC_HANDLE);
+    append(*exec, graph);
+    return hipSuccess;
 }
 
-hipError_t hipGraphLaunch(hipGraphExec_t exec, hipStream_t stream) {
-    ENTER(hipGraphLaunch, WORD(exec), WORD(stream));
-    if (!exec) return LEAVE(hipErrorInvalidValue);
-    for (size_t i = sim_fault_next(FAULT_short_replay); i < exec->count; i++) {
-        sim_run_on(sim_stream(stream), exec->nodes[i]);
+static hipGraphExecUpdateResult compare(hipGraphExec_t exec, hipGraph_t graph) {
+    if (exec->count != graph->count) return hipGraphExecUpdateErrorTopologyChanged;
+    for (size_t i = 0; i < exec->count; i++) {
+        if (exec->nodes[i].run != graph->nodes[i].run) return hipGraphExecUpdateErrorNodeTypeChanged;
     }
-    return LEAVE(sim_sticky_error);
+    return hipGraphExecUpdateSuccess;
 }
 
-hipError_t hipGraphDestroy(hipGraph_t graph) {
-    ENTER(hipGraphDestroy, WORD(graph));
-    return LEAVE(destroy(graph));
+HIP_API(hipGraphExecUpdate, EXEC, GRAPH, (hipGraphNode_t *, bad_node), (hipGraphExecUpdateResult *, result)) {
+    if (!is_exec(exec) || !is_graph(graph) || !bad_node || !result) return hipErrorInvalidValue;
+    *bad_node = NULL;
+    *result = compare(exec, graph);
+    if (*result != hipGraphExecUpdateSuccess) return hipErrorGraphExecUpdateFailure;
+    exec->count = 0;
+    append(exec, graph);
+    return hipSuccess;
 }
 
-hipError_t hipGraphExecDestroy(hipGraphExec_t exec) {
-    ENTER(hipGraphExecDestroy, WORD(exec));
-    return LEAVE(destroy(exec));
+HIP_API(hipGraphLaunch, EXEC, STREAM) {
+    if (!is_exec(exec)) return hipErrorInvalidValue;
+    RESOLVE_STREAM(hipErrorContextIsDestroyed);
+    for (size_t i = sim_fault_next(FAULT_short_replay); i < exec->count; i++) sim_issue(stream, &exec->nodes[i]);
+    return sim_sticky_error;
+}
+
+HIP_API(hipGraphDestroy, GRAPH) {
+    if (!is_graph(graph)) return graph ? hipErrorIllegalState : hipErrorInvalidValue;
+    sim_destroy_graph(graph);
+    return hipSuccess;
+}
+
+HIP_API(hipGraphExecDestroy, EXEC) {
+    if (!is_exec(exec)) return hipErrorInvalidValue;
+    sim_destroy_graph(exec);
+    return hipSuccess;
 }

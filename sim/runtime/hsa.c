@@ -2,7 +2,6 @@
 #include "runtime.h"
 
 #define MAX_HANDLERS 8
-#define FAULT_ADDRESS 0xdead0000u
 
 static struct {
     sdk_hsa_event_handler_fn handle;
@@ -21,10 +20,8 @@ sdk_hsa_status_t hsa_amd_register_system_event_handler(sdk_hsa_event_handler_fn 
     return SDK_HSA_SUCCESS;
 }
 
-void sim_raise_memory_fault(int gpu) {
-    sdk_hsa_event_t event = {
-        SDK_HSA_EVENT_MEMORY_FAULT, sim_hsa_agent(gpu), FAULT_ADDRESS, SDK_HSA_FAULT_PAGE_NOT_PRESENT,
-    };
+void sim_raise_memory_fault(int gpu, uint64_t page) {
+    sdk_hsa_event_t event = {SDK_HSA_EVENT_MEMORY_FAULT, sim_hsa_agent(gpu), page, SDK_HSA_FAULT_PAGE_NOT_PRESENT};
     for (size_t i = 0; i < handler_count; i++) handlers[i].handle(&event, handlers[i].data);
 }
 

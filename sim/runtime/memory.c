@@ -1,115 +1,228 @@
-/* Allocations. All are host memory, remembered with the kind that they stand for. */
+/* Allocations. All are host memory, remembered with the kind that they stand for.
+ *
+ * As in HSA, small ones are cut from blocks of 2 MiB that stay mapped, and a freed address is soon used again. */
+#include <search.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
 
-#include "runtime.h"
+#include "api.h"
 
-#define ALIGNMENT 256
+#define BLOCK (2u << 20)
+#define PITCH_UNIT 256
+#define LARGEST_ALLOCATION (64ull << 30)
 
-typedef struct allocation {
-    uintptr_t start;
+/* A stretch of addresses, which is used by one allocation after another. */
+typedef struct chunk {
+    char *start;
+    size_t capacity;
+    /* 0 while it is free. */
     size_t bytes;
     sim_memory_t kind;
-    struct allocation *next;
-} allocation_t;
+    int gpu;
+    /* From hipMallocAsync. It then stays mapped, and may be in use up to `freed_at`. */
+    bool pooled;
+    sim_mark_t freed_at;
+    struct chunk *next;
+} chunk_t;
 
-static allocation_t *allocations;
+/* These are behind `sim_lock`. */
+static void *chunks;
+/* By their number of pages. The first list has all large ones. */
+static chunk_t *spares[BLOCK / SIM_PAGE];
+static chunk_t *blocks;
 
-static size_t aligned(size_t bytes) { return (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT; }
+static size_t round_up(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * unit; }
 
-static void remember(void *pointer, size_t bytes, sim_memory_t kind) {
-    allocation_t *allocation = sim_allocate(sizeof *allocation);
-    pthread_mutex_lock(&sim_lock);
-    *allocation = (allocation_t){(uintptr_t)pointer, bytes, kind, allocations};
-    allocations = allocation;
-    pthread_mutex_unlock(&sim_lock);
+static int compare(const void *first, const void *second) {
+    const chunk_t *left = first, *right = second;
+    if (WORD(left->start) < WORD(right->start)) return WORD(right->start) - WORD(left->start) < left->capacity ? 0 : -1;
+    return WORD(left->start) - WORD(right->start) < right->capacity ? 0 : 1;
 }
 
-static bool forget(void *pointer) {
-    pthread_mutex_lock(&sim_lock);
-    allocation_t **link = &allocations;
-    while (*link && (*link)->start != (uintptr_t)pointer) link = &(*link)->next;
-    allocation_t *found = *link;
-    if (found) *link = found->next;
-    pthread_mutex_unlock(&sim_lock);
-    if (!found) return false;
-    free(found);
-    return true;
+static chunk_t *chunk_at(const void *pointer, size_t bytes) {
+    chunk_t **found = tfind(&(chunk_t){.start = (char *)pointer, .capacity = bytes}, &chunks, compare);
+    return found ? *found : NULL;
 }
 
-sim_memory_t sim_memory_at(const void *pointer) {
-    pthread_mutex_lock(&sim_lock);
-    const allocation_t *found = allocations;
-    while (found && (uintptr_t)pointer - found->start >= found->bytes) found = found->next;
-    sim_memory_t kind = found ? found->kind : SIM_PAGEABLE;
-    pthread_mutex_unlock(&sim_lock);
-    return kind;
+static chunk_t *new_chunk(char *start, size_t capacity) {
+    chunk_t *chunk = sim_allocate(sizeof *chunk);
+    *chunk = (chunk_t){.start = start, .capacity = capacity};
+    return chunk;
 }
 
-static hipError_t allocate(void **pointer, size_t bytes, sim_memory_t kind) {
+/* A block that no GPU can reach follows it. */
+static char *map(size_t bytes) {
+    char *start = mmap(NULL, bytes + BLOCK, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (start == MAP_FAILED) sim_die("out of memory");
+    return start;
+}
+
+static char *cut_from_block(size_t capacity) {
+    if (!blocks || blocks->bytes + capacity > BLOCK) {
+        chunk_t *block = new_chunk(map(BLOCK), BLOCK);
+        block->next = blocks;
+        blocks = block;
+    }
+    blocks->bytes += capacity;
+    return blocks->start + blocks->bytes - capacity;
+}
+
+static chunk_t **spares_of(size_t capacity) { return &spares[capacity < BLOCK ? capacity / SIM_PAGE : 0]; }
+
+static bool is_reusable(const chunk_t *chunk, const sim_stream_t *stream) {
+    if (chunk->pooled != (stream != NULL)) return false;
+    return !stream || chunk->freed_at.stream == stream || sim_query(chunk->freed_at) == hipSuccess;
+}
+
+/* `stream` is null unless the allocation is stream-ordered. */
+static chunk_t *take_chunk(size_t bytes, const sim_stream_t *stream) {
+    size_t capacity = round_up(bytes, bytes < BLOCK ? SIM_PAGE : BLOCK);
+    chunk_t **link = spares_of(capacity);
+    while (*link && ((*link)->capacity != capacity || !is_reusable(*link, stream))) link = &(*link)->next;
+    chunk_t *chunk = *link;
+    if (chunk) {
+        *link = chunk->next;
+        return chunk;
+    }
+    chunk = new_chunk(capacity < BLOCK ? cut_from_block(capacity) : map(capacity), capacity);
+    chunk->pooled = stream != NULL;
+    tsearch(chunk, &chunks, compare);
+    return chunk;
+}
+
+sim_place_t sim_place_of(const void *pointer) {
+    sim_place_t place = {.kind = SIM_PAGEABLE, .room = SIZE_MAX};
+    pthread_mutex_lock(&sim_lock);
+    const chunk_t *chunk = chunk_at(pointer, 1);
+    size_t offset = chunk ? WORD(pointer) - WORD(chunk->start) : 0;
+    if (chunk && offset < chunk->bytes) place = (sim_place_t){chunk->kind, chunk->gpu, offset, chunk->bytes - offset};
+    pthread_mutex_unlock(&sim_lock);
+    return place;
+}
+
+bool sim_is_mapped(const void *pointer) {
+    pthread_mutex_lock(&sim_lock);
+    const chunk_t *chunk = chunk_at(pointer, 1), *block = blocks;
+    while (block && WORD(pointer) - WORD(block->start) >= BLOCK) block = block->next;
+    bool mapped = block || (chunk && (chunk->bytes || chunk->pooled));
+    pthread_mutex_unlock(&sim_lock);
+    return mapped;
+}
+
+void sim_apply(const sim_effect_t *effect) {
+    if (effect->kind == SIM_STORE) memcpy(effect->to, &effect->value, sizeof effect->value);
+    for (size_t row = 0; row < effect->height; row++) {
+        char *to = effect->to + row * effect->to_pitch;
+        if (effect->kind != SIM_FILL) {
+            memmove(to, effect->from + row * effect->from_pitch, effect->width);
+        } else if (effect->value == (effect->value & 0xff) * 0x01010101u) {
+            memset(to, (int)effect->value, effect->width);
+        } else {
+            for (size_t i = 0; i < effect->width; i++) to[i] = (char)(effect->value >> i % 4 * 8);
+        }
+    }
+    if (effect->kind == SIM_MOVE_AND_FREE) free((char *)effect->from);
+}
+
+static hipError_t allocate(void **pointer, size_t bytes, sim_memory_t kind, const sim_stream_t *stream) {
+    if (!pointer) return hipErrorInvalidValue;
+    if (!stream && sim_breaks_captures()) return hipErrorStreamCaptureUnsupported;
     *pointer = NULL;
     if (!bytes) return hipSuccess;
+    if (bytes > LARGEST_ALLOCATION) return hipErrorOutOfMemory;
     sim_hsa_call(SDK_KIND_HSA_AMD_EXT_API, OP_hsa_amd_memory_pool_allocate);
-    if (posix_memalign(pointer, ALIGNMENT, bytes) != 0) return hipErrorOutOfMemory;
-    remember(*pointer, bytes, kind);
+    pthread_mutex_lock(&sim_lock);
+    chunk_t *chunk = take_chunk(bytes, stream);
+    chunk->bytes = bytes;
+    chunk->kind = kind;
+    chunk->gpu = stream ? stream->gpu : sim_device;
+    pthread_mutex_unlock(&sim_lock);
+    *pointer = chunk->start;
     return hipSuccess;
 }
 
-static hipError_t release(void *pointer, bool waits) {
+/* The live allocation or registration that starts there, or null. */
+static chunk_t *starting_at(const void *pointer, bool registered) {
+    pthread_mutex_lock(&sim_lock);
+    chunk_t *chunk = chunk_at(pointer, 1);
+    bool found = chunk && chunk->bytes && chunk->start == pointer && (chunk->kind == SIM_REGISTERED) == registered;
+    pthread_mutex_unlock(&sim_lock);
+    return found ? chunk : NULL;
+}
+
+/* Only stream-ordered memory is freed without a wait for its GPU. */
+static hipError_t release(void *pointer, const sim_stream_t *stream) {
+    if (!stream && sim_breaks_captures()) return hipErrorStreamCaptureUnsupported;
     if (!pointer) return hipSuccess;
-    if (!forget(pointer)) return hipErrorInvalidValue;
-    hipError_t result = waits ? sim_wait(sim_device, sim_last_ticket(sim_device)) : hipSuccess;
-    free(pointer);
+    chunk_t *chunk = starting_at(pointer, false);
+    if (!chunk) return hipErrorInvalidValue;
+    hipError_t result = chunk->pooled ? hipSuccess : sim_wait_for_device(chunk->gpu);
+    pthread_mutex_lock(&sim_lock);
+    if (chunk->bytes) {
+        if (chunk->capacity >= BLOCK && !chunk->pooled) madvise(chunk->start, chunk->capacity, MADV_DONTNEED);
+        chunk->bytes = 0;
+        chunk->freed_at = sim_mark(stream ? stream : &sim_null_streams[chunk->gpu]);
+        chunk->next = *spares_of(chunk->capacity);
+        *spares_of(chunk->capacity) = chunk;
+    } else {
+        result = hipErrorInvalidValue;
+    }
+    pthread_mutex_unlock(&sim_lock);
     return result;
 }
 
-hipError_t hipMalloc(void **pointer, size_t bytes) {
-    ENTER(hipMalloc, WORD(pointer), bytes);
-    return LEAVE(allocate(pointer, bytes, SIM_DEVICE));
+#define NEW_MEMORY (void **, pointer), (size_t, bytes)
+
+HIP_API(hipMalloc, NEW_MEMORY) { return allocate(pointer, bytes, SIM_DEVICE, NULL); }
+
+HIP_API(hipMallocManaged, NEW_MEMORY, (unsigned, flags)) { return allocate(pointer, bytes, SIM_MANAGED, NULL); }
+
+HIP_API(hipHostMalloc, NEW_MEMORY, (unsigned, flags)) { return allocate(pointer, bytes, SIM_PINNED, NULL); }
+
+HIP_API(hipMallocPitch, (void **, pointer), (size_t *, pitch), (size_t, width), (size_t, height)) {
+    if (!pitch) return hipErrorInvalidValue;
+    *pitch = round_up(width, PITCH_UNIT);
+    return allocate(pointer, *pitch * height, SIM_DEVICE, NULL);
 }
 
-hipError_t hipMallocAsync(void **pointer, size_t bytes, hipStream_t stream) {
-    ENTER(hipMallocAsync, WORD(pointer), bytes, WORD(stream));
-    return LEAVE(allocate(pointer, bytes, SIM_DEVICE));
+HIP_API(hipFree, (void *, pointer)) { return release(pointer, NULL); }
+
+HIP_API(hipHostFree, (void *, pointer)) { return release(pointer, NULL); }
+
+/* Memory that a graph allocates keeps its address, and stays mapped between replays. */
+HIP_API(hipMallocAsync, NEW_MEMORY, STREAM) {
+    RESOLVE_STREAM(hipErrorContextIsDestroyed);
+    hipError_t error = sim_issue(stream, &(sim_node_t){0});
+    return error ? error : allocate(pointer, bytes, SIM_DEVICE, stream);
 }
 
-hipError_t hipMallocManaged(void **pointer, size_t bytes, unsigned flags) {
-    ENTER(hipMallocManaged, WORD(pointer), bytes, HALF(flags));
-    return LEAVE(allocate(pointer, bytes, SIM_DEVICE));
+HIP_API(hipFreeAsync, (void *, pointer), STREAM) {
+    RESOLVE_STREAM(hipErrorContextIsDestroyed);
+    if (!pointer) return hipErrorInvalidValue;
+    return stream->capture ? sim_issue(stream, &(sim_node_t){0}) : release(pointer, stream);
 }
 
-hipError_t hipMallocPitch(void **pointer, size_t *pitch, size_t width, size_t height) {
-    ENTER(hipMallocPitch, WORD(pointer), WORD(pitch), width, height);
-    *pitch = aligned(width);
-    return LEAVE(allocate(pointer, *pitch * height, SIM_DEVICE));
+HIP_API(hipHostRegister, (void *, pointer), (size_t, bytes), (unsigned, flags)) {
+    if (!pointer || !bytes) return hipErrorInvalidValue;
+    pthread_mutex_lock(&sim_lock);
+    chunk_t *chunk = chunk_at(pointer, bytes) ? NULL : new_chunk(pointer, bytes);
+    if (chunk) {
+        *chunk = (chunk_t){.start = pointer, .capacity = bytes, .bytes = bytes, .kind = SIM_REGISTERED, .gpu = sim_device};
+        tsearch(chunk, &chunks, compare);
+    }
+    pthread_mutex_unlock(&sim_lock);
+    return chunk ? hipSuccess : hipErrorHostMemoryAlreadyRegistered;
 }
 
-hipError_t hipHostMalloc(void **pointer, size_t bytes, unsigned flags) {
-    ENTER(hipHostMalloc, WORD(pointer), bytes, HALF(flags));
-    return LEAVE(allocate(pointer, bytes, SIM_PINNED));
-}
-
-hipError_t hipHostRegister(void *pointer, size_t bytes, unsigned flags) {
-    ENTER(hipHostRegister, WORD(pointer), bytes, HALF(flags));
-    remember(pointer, bytes, SIM_PINNED);
-    return LEAVE(hipSuccess);
-}
-
-hipError_t hipHostUnregister(void *pointer) {
-    ENTER(hipHostUnregister, WORD(pointer));
-    return LEAVE(forget(pointer) ? hipSuccess : hipErrorInvalidValue);
-}
-
-hipError_t hipFree(void *pointer) {
-    ENTER(hipFree, WORD(pointer));
-    return LEAVE(release(pointer, true));
-}
-
-hipError_t hipFreeAsync(void *pointer, hipStream_t stream) {
-    ENTER(hipFreeAsync, WORD(pointer), WORD(stream));
-    return LEAVE(release(pointer, false));
-}
-
-hipError_t hipHostFree(void *pointer) {
-    ENTER(hipHostFree, WORD(pointer));
-    return LEAVE(release(pointer, true));
+HIP_API(hipHostUnregister, (void *, pointer)) {
+    if (!pointer) return hipErrorInvalidValue;
+    chunk_t *chunk = starting_at(pointer, true);
+    if (!chunk) return hipErrorHostMemoryNotRegistered;
+    hipError_t result = sim_wait_for_device(chunk->gpu);
+    pthread_mutex_lock(&sim_lock);
+    tdelete(chunk, &chunks, compare);
+    pthread_mutex_unlock(&sim_lock);
+    free(chunk);
+    return result;
 }

@@ -1,34 +1,39 @@
-/* Streams and events. A GPU runs all its work in one order, so no stream has to wait for another. */
+/* The calls about streams and events. */
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "runtime.h"
+#include "api.h"
 
 /* Streams share a few hardware queues, as in HIP. */
 #define QUEUES_PER_GPU 4
 
 struct sim_event {
-    int gpu;
-    sim_ticket_t ticket;
+    sim_mark_t mark;
+    /* The capture that it was last recorded in, or 0. */
+    uint64_t capture;
 };
 
-static sim_stream_t *new_stream(void) {
+_Static_assert(sizeof(struct sim_stream) <= SIM_HANDLE_BYTES && sizeof(struct sim_event) <= SIM_HANDLE_BYTES, "");
+
+static sim_stream_t *open_stream(sim_stream_t *stream, unsigned flags) {
     static _Atomic uint64_t made[SIM_MAX_GPUS];
-    sim_stream_t *stream = sim_allocate(sizeof *stream);
     sim_load_helpers(sim_device);
     stream->gpu = sim_device;
+    stream->non_blocking = flags & hipStreamNonBlocking;
     stream->queue = 1 + (uint64_t)sim_device * QUEUES_PER_GPU + made[sim_device]++ % QUEUES_PER_GPU;
     return stream;
 }
 
 static sim_stream_t *null_stream(void) {
-    static _Atomic(sim_stream_t *) streams[SIM_MAX_GPUS];
-    if (!streams[sim_device]) {
-        pthread_mutex_lock(&sim_lock);
-        if (!streams[sim_device]) streams[sim_device] = new_stream();
-        pthread_mutex_unlock(&sim_lock);
-    }
-    return streams[sim_device];
+    static _Atomic bool is_open[SIM_MAX_GPUS];
+    sim_stream_t *stream = &sim_null_streams[sim_device];
+    if (is_open[sim_device]) return stream;
+    pthread_mutex_lock(&sim_lock);
+    if (!is_open[sim_device]) open_stream(stream, 0)->is_null = true;
+    is_open[sim_device] = true;
+    pthread_mutex_unlock(&sim_lock);
+    return stream;
 }
 
 static sim_stream_t *thread_stream(void) {
@@ -37,131 +42,102 @@ static sim_stream_t *thread_stream(void) {
         fputs("rocprof-sim: SDK 1.0.0 throws on hipStreamPerThread when a tool traces streams\n", stderr);
         abort();
     }
-    if (!streams[sim_device]) streams[sim_device] = new_stream();
+    if (!streams[sim_device]) streams[sim_device] = open_stream(sim_allocate(sizeof(sim_stream_t)), 0);
     return streams[sim_device];
 }
 
 sim_stream_t *sim_stream(hipStream_t handle) {
-    return !handle ? null_stream() : handle == hipStreamPerThread ? thread_stream() : handle;
+    if (!handle || handle == hipStreamLegacy) return null_stream();
+    if (handle == hipStreamPerThread) return thread_stream();
+    return sim_is_handle(handle, SIM_STREAM_HANDLE) ? handle : NULL;
 }
 
-static void submit(sim_stream_t *stream, sim_work_t work) {
-    work.gpu = stream->gpu;
-    if (!work.is_copy) work.dispatch.queue = stream->queue;
-    sim_hsa_call(SDK_KIND_HSA_CORE_API, OP_hsa_signal_store_screlease);
-    sim_ticket_t ticket = sim_submit(&work), last = stream->last;
-    while (last < ticket && !atomic_compare_exchange_weak(&stream->last, &last, ticket)) continue;
+static hipError_t create_stream(hipStream_t *stream, unsigned flags) {
+    if (!stream || flags > hipStreamNonBlocking) return hipErrorInvalidValue;
+    *stream = open_stream(sim_create_handle(SIM_STREAM_HANDLE), flags);
+    return hipSuccess;
 }
 
-/* A packet that its own doorbell left in the queue. */
-static struct {
-    sim_stream_t *stream;
-    sim_work_t work;
-} late;
+HIP_API(hipStreamCreate, (hipStream_t *, stream)) { return create_stream(stream, hipStreamDefault); }
 
-void sim_ring_doorbell(void) {
-    if (!sim_settings.fault_at[FAULT_late_enqueue]) return;
-    pthread_mutex_lock(&sim_lock);
-    if (late.stream) submit(late.stream, late.work);
-    late.stream = NULL;
-    pthread_mutex_unlock(&sim_lock);
+HIP_API(hipStreamCreateWithFlags, (hipStream_t *, stream), (unsigned, flags)) { return create_stream(stream, flags); }
+
+HIP_API(hipStreamDestroy, STREAM) {
+    if (WORD(handle) <= WORD(hipStreamPerThread)) return hipErrorInvalidHandle;
+    RESOLVE_STREAM(hipErrorContextIsDestroyed);
+    sim_leave_capture(stream);
+    sim_wait_for_stream(stream);
+    sim_destroy_handle(stream);
+    return hipSuccess;
 }
 
-static void leave_in_queue(sim_stream_t *stream, sim_work_t work) {
-    pthread_mutex_lock(&sim_lock);
-    sim_ring_doorbell();
-    late.stream = stream;
-    late.work = work;
-    pthread_mutex_unlock(&sim_lock);
+static hipError_t synchronize(hipStream_t handle) {
+    RESOLVE_STREAM(hipErrorContextIsDestroyed);
+    return sim_breaks_capture_of(stream) ? hipErrorStreamCaptureUnsupported : sim_wait_for_stream(stream);
 }
 
-void sim_run_on(sim_stream_t *stream, sim_work_t work) {
-    if (stream->capture) {
-        sim_capture(stream->capture, &work);
-    } else if (!work.is_copy && sim_fault_next(FAULT_late_enqueue)) {
-        leave_in_queue(stream, work);
+HIP_API(hipStreamSynchronize, STREAM) { return synchronize(handle); }
+
+HIP_API(hipStreamSynchronize_spt, STREAM) { return synchronize(sim_per_thread(handle)); }
+
+HIP_API(hipStreamQuery, STREAM) {
+    RESOLVE_STREAM(hipErrorContextIsDestroyed);
+    return sim_breaks_capture_of(stream) ? hipErrorStreamCaptureUnsupported : sim_query(sim_mark(stream));
+}
+
+static hipError_t run_host_function(sim_stream_t *stream, const sim_node_t *node) {
+    sim_run_host_function(stream, node->host.function, node->host.data);
+    return sim_sticky_error;
+}
+
+HIP_API(hipLaunchHostFunc, STREAM, (hipHostFn_t, function), (void *, data)) {
+    RESOLVE_STREAM(hipErrorContextIsDestroyed);
+    if (!function) return hipErrorInvalidValue;
+    return sim_issue(stream, &(sim_node_t){.run = run_host_function, .host = {function, data}});
+}
+
+static hipError_t create_event(hipEvent_t *event) {
+    if (!event) return hipErrorInvalidValue;
+    *event = sim_create_handle(SIM_EVENT_HANDLE);
+    return hipSuccess;
+}
+
+/* HIP checks an event only against null, and dies of one that was destroyed. */
+static bool is_null(hipEvent_t event) {
+    if (event && !sim_is_handle(event, SIM_EVENT_HANDLE)) raise(SIGSEGV);
+    return !event;
+}
+
+#define EVENT (hipEvent_t, event)
+
+HIP_API(hipEventCreate, (hipEvent_t *, event)) { return create_event(event); }
+
+HIP_API(hipEventCreateWithFlags, (hipEvent_t *, event), (unsigned, flags)) { return create_event(event); }
+
+HIP_API(hipEventDestroy, EVENT) {
+    if (!sim_is_handle(event, SIM_EVENT_HANDLE)) return event ? hipErrorContextIsDestroyed : hipErrorInvalidHandle;
+    sim_destroy_handle(event);
+    return hipSuccess;
+}
+
+HIP_API(hipEventRecord, EVENT, STREAM) {
+    if (is_null(event)) return hipErrorInvalidHandle;
+    RESOLVE_STREAM(hipErrorContextIsDestroyed);
+    *event = (struct sim_event){sim_mark(stream), sim_capture_id(stream)};
+    return hipSuccess;
+}
+
+HIP_API(hipStreamWaitEvent, STREAM, EVENT, (unsigned, flags)) {
+    if (is_null(event)) return hipErrorInvalidHandle;
+    RESOLVE_STREAM(hipErrorContextIsDestroyed);
+    if (event->capture) {
+        sim_join_capture(stream, event->capture);
     } else {
-        sim_ring_doorbell();
-        submit(stream, work);
+        sim_follow(stream, event->mark);
     }
+    return hipSuccess;
 }
 
-hipError_t sim_wait_for_stream(const sim_stream_t *stream) {
-    sim_ring_doorbell();
-    return sim_wait(stream->gpu, stream->last);
-}
+HIP_API(hipEventQuery, EVENT) { return is_null(event) ? hipErrorInvalidHandle : sim_query(event->mark); }
 
-hipError_t hipStreamCreate(hipStream_t *stream) {
-    ENTER(hipStreamCreate, WORD(stream));
-    *stream = new_stream();
-    return LEAVE(hipSuccess);
-}
-
-hipError_t hipStreamCreateWithFlags(hipStream_t *stream, unsigned flags) {
-    ENTER(hipStreamCreateWithFlags, WORD(stream), HALF(flags));
-    *stream = new_stream();
-    return LEAVE(hipSuccess);
-}
-
-hipError_t hipStreamDestroy(hipStream_t stream) {
-    ENTER(hipStreamDestroy, WORD(stream));
-    if (!stream || stream == hipStreamPerThread) return LEAVE(hipErrorInvalidValue);
-    free(stream);
-    return LEAVE(hipSuccess);
-}
-
-hipError_t hipStreamSynchronize(hipStream_t stream) {
-    ENTER(hipStreamSynchronize, WORD(stream));
-    return LEAVE(sim_wait_for_stream(sim_stream(stream)));
-}
-
-hipError_t hipStreamSynchronize_spt(hipStream_t stream) {
-    ENTER(hipStreamSynchronize_spt, WORD(stream));
-    return LEAVE(sim_wait_for_stream(sim_stream(stream ? stream : hipStreamPerThread)));
-}
-
-hipError_t hipStreamQuery(hipStream_t handle) {
-    ENTER(hipStreamQuery, WORD(handle));
-    const sim_stream_t *stream = sim_stream(handle);
-    return LEAVE(sim_poll(stream->gpu, stream->last));
-}
-
-hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned flags) {
-    ENTER(hipStreamWaitEvent, WORD(stream), WORD(event), HALF(flags));
-    return LEAVE(hipSuccess);
-}
-
-hipError_t hipEventCreate(hipEvent_t *event) {
-    ENTER(hipEventCreate, WORD(event));
-    *event = sim_allocate(sizeof **event);
-    return LEAVE(hipSuccess);
-}
-
-hipError_t hipEventCreateWithFlags(hipEvent_t *event, unsigned flags) {
-    ENTER(hipEventCreateWithFlags, WORD(event), HALF(flags));
-    *event = sim_allocate(sizeof **event);
-    return LEAVE(hipSuccess);
-}
-
-hipError_t hipEventDestroy(hipEvent_t event) {
-    ENTER(hipEventDestroy, WORD(event));
-    free(event);
-    return LEAVE(hipSuccess);
-}
-
-hipError_t hipEventRecord(hipEvent_t event, hipStream_t handle) {
-    ENTER(hipEventRecord, WORD(event), WORD(handle));
-    const sim_stream_t *stream = sim_stream(handle);
-    *event = (struct sim_event){stream->gpu, stream->last};
-    return LEAVE(hipSuccess);
-}
-
-hipError_t hipEventQuery(hipEvent_t event) {
-    ENTER(hipEventQuery, WORD(event));
-    return LEAVE(sim_poll(event->gpu, event->ticket));
-}
-
-hipError_t hipEventSynchronize(hipEvent_t event) {
-    ENTER(hipEventSynchronize, WORD(event));
-    return LEAVE(sim_wait(event->gpu, event->ticket));
-}
+HIP_API(hipEventSynchronize, EVENT) { return is_null(event) ? hipErrorInvalidHandle : sim_wait_for(event->mark); }

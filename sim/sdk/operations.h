@@ -1,4 +1,5 @@
-/* The numbers that SDK 1.0 gives to the calls that the simulator makes, replays, or can be scripted to make. */
+/* The numbers that SDK 1.0 gives to the calls that the simulator makes, replays, or can be scripted to make.
+ * A HIP call's number is also its slot in HIP's table. */
 #ifndef SIM_OPERATIONS_H
 #define SIM_OPERATIONS_H
 
@@ -10,16 +11,17 @@
     X(hipExtLaunchMultiKernelMultiDevice, 85) X(hipExtMallocWithFlags, 86) X(hipFree, 90) X(hipFreeArray, 91)          \
     X(hipFreeAsync, 92) X(hipFreeHost, 93) X(hipFreeMipmappedArray, 94) X(hipFuncSetAttribute, 97)                     \
     X(hipGetDevice, 102) X(hipGetDeviceCount, 103) X(hipGetDevicePropertiesR0600, 105) X(hipGetErrorString, 108)       \
-    X(hipGetLastError, 109) X(hipGraphDestroy, 136) X(hipGraphExecDestroy, 143) X(hipGraphExecUpdate, 153)             \
-    X(hipGraphInstantiate, 159) X(hipGraphInstantiateWithFlags, 160) X(hipGraphLaunch, 166)                            \
-    X(hipGraphNodeSetEnabled, 181) X(hipHostAlloc, 193) X(hipHostFree, 194) X(hipHostMalloc, 197)                      \
-    X(hipHostRegister, 198) X(hipHostUnregister, 199) X(hipInit, 202) X(hipLaunchByPtr, 210)                           \
-    X(hipLaunchCooperativeKernel, 211) X(hipLaunchCooperativeKernelMultiDevice, 212) X(hipLaunchHostFunc, 213)         \
-    X(hipLaunchKernel, 214) X(hipMalloc, 215) X(hipMalloc3D, 216) X(hipMalloc3DArray, 217) X(hipMallocArray, 218)      \
-    X(hipMallocAsync, 219) X(hipMallocFromPoolAsync, 220) X(hipMallocHost, 221) X(hipMallocManaged, 222)               \
-    X(hipMallocMipmappedArray, 223) X(hipMallocPitch, 224) X(hipMemAddressFree, 225) X(hipMemAllocHost, 228)           \
-    X(hipMemAllocPitch, 229) X(hipMemCreate, 230) X(hipMemGetInfo, 236) X(hipMemMap, 238) X(hipMemUnmap, 258)          \
-    X(hipMemcpy, 259) X(hipMemcpy2D, 260) X(hipMemcpy2DAsync, 261) X(hipMemcpy2DFromArray, 262)                        \
+    X(hipGetLastError, 109) X(hipGraphAddChildGraphNode, 118) X(hipGraphAddKernelNode, 124)                            \
+    X(hipGraphAddMemcpyNode, 127) X(hipGraphAddMemcpyNode1D, 128) X(hipGraphAddMemsetNode, 131) X(hipGraphCreate, 134) \
+    X(hipGraphDestroy, 136) X(hipGraphExecDestroy, 143) X(hipGraphExecUpdate, 153) X(hipGraphInstantiate, 159)         \
+    X(hipGraphInstantiateWithFlags, 160) X(hipGraphLaunch, 166) X(hipGraphNodeSetEnabled, 181) X(hipHostAlloc, 193)    \
+    X(hipHostFree, 194) X(hipHostMalloc, 197) X(hipHostRegister, 198) X(hipHostUnregister, 199) X(hipInit, 202)        \
+    X(hipLaunchByPtr, 210) X(hipLaunchCooperativeKernel, 211) X(hipLaunchCooperativeKernelMultiDevice, 212)            \
+    X(hipLaunchHostFunc, 213) X(hipLaunchKernel, 214) X(hipMalloc, 215) X(hipMalloc3D, 216) X(hipMalloc3DArray, 217)   \
+    X(hipMallocArray, 218) X(hipMallocAsync, 219) X(hipMallocFromPoolAsync, 220) X(hipMallocHost, 221)                 \
+    X(hipMallocManaged, 222) X(hipMallocMipmappedArray, 223) X(hipMallocPitch, 224) X(hipMemAddressFree, 225)          \
+    X(hipMemAllocHost, 228) X(hipMemAllocPitch, 229) X(hipMemCreate, 230) X(hipMemGetInfo, 236) X(hipMemMap, 238)      \
+    X(hipMemUnmap, 258) X(hipMemcpy, 259) X(hipMemcpy2D, 260) X(hipMemcpy2DAsync, 261) X(hipMemcpy2DFromArray, 262)    \
     X(hipMemcpy2DFromArrayAsync, 263) X(hipMemcpy2DToArray, 264) X(hipMemcpy2DToArrayAsync, 265) X(hipMemcpy3D, 266)   \
     X(hipMemcpy3DAsync, 267) X(hipMemcpyAsync, 268) X(hipMemcpyAtoH, 269) X(hipMemcpyDtoD, 270)                        \
     X(hipMemcpyDtoDAsync, 271) X(hipMemcpyDtoH, 272) X(hipMemcpyDtoHAsync, 273) X(hipMemcpyFromArray, 274)             \
@@ -42,12 +44,12 @@
     X(hipStreamSynchronize_spt, 412) X(hipLaunchCooperativeKernel_spt, 418) X(hipLaunchKernel_spt, 419)                \
     X(hipGraphLaunch_spt, 420) X(hipStreamBeginCapture_spt, 421) X(hipStreamEndCapture_spt, 422)                       \
     X(hipLaunchHostFunc_spt, 426) X(hipGraphInstantiateWithParams, 438) X(hipStreamBeginCaptureToGraph, 443)           \
-    X(hipMemcpyAtoD, 446) X(hipMemcpyDtoA, 447) X(hipMemcpyAtoA, 448) X(hipMemcpyAtoHAsync, 449)                       \
-    X(hipMemcpyHtoAAsync, 450) X(hipMemcpy2DArrayToArray, 451) X(hipExtHostAlloc, 461) X(hipLaunchKernelExC, 474)      \
-    X(hipDrvLaunchKernelEx, 475)
+    X(hipGetFuncBySymbol, 444) X(hipMemcpyAtoD, 446) X(hipMemcpyDtoA, 447) X(hipMemcpyAtoA, 448)                       \
+    X(hipMemcpyAtoHAsync, 449) X(hipMemcpyHtoAAsync, 450) X(hipMemcpy2DArrayToArray, 451) X(hipExtHostAlloc, 461)      \
+    X(hipLaunchKernelExC, 474) X(hipDrvLaunchKernelEx, 475)
 
 /* Calls that came after SDK 1.0, under made-up numbers. */
-#define SIM_NEWER_HIP_OPERATIONS(X) X(hipExecutionCtxSynchronize, 500)
+#define SIM_NEWER_HIP_OPERATIONS(X) X(hipExecutionCtxSynchronize, 510)
 
 #define SIM_HSA_CORE_OPERATIONS(X)                                                                                     \
     X(hsa_system_get_info, 2) X(hsa_iterate_agents, 5) X(hsa_agent_get_info, 6) X(hsa_queue_create, 7)                 \

@@ -29,6 +29,48 @@ bool sim_runtime_started(sdk_operation_t runtime);
 bool sim_attach_tool(const char *path);
 bool sim_detach_tool(void);
 
+/* ---- tables.c ---- */
+
+/* A table's bit is its value in the SDK's rocprofiler_intercept_table_t. */
+typedef enum {
+    SIM_TABLE_HIP = 1,
+    SIM_TABLE_HIP_COMPILER,
+    SIM_TABLE_ROCTX_CORE,
+    SIM_TABLE_ROCTX_CONTROL,
+    SIM_TABLE_ROCTX_NAME,
+    SIM_TABLES,
+} sim_table_id_t;
+
+typedef void (*sim_function_t)(void);
+
+typedef struct {
+    uint64_t size;
+    /* A tool that attaches writes them while other threads call them. */
+    _Atomic sim_function_t slots[512];
+} sim_table_t;
+
+typedef struct {
+    sim_table_id_t table;
+    int slot;
+    sim_function_t function;
+} sim_slot_t;
+
+/* Puts a function in a table, as the runtime hands it to the SDK. */
+#define SIM_SLOT(table, slot, function)                                                                                \
+    __attribute__((used, section("sim_slots"))) static const sim_slot_t slot_of_##function = {                         \
+        table, slot, (sim_function_t)function}
+/* What a table now holds, with the type of `function`. */
+#define SIM_THROUGH(table, slot, function) ((__typeof__(function) *)sim_tables[table].slots[slot])
+
+extern sim_table_t sim_tables[SIM_TABLES];
+/* Whether tools may still ask for tables. */
+extern bool sim_configuring;
+
+/* Fills the table and offers it to the tools, the first time. */
+void sim_open_table(sim_table_id_t table);
+/* Offers the open tables to a tool that has attached. */
+void sim_offer_tables(void);
+
 /* ---- attach.c ---- */
 
 void sim_listen_for_attach(void);
@@ -125,6 +167,16 @@ typedef struct {
     uint64_t bytes, to, from;
 } sim_copy_t;
 
+/* What a piece of work does to memory. A copy or fill covers `height` rows of `width` bytes. */
+typedef struct {
+    enum { SIM_NO_EFFECT, SIM_MOVE, SIM_MOVE_AND_FREE, SIM_FILL, SIM_STORE } kind;
+    /* A fill repeats these four bytes, and a store writes them once. */
+    uint32_t value;
+    char *to;
+    const char *from;
+    size_t width, height, to_pitch, from_pitch;
+} sim_effect_t;
+
 /* What a GPU runs: a dispatch, or a copy by its DMA engine. */
 typedef struct {
     sim_trace_t trace;
@@ -132,7 +184,10 @@ typedef struct {
     bool is_copy;
     /* The SDK waits for it at exit and at detach. */
     bool watched;
+    /* It never ends. */
+    bool hangs;
     uint64_t duration_us, start, end;
+    sim_effect_t effect;
     union {
         sim_dispatch_t dispatch;
         sim_copy_t copy;

@@ -18,7 +18,7 @@
     X(wrong_counter) X(missing_counter) X(wrong_waves) X(hang) X(stall) X(memory_fault) X(skew_clock)                  \
     /* The nth call of its kind. */                                                                                    \
     X(lose_launch) X(fail_launch) X(stuck_launch) X(short_replay) X(copy_fallback) X(lose_push) X(lose_pop)            \
-    X(late_enqueue) X(flip_copy)                                                                                       \
+    X(late_enqueue) X(flip_copy) X(hang_copy)                                                                          \
     /* No number. */                                                                                                   \
     X(other_counter) X(crash_before_finalize) X(crash_after_finalize)
 

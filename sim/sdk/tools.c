@@ -143,6 +143,7 @@ static void reset_after_fork(void) {
     sim_lock = lifetime_lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
     inherited_traced_queues = sim_dispatches_seen();
     sim_reset_gpus_after_fork();
+    sim_reset_order_after_fork();
     sim_reset_records_after_fork();
 }
 
@@ -160,6 +161,7 @@ static void start(void) {
     atexit(finalize);
     for (int i = 0; i < tool_count; i++) configure_tool(&tools[i]);
     for (int i = 0; i < tool_count; i++) initialize_tool(&tools[i]);
+    sim_configuring = false;
     atexit(finalize);
     if (sim_fault(FAULT_crash_before_finalize, 1)) atexit(crash);
     initialized = 1;
@@ -187,24 +189,31 @@ void sim_start_runtime(sdk_operation_t runtime) {
     if (!sim_runtime_started(runtime)) {
         started_runtimes |= 1u << runtime;
         announce_runtime(sim_started, runtime);
+        if (runtime == SDK_OP_RUNTIME_HIP) sim_open_table(SIM_TABLE_HIP);
+        if (runtime == SDK_OP_RUNTIME_MARKER) {
+            for (sim_table_id_t id = SIM_TABLE_ROCTX_CORE; id <= SIM_TABLE_ROCTX_NAME; id++) sim_open_table(id);
+        }
         announced_runtimes |= 1u << runtime;
     }
     pthread_mutex_unlock(&sim_lock);
 }
 
-/* The first attach starts the tool and tells it of the runtimes and code that are there already. */
+/* The first attach starts the tool and tells it of the runtimes, tables and code that are there already. */
 static tool_t *start_late(void *library) {
     tool_t *tool = add_library(library);
     if (!tool) return NULL;
     pthread_mutex_lock(&sim_lock);
     sim_withheld = ~sim_started;
+    sim_configuring = true;
     configure_tool(tool);
     initialize_tool(tool);
+    sim_configuring = false;
     atexit(finalize);
     sim_contexts_t own = sim_contexts_of((int)tool->id.handle);
     for (sdk_operation_t runtime = SDK_OP_RUNTIME_HSA; runtime <= SDK_OP_RUNTIME_MARKER; runtime++) {
         if (sim_runtime_started(runtime)) announce_runtime(own & sim_started, runtime);
     }
+    sim_offer_tables();
     sim_announce_code(own & sim_started, SDK_PHASE_LOAD);
     sim_withheld = 0;
     pthread_mutex_unlock(&sim_lock);

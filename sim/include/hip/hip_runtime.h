@@ -1,6 +1,8 @@
-/* Enough of HIP's kernel language for a host compiler to accept a program. Kernels are never run. */
+/* Enough of HIP's kernel language for a host compiler to accept a program. A kernel's code is never run. */
 #ifndef SIM_HIP_RUNTIME_H
 #define SIM_HIP_RUNTIME_H
+
+#include <stdio.h>
 
 #include "hip_runtime_api.h"
 
@@ -30,11 +32,29 @@ template <class T, class U> T atomicAdd(T *total, U term) {
     return before;
 }
 
-template <class... Parameters, class... Arguments>
+template <class T> struct sim_parameter {
+    static int describe(char *text) { return sprintf(text, "%zu ", sizeof(T)); }
+    typedef T type;
+};
+template <class T> struct sim_parameter<T *> {
+    static int describe(char *text) { return sprintf(text, "ptr "); }
+    typedef T *type;
+};
+
+/* As with clang, `const` gives a pointer no direction. */
+template <class... Parameters>
 void hipLaunchKernelGGL(void (*kernel)(Parameters...), dim3 blocks, dim3 threads, size_t shared, hipStream_t stream,
-                        Arguments...) {
-    static_assert(sizeof...(Parameters) == sizeof...(Arguments), "the kernel takes another number of arguments");
-    hipLaunchKernel(reinterpret_cast<const void *>(kernel), blocks, threads, nullptr, shared, stream);
+                        typename sim_parameter<Parameters>::type... arguments) {
+    static const struct description {
+        char text[8 * sizeof...(Parameters) + 1];
+        description() : text() {
+            char *end = text, *in_order[] = {end, (end += sim_parameter<Parameters>::describe(end))...};
+            (void)in_order;
+        }
+    } parameters;
+    void *args[] = {&arguments..., nullptr};
+    sim_register_kernel(reinterpret_cast<const void *>(kernel), parameters.text);
+    hipLaunchKernel(reinterpret_cast<const void *>(kernel), blocks, threads, args, shared, stream);
 }
 #endif
 

@@ -1,4 +1,4 @@
-/* The HIP calls that the simulator has, with HIP's names, values and layouts. Kernels and copies move no data. */
+/* The HIP calls that the simulator has, with HIP's names, values and layouts. */
 #ifndef SIM_HIP_RUNTIME_API_H
 #define SIM_HIP_RUNTIME_API_H
 
@@ -17,11 +17,23 @@ typedef enum hipError_t {
     hipErrorInvalidValue = 1,
     hipErrorOutOfMemory = 2,
     hipErrorInvalidConfiguration = 9,
+    hipErrorInvalidPitchValue = 12,
+    hipErrorInvalidDeviceFunction = 98,
     hipErrorInvalidDevice = 101,
+    hipErrorInvalidHandle = 400,
     hipErrorIllegalState = 401,
+    hipErrorNotFound = 500,
     hipErrorNotReady = 600,
     hipErrorIllegalAddress = 700,
+    hipErrorContextIsDestroyed = 709,
+    hipErrorHostMemoryAlreadyRegistered = 712,
+    hipErrorHostMemoryNotRegistered = 713,
     hipErrorLaunchFailure = 719,
+    hipErrorNotSupported = 801,
+    hipErrorStreamCaptureUnsupported = 900,
+    hipErrorStreamCaptureInvalidated = 901,
+    hipErrorStreamCaptureUnmatched = 903,
+    hipErrorGraphExecUpdateFailure = 910,
 } hipError_t;
 
 typedef enum hipMemcpyKind {
@@ -38,7 +50,12 @@ typedef enum hipStreamCaptureMode {
     hipStreamCaptureModeRelaxed,
 } hipStreamCaptureMode;
 
-typedef enum hipGraphExecUpdateResult { hipGraphExecUpdateSuccess } hipGraphExecUpdateResult;
+typedef enum hipGraphExecUpdateResult {
+    hipGraphExecUpdateSuccess,
+    hipGraphExecUpdateError,
+    hipGraphExecUpdateErrorTopologyChanged,
+    hipGraphExecUpdateErrorNodeTypeChanged,
+} hipGraphExecUpdateResult;
 
 typedef struct dim3 {
     uint32_t x, y, z;
@@ -56,6 +73,7 @@ typedef struct sim_module *hipModule_t;
 typedef struct sim_kernel *hipFunction_t;
 typedef struct sim_array *hipArray_t;
 typedef void *hipDeviceptr_t;
+typedef void (*hipHostFn_t)(void *data);
 
 typedef struct hipPos {
     size_t x, y, z;
@@ -77,7 +95,26 @@ typedef struct hipMemcpy3DParms {
     hipExtent extent;
     hipMemcpyKind kind;
 } hipMemcpy3DParms;
+typedef struct hipKernelNodeParams {
+    dim3 blockDim;
+    void **extra;
+    void *func;
+    dim3 gridDim;
+    void **kernelParams;
+    unsigned sharedMemBytes;
+} hipKernelNodeParams;
+typedef struct hipMemsetParams {
+    void *dst;
+    unsigned elementSize;
+    size_t height, pitch;
+    unsigned value;
+    size_t width;
+} hipMemsetParams;
 
+#define HIP_LAUNCH_PARAM_BUFFER_POINTER ((void *)1)
+#define HIP_LAUNCH_PARAM_BUFFER_SIZE ((void *)2)
+#define HIP_LAUNCH_PARAM_END ((void *)3)
+#define hipStreamLegacy ((hipStream_t)1)
 #define hipStreamPerThread ((hipStream_t)2)
 #define hipStreamDefault 0
 #define hipStreamNonBlocking 1
@@ -104,6 +141,7 @@ hipError_t hipStreamSynchronize(hipStream_t stream);
 hipError_t hipStreamSynchronize_spt(hipStream_t stream);
 hipError_t hipStreamQuery(hipStream_t stream);
 hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned flags SIM_OR(0));
+hipError_t hipLaunchHostFunc(hipStream_t stream, hipHostFn_t function, void *data);
 hipError_t hipEventCreate(hipEvent_t *event);
 hipError_t hipEventCreateWithFlags(hipEvent_t *event, unsigned flags);
 hipError_t hipEventDestroy(hipEvent_t event);
@@ -117,8 +155,10 @@ hipError_t hipLaunchKernel_spt(const void *kernel, dim3 blocks, dim3 threads, vo
                                hipStream_t stream);
 hipError_t hipLaunchCooperativeKernel(const void *kernel, dim3 blocks, dim3 threads, void **args, unsigned shared,
                                       hipStream_t stream);
-/* Any image will do: a module has whatever functions are asked of it. */
+/* The image is text, with a line SYMBOL(PARAMETERS) for each kernel. `sim_kernel_with` describes PARAMETERS. */
 hipError_t hipModuleLoadData(hipModule_t *module, const void *image);
+hipError_t hipModuleUnload(hipModule_t module);
+hipError_t hipGetFuncBySymbol(hipFunction_t *function, const void *kernel);
 hipError_t hipModuleGetFunction(hipFunction_t *function, hipModule_t module, const char *name);
 hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned blocks_x, unsigned blocks_y, unsigned blocks_z,
                                  unsigned threads_x, unsigned threads_y, unsigned threads_z, unsigned shared,
@@ -130,6 +170,13 @@ hipError_t hipExtModuleLaunchKernel(hipFunction_t function, uint32_t items_x, ui
 
 hipError_t hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode mode);
 hipError_t hipStreamEndCapture(hipStream_t stream, hipGraph_t *graph);
+hipError_t hipGraphCreate(hipGraph_t *graph, unsigned flags);
+#define SIM_NODE hipGraphNode_t *node, hipGraph_t graph, const hipGraphNode_t *after, size_t after_count
+hipError_t hipGraphAddKernelNode(SIM_NODE, const hipKernelNodeParams *launch);
+hipError_t hipGraphAddMemcpyNode(SIM_NODE, const hipMemcpy3DParms *copy);
+hipError_t hipGraphAddMemcpyNode1D(SIM_NODE, void *to, const void *from, size_t bytes, hipMemcpyKind kind);
+hipError_t hipGraphAddMemsetNode(SIM_NODE, const hipMemsetParams *fill);
+hipError_t hipGraphAddChildGraphNode(SIM_NODE, hipGraph_t child);
 hipError_t hipGraphInstantiate(hipGraphExec_t *exec, hipGraph_t graph, hipGraphNode_t *bad_node, char *log,
                                size_t log_size);
 hipError_t hipGraphExecUpdate(hipGraphExec_t exec, hipGraph_t graph, hipGraphNode_t *bad_node,
@@ -187,9 +234,16 @@ hipError_t hipMemsetAsync(void *to, int value, size_t bytes, SIM_STREAM);
 
 /* Loads the tools, as HIP does before `main` in a program that has kernels. Any other call does so too. */
 void sim_start(void);
-/* The kernel of that symbol name, for any launch call. */
-hipFunction_t sim_kernel(const char *name);
-/* Launches one block of 64 threads on the null stream. */
+/* Registers a kernel of that symbol name, and returns what stands for its host function. `parameters` has a word for
+ * each: "ptr", "in" (a read-only pointer), "out" (a write-only one), or the size of a value. */
+void *sim_kernel_with(const char *name, const char *parameters);
+/* The same with no parameters, unless it has some already. */
+void *sim_kernel(const char *name);
+/* Registers a host function as a kernel, under its symbol's name. */
+void sim_register_kernel(const void *function, const char *parameters);
+/* Launches one block of 64 threads. An argument of at most 8 bytes follows for each parameter. */
+hipError_t sim_launch_with(const char *name, const char *parameters, hipStream_t stream, ...);
+/* The same on the null stream, with all arguments 0. */
 hipError_t sim_launch(const char *name);
 
 #ifdef __cplusplus
