@@ -18,6 +18,9 @@ pub mod event;
 #[forbid(unsafe_code)]
 pub mod formats;
 #[doc(hidden)]
+#[forbid(unsafe_code)]
+pub mod hip;
+#[doc(hidden)]
 pub mod job;
 #[doc(hidden)]
 pub mod live;

@@ -35,6 +35,7 @@ pub enum Role {
     GraphLaunch,
     BeginCapture,
     EndCapture,
+    /// Makes memory, or gives an address to memory that exists.
     Allocate,
     Free,
     Copy,
@@ -149,7 +150,7 @@ pub enum Op {
     },
 
     Graph(GraphOp),
-    /// A batch of copies, or launches on several GPUs.
+    /// A batch of copies, launches on several GPUs, or a launch with the records of its start and stop events.
     Several {
         parts: Box<[(StreamHandle, Op)]>,
         /// The call also waits for them.
@@ -187,7 +188,7 @@ pub enum Release {
     Unregister,
     Unmap,
     CloseImport,
-    /// `hipMemRelease`.
+    /// `hipMemRelease`. A handle can be imported or retained, so it may be unknown, or released more than once.
     ReleaseHandle,
 }
 
@@ -211,7 +212,8 @@ pub enum Side {
     Device,
     /// `hipMemcpyDefault`.
     Unstated,
-    /// An array or a symbol: device memory whose address the call does not give.
+    /// An array or a symbol: device memory whose address the call does not give. In its place is the array's handle,
+    /// or the symbol plus the offset.
     Opaque,
 }
 
@@ -362,7 +364,8 @@ pub enum GraphOp {
     NameCapture {
         graph: u64,
     },
-    /// `work` is a launch, copy, fill, allocation, free, host function or [`GraphOp::Child`], or else `Other`.
+    /// `work` is what the node does, as the call that does the same on a stream would give it, or a
+    /// [`GraphOp::Child`].
     AddNode {
         graph: u64,
         node: u64,

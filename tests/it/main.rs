@@ -5,6 +5,7 @@ mod config;
 mod embedding;
 mod exports;
 mod files;
+mod hip;
 mod live;
 mod real_sdk;
 mod simulated;

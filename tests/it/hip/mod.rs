@@ -1,0 +1,3 @@
+//! The table of HIP functions, against HIP itself.
+
+mod header;
