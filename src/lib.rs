@@ -10,6 +10,8 @@ pub mod check;
 #[doc(hidden)]
 #[forbid(unsafe_code)]
 pub mod config;
+#[doc(hidden)]
+pub mod cpython;
 mod embed;
 #[doc(hidden)]
 #[forbid(unsafe_code)]

@@ -73,7 +73,6 @@ class Expectation:
         self._open: list[Entry] = []
 
     def __enter__(self) -> None:
-        _native.start_line_reader()
         gaps = _hook.start().gaps if self._counts_calls else 0
         scope = ctypes.c_void_p()
         status = _native.scope_open(*map(_native.encode, [self._contract, self._name]), ctypes.byref(scope))

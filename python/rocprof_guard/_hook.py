@@ -112,7 +112,6 @@ def start() -> Hook:
     global _hook
     if _hook is None:
         with _starting:
-            _native.start_line_reader()
             _native.start()
             _hook = _hook or _make_hook(_options.settle())
     return _hook
@@ -137,7 +136,6 @@ def _after_fork() -> None:
     _starting = threading.RLock()
     if _hook:
         _hook.after_fork()
-        _native.start_line_reader()
 
 
 os.register_at_fork(after_in_child=_after_fork)

@@ -6,17 +6,13 @@ import atexit
 import ctypes
 import os
 import time
-from _thread import start_new_thread
 from ctypes import POINTER, c_bool, c_char_p, c_int, c_size_t, c_uint32, c_void_p, py_object
-from types import BuiltinFunctionType
 from typing import Any
 
 from . import _library
 
 # Raised with every change to src/python/exports.rs.
-PROTOCOL = 2
-# Frames that only run the program, and are left out of a call site.
-RUNNERS = [_library.PACKAGE + os.sep, "/_pytest/", "/pluggy/", "/pytest/", "<frozen runpy>", "/runpy.py"]
+PROTOCOL = 3
 
 _releasing_gil = _library.load()
 _holding_gil = ctypes.PyDLL(_releasing_gil._name, handle=_releasing_gil._handle)
@@ -91,35 +87,8 @@ missed_calls = _declare("python_missed_calls", None, c_char_p)
 call_tree = _declare("python_call_tree", py_object)
 
 _bind = _declare("python_bind", c_char_p)
-_open_line_requests = _declare("python_open_line_requests", None, c_char_p)
-_await_line_request = _declare("python_await_line_request", c_bool, waits=True)
-_answer_line_requests = _declare("python_answer_line_requests", None)
 _forked = _declare("python_forked", None)
 _shut_down = _declare("python_shut_down", c_size_t)
-
-_has_line_reader = False
-
-
-def _read_lines() -> None:
-    while _await_line_request():
-        _answer_line_requests()
-
-
-def start_line_reader() -> None:
-    """Starts the thread that reads the frames of threads that have released the GIL."""
-    global _has_line_reader
-    # With gevent's stand-in for threads, the reader's wait would stop the whole program.
-    if not _has_line_reader and isinstance(start_new_thread, BuiltinFunctionType):
-        _has_line_reader = True
-        _open_line_requests(encode("\n".join(RUNNERS)))
-        # Not a threading.Thread, which programs would find when they list or join their threads.
-        start_new_thread(_read_lines, ())
-
-
-def _after_fork() -> None:
-    global _has_line_reader
-    _has_line_reader = False
-    _forked()
 
 
 def _at_exit() -> None:
@@ -131,6 +100,5 @@ def _at_exit() -> None:
 
 if _missing := _bind():
     raise ImportError(f"rocprof_guard needs CPython 3.9 or later; this Python has no {_missing.decode()}")
-start_line_reader()
-os.register_at_fork(after_in_child=_after_fork)
+os.register_at_fork(after_in_child=_forked)
 atexit.register(_at_exit)

@@ -1,11 +1,10 @@
 //! Call sites: a raw stack on the program's thread, and its symbols later.
 
 use std::ffi::c_void;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use super::process::{Mapping, is_rocm_runtime, mapped_files};
-use crate::event::{CallSite, SourceLine, demangle};
+use crate::event::{CallSite, demangle};
 
 /// The runtime's own frames can be forty of these.
 const FRAMES_TAKEN: usize = 96;
@@ -13,15 +12,9 @@ const LINES_SHOWN: usize = 16;
 /// Below Python code, the native frames are mostly the interpreter's.
 const LINES_SHOWN_WITH_PYTHON: usize = 4;
 
-static PYTHON_STACK: OnceLock<fn() -> Vec<SourceLine>> = OnceLock::new();
 /// A child that was forked while this was set has the symbol cache in an unknown state, and does without it.
 static IS_CACHE_IN_USE: AtomicBool = AtomicBool::new(false);
 static IS_CACHE_FILLED: AtomicBool = AtomicBool::new(false);
-
-/// Adds Python frames to call sites. `stack` runs inside a HIP call, on any thread, with or without the GIL.
-pub fn set_python_stack(stack: fn() -> Vec<SourceLine>) {
-    PYTHON_STACK.get_or_init(|| stack);
-}
 
 pub fn take() -> CallSite {
     let mut addresses = Vec::with_capacity(FRAMES_TAKEN);
@@ -32,7 +25,7 @@ pub fn take() -> CallSite {
             addresses.len() < FRAMES_TAKEN
         });
     }
-    CallSite { addresses, python: PYTHON_STACK.get().map(|stack| stack()).unwrap_or_default() }
+    CallSite { addresses, python: crate::cpython::stack() }
 }
 
 /// Python frames first, then native ones from the call into the runtime up to `main`.

@@ -25,7 +25,6 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use crossbeam::atomic::AtomicCell;
 
-pub use call_site::set_python_stack;
 pub use caller::Caller;
 pub(crate) use exit::{expect_exit, refuse};
 pub(crate) use fork::{guard_for_work, protect_children};

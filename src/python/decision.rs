@@ -133,8 +133,10 @@ impl Judge {
         let judge = unsafe { subject.gil.borrow(self.object.load(Relaxed)) };
         let Some(judge) = judge.filter(|_| !IS_DISMISSED.load(SeqCst)) else { return Ok(None) };
         OPEN_QUESTIONS.fetch_add(1, SeqCst);
-        let answer = judge.attribute(question).and_then(|method| method.call(subject));
+        let answer = judge
+            .attribute(question)
+            .and_then(|method| Ok(method.borrow().call(subject)?.borrow().integer()));
         OPEN_QUESTIONS.fetch_sub(1, SeqCst);
-        Ok(Some(answer?.integer() as usize))
+        Ok(Some(answer? as usize))
     }
 }

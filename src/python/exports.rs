@@ -11,7 +11,7 @@ use super::decision::Judge;
 use super::interpreter::{self, Gil, Object};
 use super::recorder::{HAS_GIL, with_thread};
 use super::stack::{Block, Mode};
-use super::{catalog, hook, lines};
+use super::{catalog, hook};
 use crate::check::Checker;
 use crate::event::{Event, Function, FunctionId};
 use crate::live::{self, ffi::shield, ffi::string};
@@ -19,7 +19,7 @@ use crate::report::{Ending, Finding, Place, Severity};
 use crate::rules;
 
 /// Raised with every change here, so that a package never calls a library of another release.
-const PROTOCOL: u32 = 2;
+const PROTOCOL: u32 = 3;
 
 // What opening or closing a block asks of the package.
 const NOTHING: c_int = 0;
@@ -30,8 +30,8 @@ const DONE_WITH_HOOK: c_int = 2;
 ///
 /// # Safety
 /// The GIL is held.
-unsafe fn with_gil<R: Copy>(fallback: R, body: impl FnOnce(Gil) -> Option<R>) -> R {
-    // SAFETY: the caller's promise.
+unsafe fn with_gil<R: Copy>(fallback: R, body: impl FnOnce(Gil<'_>) -> Option<R>) -> R {
+    // SAFETY: the GIL is held until `body` returns, and its result cannot borrow the proof.
     shield(None, || body(unsafe { Gil::assume() }?)).unwrap_or(fallback)
 }
 
@@ -44,7 +44,7 @@ extern "C" fn rocprof_guard_python_protocol() -> u32 {
 #[unsafe(no_mangle)]
 extern "C" fn rocprof_guard_python_bind() -> *const c_char {
     shield(ptr::null(), || {
-        live::set_python_stack(lines::of_this_thread);
+        crate::cpython::look_up();
         interpreter::bind().map_or_else(|missing| missing.as_ptr(), |()| ptr::null())
     })
 }
@@ -208,25 +208,6 @@ unsafe extern "C" fn rocprof_guard_python_call_tree() -> Object {
     unsafe { with_gil(ptr::null_mut(), |gil| Some(gil.text(&json()?))) }
 }
 
-/// `runners` has a part of a file name on each line.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn rocprof_guard_python_open_line_requests(runners: *const c_char) {
-    // SAFETY: the contract above.
-    shield((), || lines::open(unsafe { string(runners) }.lines().map(str::to_owned).collect()));
-}
-
-/// Called without the GIL.
-#[unsafe(no_mangle)]
-extern "C" fn rocprof_guard_python_await_line_request() -> bool {
-    shield(false, lines::await_request)
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn rocprof_guard_python_answer_line_requests() {
-    // SAFETY: the contract above.
-    unsafe { with_gil((), lines::answer_requests) }
-}
-
 #[unsafe(no_mangle)]
 extern "C" fn rocprof_guard_python_forked() {
     Judge::forget_questions();
@@ -235,6 +216,5 @@ extern "C" fn rocprof_guard_python_forked() {
 /// Ends all use of the interpreter, and gives the number of threads that have yet to stop.
 #[unsafe(no_mangle)]
 extern "C" fn rocprof_guard_python_shut_down() -> usize {
-    lines::close();
     Judge::dismiss()
 }

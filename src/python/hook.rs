@@ -107,9 +107,14 @@ fn position(gil: Gil) -> Position {
     let Some(frame) = gil.current_frame() else { return Position::default() };
     // SAFETY: the GIL is held, and this is a frame.
     let line = unsafe { (gil.api.frame_line)(frame.raw()) };
-    let offset =
-        frame.attribute(c"f_lasti").map(|offset| offset.integer()).inspect_err(|_| gil.clear_error());
-    Position { line: line.max(0) as u32, offset: offset.unwrap_or(0) as i32 }
+    let offset = match frame.attribute(c"f_lasti") {
+        Ok(offset) => offset.borrow().integer() as i32,
+        Err(Raised) => {
+            gil.clear_error();
+            0
+        }
+    };
+    Position { line: line.max(0) as u32, offset }
 }
 
 #[cold]
@@ -152,8 +157,11 @@ fn suspended_coroutine(code: Borrowed, leaving: Leaving) -> Result<Option<usize>
 }
 
 /// A method is a new object at each call, so a built-in function is known by its definition.
-fn definition_of(function: Borrowed, offset: usize) -> usize {
-    // SAFETY: a profile function is given only `PyCFunctionObject`s, whose first field is that pointer.
+///
+/// # Safety
+/// `function` is a `PyCFunctionObject`, and `offset` is the size of an object's header.
+unsafe fn definition_of(function: Borrowed, offset: usize) -> usize {
+    // SAFETY: the pointer to the definition is the first field after the header.
     unsafe { function.raw().byte_add(offset).cast::<usize>().read() }
 }
 
@@ -182,8 +190,7 @@ fn decide_on_builtin(judge: &Judge, function: Borrowed, key: usize) -> Result<De
 }
 
 #[inline(never)]
-fn on_builtin(caller: Borrowed, event: c_int, function: Borrowed, offset: usize) -> Handled {
-    let key = definition_of(function, offset);
+fn on_builtin(caller: Borrowed, event: c_int, function: Borrowed, key: usize) -> Handled {
     if event == C_CALL {
         return enter_builtin(caller, function, key);
     }
@@ -198,7 +205,8 @@ fn on_builtin(caller: Borrowed, event: c_int, function: Borrowed, offset: usize)
 /// The profile function, for Python before 3.12 and for calls of built-in functions.
 pub unsafe extern "C" fn on_profile_event(_: Object, frame: Object, event: c_int, value: Object) -> c_int {
     let offset = BUILTIN_DEFINITION_OFFSET.load(Relaxed);
-    // SAFETY: the interpreter holds the GIL and lends a frame and a value.
+    // SAFETY: the interpreter holds the GIL and lends a frame and a value. For the events of built-in functions,
+    // the value is a `PyCFunctionObject`.
     unsafe {
         match event {
             CALL => profile(frame, enter),
@@ -208,7 +216,8 @@ pub unsafe extern "C" fn on_profile_event(_: Object, frame: Object, event: c_int
                 profile(frame, move |code| leave(code, leaving))
             }
             C_CALL | C_EXCEPTION | C_RETURN if offset != 0 => profile(frame, move |code| {
-                code.gil.borrow(value).map_or(Ok(()), |function| on_builtin(code, event, function, offset))
+                let Some(function) = code.gil.borrow(value) else { return Ok(()) };
+                on_builtin(code, event, function, definition_of(function, offset))
             }),
             _ => 0,
         }
@@ -221,10 +230,10 @@ pub unsafe extern "C" fn on_profile_event(_: Object, frame: Object, event: c_int
 /// The GIL is held, and `frame` lives until this returns.
 #[inline(never)]
 unsafe fn profile(frame: Object, handle: impl FnOnce(Borrowed) -> Handled) -> c_int {
-    // SAFETY: the caller's promise. The code is a new reference.
+    // SAFETY: the GIL is held until this returns, and a live frame's code is a new reference.
     let code = unsafe { Gil::assume().and_then(|gil| gil.own((gil.api.frame_code)(frame))) };
     let Some(code) = code else { return 0 };
-    if shield(Ok(()), || handle(*code)).is_ok() { 0 } else { -1 }
+    if shield(Ok(()), || handle(code.borrow())).is_ok() { 0 } else { -1 }
 }
 
 /// # Safety

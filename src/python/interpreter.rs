@@ -5,9 +5,10 @@ use std::marker::PhantomData;
 use std::ptr::{self, NonNull};
 use std::sync::OnceLock;
 
+use crate::cpython::symbol;
+
 /// A `PyObject`, of which no field is read.
 pub type Object = *mut c_void;
-pub type ThreadState = *mut c_void;
 pub type ProfileFunction = unsafe extern "C" fn(Object, Object, c_int, Object) -> c_int;
 pub type FastFunction = unsafe extern "C" fn(Object, *const Object, isize) -> Object;
 
@@ -26,20 +27,13 @@ macro_rules! api {
     ($($field:ident: $kind:ty = $($symbol:literal)|+;)*) => {
         pub struct Api {
             $(pub $field: $kind,)*
-            /// From 3.10. Before that, walking a stack allocates nothing that could start a collection.
-            pub collector: Option<(unsafe extern "C" fn() -> c_int, unsafe extern "C" fn() -> c_int)>,
         }
 
         impl Api {
             /// The error is the name of a missing symbol.
             fn look_up() -> Result<Self, &'static CStr> {
                 // SAFETY: each type is that of the symbol in Python's headers, from 3.9 on.
-                unsafe {
-                    Ok(Self {
-                        $($field: symbol(&[$($symbol),+])?,)*
-                        collector: symbol(&[c"PyGC_Disable"]).ok().zip(symbol(&[c"PyGC_Enable"]).ok()),
-                    })
-                }
+                unsafe { Ok(Self { $($field: symbol(&[$($symbol),+]).ok_or([$($symbol),+][0])?,)* }) }
             }
         }
     };
@@ -52,38 +46,19 @@ api! {
     attribute: unsafe extern "C" fn(Object, *const c_char) -> Object = c"PyObject_GetAttrString";
     call: unsafe extern "C" fn(Object, ...) -> Object = c"PyObject_CallFunctionObjArgs";
     as_integer: unsafe extern "C" fn(Object) -> isize = c"PyLong_AsSsize_t";
-    encode: unsafe extern "C" fn(Object, *const c_char, *const c_char) -> Object = c"PyUnicode_AsEncodedString";
-    bytes: unsafe extern "C" fn(Object) -> *const c_char = c"PyBytes_AsString";
     new_text: unsafe extern "C" fn(*const c_char, isize) -> Object = c"PyUnicode_FromStringAndSize";
     new_function: unsafe extern "C" fn(*const c_void, Object, Object) -> Object = c"PyCFunction_NewEx";
     clear_error: unsafe extern "C" fn() = c"PyErr_Clear";
     set_profile: unsafe extern "C" fn(ProfileFunction, Object) = c"PyEval_SetProfile";
     current_frame: unsafe extern "C" fn() -> Object = c"PyEval_GetFrame";
     frame_code: unsafe extern "C" fn(Object) -> Object = c"PyFrame_GetCode";
-    frame_caller: unsafe extern "C" fn(Object) -> Object = c"PyFrame_GetBack";
     frame_line: unsafe extern "C" fn(Object) -> c_int = c"PyFrame_GetLineNumber";
-    thread_frame: unsafe extern "C" fn(ThreadState) -> Object = c"PyThreadState_GetFrame";
-    own_thread: unsafe extern "C" fn() -> ThreadState = c"PyGILState_GetThisThreadState";
-    running_thread: unsafe extern "C" fn() -> ThreadState
-        = c"PyThreadState_GetUnchecked" | c"_PyThreadState_UncheckedGet";
     new_code_slot: unsafe extern "C" fn(*const c_void) -> isize
         = c"PyUnstable_Eval_RequestCodeExtraIndex" | c"_PyEval_RequestCodeExtraIndex";
     read_code_slot: unsafe extern "C" fn(Object, isize, *mut usize) -> c_int
         = c"PyUnstable_Code_GetExtra" | c"_PyCode_GetExtra";
     write_code_slot: unsafe extern "C" fn(Object, isize, usize) -> c_int
         = c"PyUnstable_Code_SetExtra" | c"_PyCode_SetExtra";
-}
-
-/// The first of a symbol's names that the process has.
-///
-/// # Safety
-/// `T` is the pointer type of that symbol.
-unsafe fn symbol<T: Copy>(names: &[&'static CStr]) -> Result<T, &'static CStr> {
-    // SAFETY: each name ends in a zero byte.
-    let mut addresses = names.iter().map(|name| unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) });
-    let address = addresses.find(|address| !address.is_null()).ok_or(names[0])?;
-    // SAFETY: the caller vouches for the type.
-    Ok(unsafe { std::mem::transmute_copy(&address) })
 }
 
 static API: OnceLock<Api> = OnceLock::new();
@@ -99,34 +74,33 @@ pub fn api() -> Option<&'static Api> {
 /// A Python exception is set, and must reach the interpreter or be cleared.
 pub struct Raised;
 
-/// Proof that this thread holds the GIL.
+/// Proof that this thread holds the GIL for `'py`, which is one call from Python into the guard.
 #[derive(Clone, Copy)]
-pub struct Gil {
+pub struct Gil<'py> {
     pub api: &'static Api,
-    stays_on_its_thread: PhantomData<Object>,
+    stays_on_its_thread: PhantomData<&'py Object>,
 }
 
-impl Gil {
+impl<'py> Gil<'py> {
     /// # Safety
-    /// This thread holds the GIL for as long as the result, or anything made from it, is used.
+    /// This thread holds the GIL for `'py`, and its innermost Python frame lasts that long.
     #[inline]
     pub unsafe fn assume() -> Option<Self> {
         api().map(|api| Self { api, stays_on_its_thread: PhantomData })
     }
 
     /// # Safety
-    /// `object` is null, or lives as long as the result is used.
+    /// `object` is null, or lives for `'py`.
     #[inline]
-    pub unsafe fn borrow(self, object: Object) -> Option<Borrowed> {
+    pub unsafe fn borrow(self, object: Object) -> Option<Borrowed<'py>> {
         NonNull::new(object).map(|object| Borrowed { gil: self, object })
     }
 
     /// # Safety
     /// `object` is null, or a reference that the caller gives up.
     #[inline]
-    pub unsafe fn own(self, object: Object) -> Option<Owned> {
-        // SAFETY: the reference keeps it alive.
-        unsafe { self.borrow(object) }.map(Owned)
+    pub unsafe fn own(self, object: Object) -> Option<Owned<'py>> {
+        NonNull::new(object).map(|object| Owned { gil: self, object })
     }
 
     /// Not a new reference: `None` is immortal from 3.12 on, and only then is it returned to Python.
@@ -134,7 +108,7 @@ impl Gil {
         ptr::from_ref(self.api.none).cast_mut().cast()
     }
 
-    pub fn current_frame(self) -> Option<Borrowed> {
+    pub fn current_frame(self) -> Option<Borrowed<'py>> {
         // SAFETY: the GIL is held, and a frame outlives the native calls that it makes.
         unsafe { self.borrow((self.api.current_frame)()) }
     }
@@ -159,14 +133,14 @@ impl Gil {
     }
 }
 
-/// A live object.
+/// An object that lives for `'a`, while the GIL is held.
 #[derive(Clone, Copy)]
-pub struct Borrowed {
-    pub gil: Gil,
+pub struct Borrowed<'a> {
+    pub gil: Gil<'a>,
     object: NonNull<c_void>,
 }
 
-impl Borrowed {
+impl<'a> Borrowed<'a> {
     pub fn raw(self) -> Object {
         self.object.as_ptr()
     }
@@ -175,12 +149,12 @@ impl Borrowed {
         self.object.addr().get()
     }
 
-    pub fn attribute(self, name: &CStr) -> Result<Owned, Raised> {
+    pub fn attribute(self, name: &CStr) -> Result<Owned<'a>, Raised> {
         // SAFETY: the GIL is held, and the result is a new reference.
         unsafe { self.gil.own((self.gil.api.attribute)(self.raw(), name.as_ptr())) }.ok_or(Raised)
     }
 
-    pub fn call(self, argument: Self) -> Result<Owned, Raised> {
+    pub fn call(self, argument: Borrowed) -> Result<Owned<'a>, Raised> {
         let end: Object = ptr::null_mut();
         // SAFETY: the GIL is held, the arguments end in null, and the result is a new reference.
         unsafe { self.gil.own((self.gil.api.call)(self.raw(), argument.raw(), end)) }.ok_or(Raised)
@@ -191,34 +165,25 @@ impl Borrowed {
         // SAFETY: the GIL is held.
         unsafe { (self.gil.api.as_integer)(self.raw()) }
     }
-
-    /// For a `str`. A file name can hold surrogates, which come out escaped.
-    pub fn text(self) -> Result<String, Raised> {
-        let api = self.gil.api;
-        // SAFETY: the GIL is held. The encoding is a new reference to bytes, which end in a zero byte.
-        unsafe {
-            let encoded = (api.encode)(self.raw(), c"utf-8".as_ptr(), c"backslashreplace".as_ptr());
-            let encoded = self.gil.own(encoded).ok_or(Raised)?;
-            Ok(CStr::from_ptr((api.bytes)(encoded.raw())).to_string_lossy().into_owned())
-        }
-    }
 }
 
 /// A reference that is released when dropped.
-pub struct Owned(Borrowed);
+pub struct Owned<'py> {
+    gil: Gil<'py>,
+    object: NonNull<c_void>,
+}
 
-impl std::ops::Deref for Owned {
-    type Target = Borrowed;
-
-    fn deref(&self) -> &Borrowed {
-        &self.0
+impl Owned<'_> {
+    #[inline]
+    pub fn borrow(&self) -> Borrowed<'_> {
+        Borrowed { gil: self.gil, object: self.object }
     }
 }
 
-impl Drop for Owned {
+impl Drop for Owned<'_> {
     #[inline]
     fn drop(&mut self) {
         // SAFETY: the GIL is held, and the reference is ours.
-        unsafe { (self.gil.api.release)(self.raw()) }
+        unsafe { (self.gil.api.release)(self.object.as_ptr()) }
     }
 }

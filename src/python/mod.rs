@@ -8,7 +8,6 @@ mod decision;
 mod exports;
 mod hook;
 mod interpreter;
-mod lines;
 mod recorder;
 #[forbid(unsafe_code)]
 mod stack;
