@@ -1,4 +1,4 @@
-# Builds with cargo, and installs what cargo cannot: the library, the headers, and pkg-config and CMake files.
+# Builds with cargo, and installs what cargo cannot: the libraries, the headers, and pkg-config and CMake files.
 #
 #   make
 #   make install PREFIX=/opt/rocprof-guard
@@ -14,7 +14,7 @@ $(error LIB must be lib or lib64, which is where the command looks for the libra
 endif
 
 VERSION := $(shell sed -n '/^version = /{s/.*"\(.*\)"/\1/p;q}' Cargo.toml)
-SOURCES := Cargo.toml Cargo.lock build.rs $(shell find build sim src -type f)
+SOURCES := Cargo.toml Cargo.lock $(shell find packaging/build sim src -type f)
 STAMP = $(CARGO_TARGET_DIR)/release/.built-by-make
 
 # Set BUILT to install a command and library that are built already.
@@ -30,7 +30,7 @@ ROOT = $(DESTDIR)$(if $(filter ~ ~/%,$(PREFIX)),$(patsubst ~%,$(HOME)%,$(PREFIX)
 PKG_CONFIG_FILE = $(LIB)/pkgconfig/rocprof-guard.pc
 CMAKE_FOLDER = $(LIB)/cmake/rocprof-guard
 HEADERS = include/rocprof_guard.h include/rocprof_guard.hpp
-FILES = bin/rocprof-guard $(LIB)/librocprof_guard.so $(HEADERS) $(PKG_CONFIG_FILE) \
+FILES = bin/rocprof-guard $(LIB)/librocprof_guard.so $(LIB)/librocprof_guard_shim.so $(HEADERS) $(PKG_CONFIG_FILE) \
 	$(CMAKE_FOLDER)/rocprof-guard-config.cmake $(CMAKE_FOLDER)/rocprof-guard-config-version.cmake
 
 install_with_version = sed 's/@VERSION@/$(VERSION)/' $(1) >"$(ROOT)/$(2)" && chmod 644 "$(ROOT)/$(2)"
@@ -45,6 +45,8 @@ $(STAMP): $(SOURCES)
 install: all
 	install -D -m 755 -t "$(ROOT)/bin" "$(BUILT)/rocprof-guard"
 	install -D -m 755 -t "$(ROOT)/$(LIB)" "$(BUILT)/librocprof_guard.so"
+	cache=$$(mktemp -d) && trap 'rm -r "$$cache"' EXIT && \
+		shim=$$(XDG_CACHE_HOME=$$cache "$(BUILT)/rocprof-guard" --print-shim) && install -m 755 -t "$(ROOT)/$(LIB)" "$$shim"
 	install -D -m 644 -t "$(ROOT)/include" $(HEADERS)
 	install -D -m 644 -t "$(ROOT)/$(CMAKE_FOLDER)" packaging/rocprof-guard-config.cmake
 	$(call install_with_version,packaging/rocprof-guard-config-version.cmake.in,$(CMAKE_FOLDER)/rocprof-guard-config-version.cmake)

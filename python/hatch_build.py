@@ -1,4 +1,4 @@
-"""Builds the library and the command with cargo, and puts them in the wheel."""
+"""Builds the library, its shim and the command with cargo, and puts them in the wheel."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 LIBRARY = "librocprof_guard.so"
+SHIM = "librocprof_guard_shim.so"
 COMMAND = "rocprof-guard"
 
 
@@ -25,8 +26,10 @@ def cargo_build(root: str) -> dict[str, str]:
     profile = os.environ.get("WHEEL_CARGO_PROFILE", "release")
     command = ["cargo", "build", "--locked", "--profile", profile, *features]
     output = subprocess.check_output([*command, "--message-format", "json-render-diagnostics"], cwd=root)
-    messages = map(json.loads, output.splitlines())
-    return {Path(path).name: path for message in messages for path in message.get("filenames", [])}
+    messages = [json.loads(line) for line in output.splitlines()]
+    paths = [path for message in messages for path in message.get("filenames", [])]
+    paths += [str(path) for message in messages if "out_dir" in message for path in Path(message["out_dir"]).glob(SHIM)]
+    return {Path(path).name: path for path in paths}
 
 
 class CargoHook(BuildHookInterface):
@@ -34,7 +37,8 @@ class CargoHook(BuildHookInterface):
         if version == "editable":
             raise RuntimeError("an editable install is not offered; see Development in docs/python.md")
         built = cargo_build(self.root)
-        build_data["force_include"][built[LIBRARY]] = f"rocprof_guard/{LIBRARY}"
+        for name in LIBRARY, SHIM:
+            build_data["force_include"][built[name]] = f"rocprof_guard/{name}"
         build_data["shared_scripts"][built[COMMAND]] = COMMAND
         # The library links to no libpython, so one wheel serves every version.
         platform = sysconfig.get_platform().replace("-", "_").replace(".", "_")

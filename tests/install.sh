@@ -53,6 +53,7 @@ check() {
     library=$("$command" --print-library)
     [[ $library == "$2"/*librocprof_guard.so ]] || fail "$1: the library is $library, which is not under $2"
     nm --dynamic --defined-only "$library" | grep -w rocprofiler_configure >/dev/null || fail "$1: $library is no tool"
+    nm --dynamic --defined-only "$("$command" --print-shim)" | grep -w roctxRangePushA >/dev/null || fail "$1: no shim"
     "$command" demo >demo.log 2>&1 || { cat demo.log; fail "$1: the demo failed"; }
     for text in 'pass' 'error[hang]' 'simulated'; do
         grep -qF "$text" demo.log || { cat demo.log; fail "$1: the demo did not say $text"; }

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import os
 
 FILE_NAME = "librocprof_guard.so"
+SHIM_NAME = "librocprof_guard_shim.so"
 PACKAGE = os.path.dirname(os.path.abspath(__file__))
 
 
@@ -19,19 +21,31 @@ def get_library() -> str:
     return os.path.join(PACKAGE, FILE_NAME)
 
 
+def _load_shim() -> None:
+    """It finds the SDK of the program's ROCm, and carries the old ROCTx. `rocprof-guard run` preloads it."""
+    try:
+        ctypes.CDLL(SHIM_NAME, os.RTLD_NOLOAD)
+    except OSError:
+        ctypes.CDLL(os.path.join(PACKAGE, SHIM_NAME), os.RTLD_GLOBAL)
+
+
 def load() -> ctypes.CDLL:
     """The copy that is in the process, or else the one that the SDK will load, or else the package's."""
-    # The SDK finds a tool only in the global scope. A loaded copy answers to this name whatever its path.
-    try:
-        return ctypes.CDLL(FILE_NAME, os.RTLD_NOLOAD | os.RTLD_GLOBAL)
-    except OSError:
-        pass
+    with contextlib.suppress(OSError):
+        _load_shim()
     tools = os.environ.get("ROCP_TOOL_LIBRARIES", "").split(":")
     listed = [tool for tool in tools if os.path.basename(tool).startswith(FILE_NAME)]
     errors = []
-    for path in [*listed, get_library(), FILE_NAME]:
+    # The SDK finds a tool that is not listed only in the global scope, and then parses every loaded library.
+    # A loaded copy answers to the bare name whatever its path.
+    for path, flags in [
+        (FILE_NAME, os.RTLD_NOLOAD | (os.RTLD_LOCAL if listed else os.RTLD_GLOBAL)),
+        *[(path, os.RTLD_LOCAL) for path in listed],
+        (get_library(), os.RTLD_GLOBAL),
+        (FILE_NAME, os.RTLD_GLOBAL),
+    ]:
         try:
-            return ctypes.CDLL(path, os.RTLD_GLOBAL)
+            return ctypes.CDLL(path, flags)
         except OSError as error:
             errors.append(str(error))
     raise ImportError(f"cannot load {FILE_NAME}; install the package with pip\n  " + "\n  ".join(errors))

@@ -30,7 +30,7 @@ def _declare(name: str, result: Any, *arguments: Any, waits: bool = False) -> An
 def _mismatch() -> ImportError:
     return ImportError(
         f"the {_library.FILE_NAME} in this process is of another release than the rocprof_guard package; "
-        f"use {_library.get_library()} in ROCP_TOOL_LIBRARIES and LD_PRELOAD, and the package's own command"
+        f"use {_library.get_library()} in ROCP_TOOL_LIBRARIES, and the package's own command"
     )
 
 

@@ -22,6 +22,7 @@ def build(tmp_path_factory):
     shutil.copy(PROJECT / "python/tests/programs/gpu.py", site)
     library = shutil.copy(files[LIBRARY], site / "rocprof_guard")
     command = shutil.copy(files["rocprof-guard"], site / "rocprof_guard")
+    shutil.copy(Path(variables["SIMULATOR_ROOT"]).parent / "librocprof_guard_shim.so", site / "rocprof_guard")
     return Build(site, Path(library), Path(command), Path(variables["SIMULATOR_ROOT"]))
 
 

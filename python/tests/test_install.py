@@ -14,6 +14,7 @@ USE = """
     include = pathlib.Path(rocprof_guard.get_include())
     assert all(path.is_file() for path in [include / "rocprof_guard.h", include / "../py.typed"])
     assert (include / "rocprof_guard.hpp").is_file()
+    assert (include / "../librocprof_guard_shim.so").is_file()
     print(rocprof_guard.get_library())
 """
 

@@ -3,9 +3,7 @@
 //! `session`, `scope`, `listeners` and `start` do the work. `c_api` exports it, and `rust_api` makes that safe.
 
 mod c_api;
-mod copies;
 mod listeners;
-mod loader;
 mod problem;
 pub mod rust_api;
 mod scope;
@@ -13,8 +11,6 @@ mod session;
 mod start;
 
 use std::time::Duration;
-
-pub use copies::is_elected;
 
 /// `ROCPROF_GUARD_DEFAULT_WAIT_MS`.
 const DEFAULT_WAIT: Duration = Duration::from_secs(5);

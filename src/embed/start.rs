@@ -6,9 +6,9 @@
 use std::env;
 use std::path::PathBuf;
 
-use super::loader::{Address, Object, Origin};
 use super::problem::{Done, Problem};
 use super::session;
+use crate::live::loader::{Address, Object, Origin};
 use crate::sdk::bindings::{SDK_STATUS_SUCCESS, sdk_configure_fn, sdk_status_t};
 
 const FORCE_CONFIGURE: &str = "rocprofiler_force_configure";
@@ -17,11 +17,18 @@ const SDK: &str = "librocprofiler-sdk.so.1";
 const TOO_LATE: &str = "rocprofiler-sdk has started without it. Start the guard before HIP's first call. If a library \
     starts HIP before `main`, link the program with -Wl,--export-dynamic-symbol=rocprofiler_configure";
 
+const HIP_IS_UP: &str =
+    "HIP is running already, so its earlier work cannot be seen. Start the guard before HIP's first call";
+
 pub fn start() -> Done {
     // Two threads that start at once must not take each other's registration for a stranger's.
     static STARTING: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
     let _alone = STARTING.lock();
     if session::awaits_sdk() {
+        // From 1.3 the SDK would accept the guard, which would then take a part of the run for the whole.
+        if is_hsa_running() {
+            return Err(Problem::not_active(HIP_IS_UP));
+        }
         type ForceConfigure = unsafe extern "C" fn(sdk_configure_fn) -> sdk_status_t;
         // SAFETY: this is the function's signature in every SDK.
         let force = unsafe { std::mem::transmute::<Address, ForceConfigure>(find_force_configure()?) };
@@ -33,6 +40,16 @@ pub fn start() -> Done {
         }
     }
     session::require_active()
+}
+
+fn is_hsa_running() -> bool {
+    type GetInfo = unsafe extern "C" fn(u32, *mut u16) -> u32;
+    const MAJOR_VERSION: u32 = 0;
+    let found = Object::all_libraries().iter().find_map(|library| library.symbol("hsa_system_get_info"));
+    // SAFETY: this is the function's signature for that attribute. Before HSA starts, it only returns an error.
+    found.is_some_and(
+        |get| unsafe { std::mem::transmute::<Address, GetInfo>(get)(MAJOR_VERSION, &mut 0) } == 0,
+    )
 }
 
 /// A process must not get a second SDK, so one is loaded only when it has none, and only once its HIP is known.

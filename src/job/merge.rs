@@ -85,8 +85,14 @@ impl Used {
 /// Takes the findings of one process that hold for the whole job.
 fn findings_that_count(report: &mut Report, used: &Used) -> Vec<Finding> {
     /// These do not depend on GPU work, or they put it in doubt that there was none.
-    const WITHOUT_WORK: [Rule; 5] =
-        [rules::BAD_INPUT, rules::GUARD_FAILED, rules::EVENTS_DROPPED, rules::GPU_FAULT, rules::HANG];
+    const WITHOUT_WORK: [Rule; 6] = [
+        rules::BAD_INPUT,
+        rules::NOT_LOADED,
+        rules::GUARD_FAILED,
+        rules::EVENTS_DROPPED,
+        rules::GPU_FAULT,
+        rules::HANG,
+    ];
     let mut findings = mem::take(&mut report.findings);
     findings.retain(|finding| match finding.rule {
         rule if rule == rules::NO_GPU_WORK => false,

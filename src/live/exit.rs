@@ -7,10 +7,8 @@ use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::SeqCst};
 use std::time::Duration;
 use std::{mem, ptr, thread};
 
-use libloading::os::unix::Library;
-
 use super::session::Session;
-use super::{Guard, ffi, say, tracer, worker};
+use super::{Guard, ffi, fork, image, say, tracer, worker};
 use crate::event::{Event, Source};
 use crate::report::{BAD_USAGE, Ending, Report, Verdict};
 use crate::rules;
@@ -26,13 +24,14 @@ const UNDECIDED: i32 = -1;
 
 unsafe extern "C" {
     fn on_exit(handler: extern "C" fn(c_int, *mut c_void), data: *mut c_void) -> c_int;
-    fn __cxa_at_quick_exit(handler: extern "C" fn(*mut c_void), library: *mut c_void) -> c_int;
+    fn __cxa_at_quick_exit(handler: extern "C" fn(*mut c_void, c_int), library: *mut c_void) -> c_int;
+    fn quick_exit(status: c_int) -> !;
     fn ftrylockfile(stream: *mut libc::FILE) -> c_int;
     fn funlockfile(stream: *mut libc::FILE);
     static stdout: *mut libc::FILE;
 }
 
-/// The `_exit` that ours hides. It is looked up ahead, since `_exit` must be safe in a signal handler.
+/// The `_exit` that ours replaces. It is looked up ahead, since `_exit` must be safe in a signal handler.
 static NEXT_EXIT: OnceLock<extern "C" fn(c_int) -> !> = OnceLock::new();
 
 /// How far a guard is on its way out.
@@ -85,12 +84,17 @@ pub fn run_at_exit(handler: extern "C" fn(c_int, *mut c_void)) {
 /// Handlers run in reverse order, so these run after the SDK's finalize, which it registers later.
 pub fn install() {
     run_at_exit(replace_status);
-    // SAFETY: the handler lasts. `RTLD_NEXT` is a handle that is never closed, and `_exit` has this type.
-    unsafe {
-        __cxa_at_quick_exit(on_quick_exit, ptr::null_mut());
-        let next = mem::ManuallyDrop::new(Library::from_raw(libc::RTLD_NEXT));
-        if let Ok(exit) = next.get(c"_exit") {
-            NEXT_EXIT.get_or_init(|| *exit);
+    // SAFETY: the library is never unloaded, so the handler lasts.
+    unsafe { __cxa_at_quick_exit(on_quick_exit, ptr::null_mut()) };
+    // The two names are one function in glibc. A sanitizer has an `_exit` of its own, which must still run.
+    let names = [c"_exit", c"_Exit"];
+    let ours = on_underscore_exit as *const () as usize;
+    for name in names {
+        let Some(theirs) = image::function_named(name).filter(|&found| found != ours) else { continue };
+        // SAFETY: both functions take a status and never return, and ours lasts.
+        unsafe {
+            NEXT_EXIT.get_or_init(|| mem::transmute::<usize, extern "C" fn(c_int) -> !>(theirs));
+            image::replace_everywhere(&names, theirs, ours);
         }
     }
 }
@@ -124,9 +128,14 @@ extern "C" fn replace_status(own: c_int, _: *mut c_void) {
     let status = ffi::shield(own, || {
         let Some(guard) = own_guard() else { return own };
         if !guard.fate.is_decided() {
-            begin_exit(guard);
-            tracer().inspect(|tracer| tracer.finalize());
-            guard.finish(Ending::Finalized);
+            match tracer() {
+                Some(_) if fork::has_inherited_queues() => leave(guard),
+                tracer => {
+                    begin_exit(guard);
+                    tracer.into_iter().for_each(|tracer| tracer.finalize());
+                    guard.finish(Ending::Finalized);
+                }
+            }
         }
         exit_status(guard, own)
     });
@@ -163,19 +172,16 @@ pub fn report_before_leaving(own: c_int) -> c_int {
     })
 }
 
-/// `quick_exit` does not tell its status, so that stays as it is.
-extern "C" fn on_quick_exit(_: *mut c_void) {
-    report_before_leaving(0);
+/// glibc gives the status to a handler as a second argument.
+extern "C" fn on_quick_exit(_: *mut c_void, own: c_int) {
+    let status = report_before_leaving(own);
+    if status != own {
+        // SAFETY: as with `exit`, glibc goes on with the remaining handlers and the new status.
+        unsafe { quick_exit(status) }
+    }
 }
 
-/// Stands in for the C library's wherever this library is preloaded or linked, so that the process gets a verdict.
-#[unsafe(no_mangle)]
-extern "C" fn _exit(status: c_int) -> ! {
-    end(report_before_leaving(status))
-}
-
-#[unsafe(export_name = "_Exit")]
-extern "C" fn exit_of_iso_c(status: c_int) -> ! {
+extern "C" fn on_underscore_exit(status: c_int) -> ! {
     end(report_before_leaving(status))
 }
 

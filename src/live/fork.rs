@@ -2,12 +2,13 @@
 //! never touches that. It is inert until it does GPU work of its own, and then starts afresh.
 
 use std::ffi::{c_int, c_void};
-use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Once, OnceLock};
 use std::{ptr, thread};
 
 use crossbeam::atomic::AtomicCell;
 
+use super::exit_handlers::Handlers;
 use super::plan::Plan;
 use super::queue::Queue;
 use super::{CURRENT, Guard, exit, guard, tracer};
@@ -17,7 +18,9 @@ use crate::formats::export;
 /// The rules of the nearest ancestor that had a guard.
 static INHERITED: AtomicCell<Option<&'static Plan>> = AtomicCell::new(None);
 static IS_WAKING: AtomicBool = AtomicBool::new(false);
-static WOULD_CRASH_AT_EXIT: AtomicBool = AtomicBool::new(false);
+/// The SDK's exit handlers, once it has queues.
+static SDK_HANDLERS: OnceLock<Handlers> = OnceLock::new();
+static HAS_INHERITED_QUEUES: AtomicBool = AtomicBool::new(false);
 
 pub fn install() {
     static ONCE: Once = Once::new();
@@ -27,9 +30,16 @@ pub fn install() {
     });
 }
 
-/// Says that the SDK has queues now. At exit, SDK 1.0 waits for them in a forked child too, and dies of SIGSEGV.
-pub fn protect_children() {
-    WOULD_CRASH_AT_EXIT.store(true, SeqCst);
+/// Says that the SDK, which holds this address, has queues now. At exit, SDK 1.0 waits for them in a forked child
+/// too, and dies of SIGSEGV.
+pub fn protect_children(in_sdk: usize) {
+    let handlers = Handlers::of_library_at(in_sdk);
+    SDK_HANDLERS.get_or_init(|| handlers);
+}
+
+/// Whether this is a child in which the SDK must not finalise.
+pub fn has_inherited_queues() -> bool {
+    HAS_INHERITED_QUEUES.load(SeqCst)
 }
 
 extern "C" fn in_child() {
@@ -39,12 +49,19 @@ extern "C" fn in_child() {
         INHERITED.store(Some(parent.plan()));
     }
     IS_WAKING.store(false, SeqCst);
-    if WOULD_CRASH_AT_EXIT.load(SeqCst) {
-        exit::run_at_exit(skip_inherited_handlers);
+    if SDK_HANDLERS.get().is_some() {
+        HAS_INHERITED_QUEUES.store(true, SeqCst);
+        exit::run_at_exit(cancel_sdk_handlers);
     }
 }
 
-extern "C" fn skip_inherited_handlers(status: c_int, _: *mut c_void) {
+/// Runs before every handler that the child inherited.
+extern "C" fn cancel_sdk_handlers(status: c_int, _: *mut c_void) {
+    // SAFETY: this is the one thread that may be in `exit`.
+    if SDK_HANDLERS.get().is_some_and(|handlers| unsafe { handlers.cancel() }) {
+        return;
+    }
+    // With all handlers skipped, the child at least keeps its status and its buffered output.
     // SAFETY: null means all streams.
     unsafe { libc::fflush(ptr::null_mut()) };
     exit::end(exit::report_before_leaving(status));

@@ -5,10 +5,14 @@
 
 mod call_site;
 mod caller;
+pub(crate) mod election;
 mod exit;
+mod exit_handlers;
 pub(crate) mod ffi;
 mod fork;
 mod guard;
+pub(crate) mod image;
+pub(crate) mod loader;
 mod output;
 mod pile;
 mod plan;

@@ -1,6 +1,7 @@
 //! The functions of the very SDK copy that called the guard. A process can hold two, with separate state.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
+use std::path::PathBuf;
 use std::{fs, mem, ptr};
 
 use libloading::os::unix::{Library as Handle, RTLD_LAZY};
@@ -24,18 +25,20 @@ macro_rules! functions {
             /// 10000 * major + 100 * minor + patch.
             pub version: u32,
             pub identity: Identity,
+            /// The name that the loader has for it, which may be a link.
+            pub loaded_from: PathBuf,
             $(pub $name: <$type as Nullable>::Function,)*
         }
 
         impl Library {
-            fn look_up(handle: Handle, version: u32, identity: Identity) -> Result<Self, String> {
+            fn look_up(handle: Handle, version: u32, identity: Identity, loaded_from: PathBuf) -> Result<Self, String> {
                 $(
                     let symbol = concat!("rocprofiler_", stringify!($name));
                     // SAFETY: the type is that of the symbol in every SDK 1.x, and the handle is kept.
                     let found = unsafe { handle.get(symbol) };
                     let $name = *found.map_err(|_| format!("{} has no {symbol}", identity.path))?;
                 )*
-                Ok(Self { handle, version, identity, $($name,)* })
+                Ok(Self { handle, version, identity, loaded_from, $($name,)* })
             }
         }
     };
@@ -81,8 +84,23 @@ impl Library {
         let handle = reopen(&name).ok_or("the library that called the guard cannot be found")?;
         // SAFETY: the symbol is only looked for.
         let is_simulated = unsafe { handle.get::<*const c_void>(c"rocprof_guard_simulator") }.is_ok();
+        let loaded_from = PathBuf::from(&name);
         let path = fs::canonicalize(&name).map_or(name, |path| path.to_string_lossy().into_owned());
-        Self::look_up(handle, version, Identity { path, version: version_name(version), is_simulated })
+        Self::look_up(
+            handle,
+            version,
+            Identity { path, version: version_name(version), is_simulated },
+            loaded_from,
+        )
+    }
+
+    /// Finds a function that the guard can do without.
+    ///
+    /// # Safety
+    /// `F` is the function's type.
+    pub unsafe fn function<F: Copy>(&self, name: &CStr) -> Option<F> {
+        // SAFETY: the caller names the type, and the handle is never closed, so the function lasts.
+        unsafe { self.handle.get::<F>(name) }.ok().map(|function| *function)
     }
 
     /// Finds a function of the HSA runtime that is loaded already.

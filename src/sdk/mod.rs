@@ -14,9 +14,12 @@ mod exit_wait;
 mod faults;
 mod gate;
 pub mod hip;
+mod installation;
 mod library;
 mod markers;
+mod profilers;
 pub(crate) mod register;
+mod ring_wrap;
 mod runtimes;
 mod tracer;
 

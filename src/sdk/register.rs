@@ -7,7 +7,7 @@ use std::{env, ptr};
 use super::bindings::*;
 use super::library::{Library, version_name};
 use super::tracer::{Mode, SDK, Sdk};
-use super::{agents, counters};
+use super::{agents, counters, installation, profilers, ring_wrap};
 use crate::config::Rules;
 use crate::event::Source;
 use crate::live::{self, ffi, say};
@@ -39,7 +39,7 @@ static mut ATTACHABLE_TOOL: sdk_configure_attach_result_t = sdk_configure_attach
     tool_data: ptr::null_mut(),
 };
 
-/// Why the guard declined the SDK that called it, if it has accepted none.
+/// Why the guard declined the SDK that called it, or why none could be loaded, if it has accepted none.
 pub fn refusal() -> Option<&'static str> {
     REFUSAL.get().filter(|_| CLIENT.get().is_none()).map(String::as_str)
 }
@@ -73,11 +73,11 @@ pub unsafe extern "C" fn rocprofiler_configure(
 pub(crate) unsafe extern "C" fn configure(
     version: u32,
     version_text: *const c_char,
-    _priority: u32,
+    priority: u32,
     client: *mut sdk_client_id_t,
 ) -> *mut sdk_configure_result_t {
     ffi::shield(ptr::null_mut(), || {
-        if !crate::embed::is_elected() {
+        if !live::election::is_elected() {
             return ptr::null_mut();
         }
         let library = match bind(version, version_text) {
@@ -95,6 +95,9 @@ pub(crate) unsafe extern "C" fn configure(
         });
         if CLIENT.set(Client { library, handle }).is_err() {
             return ptr::null_mut();
+        }
+        if mode() == Mode::FromStart {
+            profilers::note_start(version, priority);
         }
         &raw mut TOOL
     })
@@ -116,6 +119,27 @@ fn bind(version: u32, version_text: *const c_char) -> Result<Library, String> {
         }
         _ => Ok(library),
     }
+}
+
+/// Called by the shim when the program starts to use a GPU, and there is no SDK to load.
+///
+/// # Safety
+/// `reason` is a C string.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rocprof_guard_shim_no_sdk(reason: *const c_char) {
+    ffi::shield((), || {
+        // SAFETY: the shim passes its own buffer.
+        let reason = REFUSAL.get_or_init(|| unsafe { ffi::string(reason) });
+        let finding = Finding::new(
+            rules::NOT_LOADED,
+            "the process used a GPU, and none of that work was seen",
+        )
+        .detail(reason)
+        .help("install the rocprofiler-sdk of the program's ROCm; `rocprof-guard doctor` checks a machine");
+        let guard = live::start_without_sdk().unwrap_or_else(|error| live::refuse(error));
+        guard.with_checker(|checker| checker.add(finding));
+        guard.flush();
+    });
 }
 
 /// Called by rocprofiler-sdk 1.1 and later, after `rocprofiler_configure`.
@@ -141,7 +165,12 @@ extern "C" fn initialize(end_client: sdk_client_finalize_fn, _: *mut c_void) -> 
             Mode::Attach => Rules::load(None, &[]).unwrap_or_default().settings,
         };
         let agents = agents::announce(library);
-        let configs = counters::configure(library, &agents, &settings);
+        installation::size_waiting_threads(library, agents.len());
+        ring_wrap::prepare(library);
+        let configs = match installation::require_counter_definitions(library) {
+            Ok(()) => counters::configure(library, &agents, &settings),
+            Err(reason) => Ok(agents.iter().map(|gpu| (gpu.id, Err(reason.clone()))).collect()),
+        };
         if let (Err(mistake), Mode::FromStart) = (&configs, mode) {
             live::refuse(mistake);
         }
@@ -162,6 +191,7 @@ extern "C" fn initialize(end_client: sdk_client_finalize_fn, _: *mut c_void) -> 
 extern "C" fn finalize(_: *mut c_void) {
     ffi::shield((), || {
         SDK.get().inspect(|sdk| sdk.set_finalized());
+        profilers::tell_of_refused();
         live::guard().inspect(|guard| guard.finish(Ending::Finalized));
     });
 }

@@ -53,7 +53,7 @@ fn hsa_started(sdk: &Sdk) {
     }
     exit_wait::expect_exit(sdk);
     if sdk.dispatches.is_some() {
-        live::protect_children();
+        live::protect_children(sdk.library.is_finalized as usize);
     }
     // HSA refuses a handler any earlier.
     sdk.runtimes.hears_faults.store(faults::listen(sdk.library), SeqCst);

@@ -1,4 +1,4 @@
-//! Finds `librocprof_guard.so`.
+//! Finds `librocprof_guard.so` and its shim.
 
 use std::fs::{self, DirBuilder};
 use std::hash::{DefaultHasher, Hasher};
@@ -11,7 +11,9 @@ use rocprof_guard::report::store::write_atomically;
 use crate::failure::{Context, Failure};
 
 pub const FILE_NAME: &str = "librocprof_guard.so";
+pub const SHIM_NAME: &str = "librocprof_guard_shim.so";
 
+static SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/librocprof_guard_shim.so"));
 /// `cargo install` copies only executables, so a release build carries the library. Empty in other builds.
 static CARRIED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/carried-library"));
 
@@ -29,16 +31,17 @@ pub fn locate() -> Result<PathBuf, Failure> {
     unpack(FILE_NAME, CARRIED)
 }
 
+/// An installation has it beside the library, where other users and machines can read it too. Cargo leaves none there.
+pub fn locate_shim(library: &Path) -> Result<PathBuf, Failure> {
+    let installed = library.with_file_name(SHIM_NAME);
+    if installed.is_file() { Ok(installed) } else { unpack(SHIM_NAME, SHIM) }
+}
+
 fn installed(folder: &Path) -> Option<PathBuf> {
-    // `cargo test` rebuilds the library in deps/ and leaves an older one beside the executable.
-    let built = [folder.join("deps").join(FILE_NAME), folder.join(FILE_NAME)];
-    let dated = built.into_iter().filter_map(|path| Some((path.metadata().ok()?.modified().ok()?, path)));
-    dated.max_by_key(|(time, _)| *time).map(|(_, path)| path).or_else(|| {
-        let prefix = folder.parent()?;
-        let in_prefix = ["lib", "lib64"].map(|lib| prefix.join(lib));
-        let in_wheel = site_packages(prefix).into_iter().map(|site| site.join("rocprof_guard"));
-        in_prefix.into_iter().chain(in_wheel).map(|lib| lib.join(FILE_NAME)).find(|path| path.is_file())
-    })
+    let prefix = folder.parent().unwrap_or(folder);
+    let in_prefix = [folder.to_owned(), prefix.join("lib"), prefix.join("lib64")];
+    let in_wheel = site_packages(prefix).into_iter().map(|site| site.join("rocprof_guard"));
+    in_prefix.into_iter().chain(in_wheel).map(|lib| lib.join(FILE_NAME)).find(|path| path.is_file())
 }
 
 /// The folders that pip installs into under a prefix, such as a virtual environment.
@@ -103,35 +106,20 @@ pub fn user() -> u32 {
 
 #[cfg(test)]
 mod tests {
-    use std::fs::{File, Permissions};
+    use std::fs::Permissions;
     use std::os::unix::fs::PermissionsExt;
-    use std::time::{Duration, SystemTime};
 
     use super::*;
 
-    fn put_library(folder: &Path, seconds: u64) -> PathBuf {
-        fs::create_dir_all(folder).unwrap();
-        let path = folder.join(FILE_NAME);
-        File::create(&path)
-            .unwrap()
-            .set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(seconds))
-            .unwrap();
-        path
-    }
-
     #[test]
-    fn the_nearest_library_wins_and_of_cargos_two_the_newer() {
+    fn the_nearest_library_wins() {
         let prefix = tempfile::tempdir().unwrap();
         let bin = prefix.path().join("bin");
         assert_eq!(installed(&bin), None);
-        for (folder, time) in [
-            ("lib/python3.13/site-packages/rocprof_guard", 9),
-            ("lib", 8),
-            ("bin", 1),
-            ("bin/deps", 2),
-            ("bin", 3),
-        ] {
-            let library = put_library(&prefix.path().join(folder), time);
+        for folder in ["lib/python3.13/site-packages/rocprof_guard", "lib", "bin"] {
+            let library = prefix.path().join(folder).join(FILE_NAME);
+            fs::create_dir_all(library.parent().unwrap()).unwrap();
+            fs::write(&library, "").unwrap();
             assert_eq!(installed(&bin), Some(library));
         }
     }

@@ -38,6 +38,9 @@ struct Cli {
     /// Print the path of librocprof_guard.so, for ROCP_TOOL_LIBRARIES
     #[arg(long)]
     print_library: bool,
+    /// Print the path of the shim that `run` preloads, for LD_PRELOAD
+    #[arg(long, conflicts_with = "print_library")]
+    print_shim: bool,
     #[command(subcommand)]
     command: Option<Command>,
 }
@@ -85,6 +88,9 @@ fn dispatch(cli: Cli) -> Result<i32, Failure> {
         Some(Command::Completions(args)) => completions::run(args, Cli::command()),
         None if cli.print_library => {
             console::print_line(library::locate()?.as_os_str().as_bytes()).map(|()| 0)
+        }
+        None if cli.print_shim => {
+            console::print_line(library::locate_shim(&library::locate()?)?.as_os_str().as_bytes()).map(|()| 0)
         }
         None => Err(Failure::new("no subcommand was given").help("`rocprof-guard --help` lists them")),
     }

@@ -11,7 +11,7 @@ pub const SDK: &str = "librocprofiler-sdk.so";
 pub const WHERE_TO_GET_IT: &str =
     "install ROCm 7.0 or later with its rocprofiler-sdk package, or give --rocm-path or ROCM_PATH";
 
-/// What led to an installation, in order of precedence.
+/// What led to an installation.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Origin {
     Flag,
@@ -97,27 +97,25 @@ fn candidates(program: Option<&Path>) -> Vec<(PathBuf, Origin)> {
     let prefix_of = |executable: &Path| Some(executable.parent()?.parent()?.to_owned());
     let own_prefix = env::current_exe().ok().and_then(|executable| prefix_of(&executable));
 
+    let wheels = |environments: &[Option<PathBuf>]| {
+        let sites = environments.iter().flatten().flat_map(|prefix| site_packages(prefix));
+        let packages = sites.flat_map(|site| ["_rocm_sdk_core", "torch"].map(|package| site.join(package)));
+        packages.map(|package| (package, Origin::Wheel)).collect::<Vec<_>>()
+    };
+    // A program brings the ROCm of its own environment, whatever else the machine has.
+    let of_program = |name: &Path| prefix_of(&on_path(name)?);
+    let mut roots =
+        wheels(&[program.and_then(of_program), variable("VIRTUAL_ENV"), variable("CONDA_PREFIX")]);
+
     let named = ["ROCM_PATH", "OUTPUT_ARTIFACTS_DIR"];
-    let mut roots: Vec<_> =
-        named.into_iter().filter_map(|name| Some((variable(name)?, Origin::Variable(name)))).collect();
+    roots.extend(named.into_iter().filter_map(|name| Some((variable(name)?, Origin::Variable(name)))));
     roots.extend(own_prefix.clone().map(|prefix| (prefix, Origin::OwnLocation)));
     let newest_first = starting_with(Path::new("/opt"), "rocm-").into_iter().rev();
     let usual = [PathBuf::from("/opt/rocm")].into_iter().chain(newest_first).chain([PathBuf::from("/usr")]);
     roots.extend(usual.map(|prefix| (prefix, Origin::UsualPrefix)));
 
-    let of_program = |name: &Path| prefix_of(&on_path(name)?);
-    let environments = [
-        program.and_then(of_program),
-        variable("VIRTUAL_ENV"),
-        variable("CONDA_PREFIX"),
-        own_prefix,
-        of_program(Path::new("python3")),
-        variable("HOME").map(|home| home.join(".local")),
-        Some("/usr/local".into()),
-    ];
-    for site in environments.iter().flatten().flat_map(|prefix| site_packages(prefix)) {
-        roots.extend(["_rocm_sdk_core", "torch"].map(|package| (site.join(package), Origin::Wheel)));
-    }
+    let of_user = variable("HOME").map(|home| home.join(".local"));
+    roots.extend(wheels(&[own_prefix, of_program(Path::new("python3")), of_user, Some("/usr/local".into())]));
     roots
 }
 

@@ -5,7 +5,7 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicPtr, Ordering};
 
 use super::{CFinding, Status};
-use crate::embed::loader::Object;
+use crate::live::loader::Object;
 
 /// The body of the export `$name`. It stops panics, and leaves the call to the elected copy if that is another.
 macro_rules! export {
@@ -13,12 +13,12 @@ macro_rules! export {
         use $crate::embed::c_api::export::{Fallback, Twin};
         static TWIN: Twin = Twin::new(stringify!($name));
         let own: unsafe extern "C" fn($(export!(@inferred $argument)),*) -> _ = $name;
-        let call = || match $crate::embed::copies::elected_other() {
-            None => Some($body),
+        let call = || match $crate::live::election::elected_other() {
+            None => $body,
             // SAFETY: an export has the same signature and the same demands in every release.
-            Some(copy) => unsafe { TWIN.find(copy, own).map(|twin| twin($($argument),*)) },
+            Some(copy) => unsafe { TWIN.find(copy, own)($($argument),*) },
         };
-        $crate::live::ffi::shield(None, call).unwrap_or_else(Fallback::fallback)
+        $crate::live::ffi::shield(None, || Some(call())).unwrap_or_else(Fallback::fallback)
     }};
     (@inferred $argument:ident) => { _ };
 }
@@ -38,23 +38,25 @@ impl Twin {
 
     /// # Safety
     /// `F` is the type of a pointer to the export, and `copy` is the same at each call.
-    pub unsafe fn find<F>(&self, copy: &Object, _like: F) -> Option<F> {
-        let address = NonNull::new(self.address.load(Ordering::Acquire)).or_else(|| {
-            copy.symbol(self.name).inspect(|found| self.address.store(found.as_ptr(), Ordering::Release))
-        })?;
-        // SAFETY: the caller's promise.
-        Some(unsafe { std::mem::transmute_copy(&address) })
+    pub unsafe fn find<F>(&self, copy: &Object, _like: F) -> F {
+        let address = NonNull::new(self.address.load(Ordering::Acquire)).unwrap_or_else(|| {
+            let found = copy.symbol(self.name).expect("every copy has the whole C API");
+            self.address.store(found.as_ptr(), Ordering::Release);
+            found
+        });
+        // SAFETY: the address is that of the export, and `F` is a pointer to it.
+        unsafe { std::mem::transmute_copy(&address) }
     }
 }
 
-/// What an export returns when it could not run.
+/// What an export returns after a panic.
 pub trait Fallback {
     fn fallback() -> Self;
 }
 
 impl Fallback for Status {
     fn fallback() -> Self {
-        Self::INTERNAL_ERROR.because("the guard panicked, or an older copy of it lacks this function")
+        Self::INTERNAL_ERROR.because("the guard panicked")
     }
 }
 

@@ -1,7 +1,7 @@
 //! The API for Rust programs.
 //!
 //! It goes through the C API, because the guard of the process may be another copy of this code, such as the library
-//! that `rocprof-guard run` preloads, and two builds of Rust code share no other ABI.
+//! that `rocprof-guard run` loads, and two builds of Rust code share no other ABI.
 #![deny(missing_docs)]
 
 mod error;

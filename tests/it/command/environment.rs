@@ -1,12 +1,9 @@
 //! What `run` hands to the command: the library, ROCm, other tools and the settings.
 
-use std::fs;
-
 use super::{command, run_script, run_shell, shell};
 use crate::support::{self, Run};
 
 const SDK: &str = "librocprofiler-sdk.so";
-const ROCTX: &str = "librocprofiler-sdk-roctx.so";
 
 const OTHER_TOOL: &str = r#"
 #include <stdio.h>
@@ -17,8 +14,7 @@ void* rocprofiler_configure(unsigned version, const char* text, unsigned priorit
 "#;
 
 fn with_sdk(run: Run, folder: &str, suffix: &str) -> Run {
-    let empty = fs::read(support::simulator_root().join("lib/librocprofiler-sdk-rocattach.so")).unwrap();
-    run.file(&format!("{folder}/{SDK}{suffix}"), "").file(&format!("{folder}/{ROCTX}{suffix}"), empty)
+    run.file(&format!("{folder}/{SDK}{suffix}"), "")
 }
 
 #[test]
@@ -37,8 +33,8 @@ fn the_users_preloads_come_first_and_no_preload_adds_none() {
         list.trim().split(':').map(|path| path.rsplit('/').next().unwrap().to_owned()).collect::<Vec<_>>()
     };
     assert_eq!(
-        preloads("", &format!("libm.so.6 {}", support::library().display())),
-        ["libm.so.6", "librocprof_guard.so", ROCTX]
+        preloads("", &format!("libm.so.6 {}", support::shim().display())),
+        ["libm.so.6", "librocprof_guard_shim.so"]
     );
     assert_eq!(preloads("--no-preload", "libm.so.6"), ["libm.so.6"]);
 }
@@ -46,12 +42,13 @@ fn the_users_preloads_come_first_and_no_preload_adds_none() {
 #[test]
 fn rocm_is_found_by_flag_then_by_each_variable() {
     let found = |flags: &str, rocm_path: &str| {
-        let mut run = run_shell(flags, "echo $LD_PRELOAD").env("ROCM_PATH", rocm_path);
+        let mut run = run_shell(&format!("--no-preload {flags}"), "echo $ROCPROFILER_REGISTER_LIBRARY")
+            .env("ROCM_PATH", rocm_path);
         for root in ["flag", "variable", "artifacts"] {
             run = with_sdk(run, &format!("{root}/lib"), "");
         }
-        let preloads = run.env("OUTPUT_ARTIFACTS_DIR", "artifacts").run().stdout;
-        preloads.rsplit('/').nth(2).unwrap().to_owned()
+        let sdk = run.env("OUTPUT_ARTIFACTS_DIR", "artifacts").run().stdout;
+        sdk.rsplit('/').nth(2).unwrap().to_owned()
     };
     assert_eq!(found("--rocm-path flag", "variable"), "flag");
     assert_eq!(found("", "variable"), "variable");
@@ -60,15 +57,21 @@ fn rocm_is_found_by_flag_then_by_each_variable() {
 }
 
 #[test]
-fn a_wheels_sdk_is_named_to_the_loader() {
-    let run = run_shell("", "echo $ROCPROFILER_REGISTER_LIBRARY $LD_PRELOAD").without_env("ROCM_PATH");
+fn with_no_shim_the_programs_wheel_wins_over_the_machines_rocm() {
     let folder = "venv/lib/python3.12/site-packages/_rocm_sdk_core/lib";
-    let ran = with_sdk(run, folder, ".1").env("VIRTUAL_ENV", "venv").run();
-    if ran.stderr.contains("the SDK is in /opt/rocm") || ran.stderr.contains("the SDK is in /usr") {
-        return support::skip("an installed ROCm outranks the wheel");
-    }
-    assert!(ran.stdout.contains(&format!("{folder}/{SDK}.1 ")), "{ran}");
-    assert!(ran.stdout.ends_with(&format!("{folder}/{ROCTX}.1\n")), "{ran}");
+    let run = with_sdk(run_shell("--no-preload", "echo $ROCPROFILER_REGISTER_LIBRARY"), folder, ".1");
+    let ran = run.env("VIRTUAL_ENV", "venv").run();
+    assert!(ran.stdout.ends_with(&format!("{folder}/{SDK}.1\n")), "{ran}");
+}
+
+#[test]
+fn only_the_flag_steers_a_programs_libraries() {
+    let steering = |flags| {
+        let run = run_shell(flags, "echo $LD_LIBRARY_PATH $ROCPROFILER_REGISTER_LIBRARY");
+        with_sdk(run, "rocm/lib", "").without_env("LD_LIBRARY_PATH").env("ROCM_PATH", "rocm").run().stdout
+    };
+    assert_eq!(steering(""), "\n");
+    assert_eq!(steering("--rocm-path rocm").matches("/rocm/lib").count(), 2);
 }
 
 #[test]

@@ -57,7 +57,7 @@ fn temporary_files_are_private_and_removed() {
     let ran = shell(line).run().exits(0);
     assert!(ran.stdout.starts_with("700\n") && ran.stdout.ends_with(".guard.json\n"), "{ran}");
     assert_eq!(fs::read_dir(ran.path("tmp")).unwrap().count(), 0);
-    assert_eq!(fs::read_dir(ran.path("")).unwrap().count(), 1);
+    assert_eq!(fs::read_dir(ran.path("")).unwrap().count(), 2, "only tmp and the cache");
 }
 
 #[test]

@@ -29,7 +29,7 @@ fn a_rust_program_joins_the_library_that_is_listed() {
 }
 
 #[test]
-fn linked_programs_join_the_library_that_run_preloads() {
+fn linked_programs_join_the_library_that_run_lists() {
     has_one_guard(finished(under_run(rust_api::program(), "")));
     has_one_guard(finished(under_run(c_api::program(), "regions")));
 }

@@ -60,8 +60,11 @@ fn the_library_exports_what_the_header_declares() {
     let symbols = succeed(Command::new("nm").args(["--dynamic", "--defined-only"]).arg(support::library()));
     let names = symbols.lines().filter_map(|line| line.split(' ').next_back());
     // The Python package has entry points of its own, which are no part of the API.
-    let is_api =
-        |name: &&str| name.starts_with("rocprof_guard_") && !name.starts_with("rocprof_guard_python_");
+    let is_api = |name: &&str| {
+        name.starts_with("rocprof_guard_")
+            && !name.starts_with("rocprof_guard_python_")
+            && !name.starts_with("rocprof_guard_shim_")
+    };
     let declared = declared();
     let declared: BTreeSet<_> = declared.iter().filter_map(|signature| signature.split('(').next()).collect();
     assert_eq!(names.filter(is_api).collect::<BTreeSet<_>>(), declared);

@@ -47,6 +47,7 @@ fn uninstall_removes_what_install_made_and_nothing_else() {
         "lib64/cmake/rocprof-guard/rocprof-guard-config-version.cmake 644",
         "lib64/cmake/rocprof-guard/rocprof-guard-config.cmake 644",
         "lib64/librocprof_guard.so 755",
+        "lib64/librocprof_guard_shim.so 755",
         "lib64/pkgconfig/rocprof-guard.pc 644",
     ];
     assert_eq!(files(&prefix), expected);

@@ -2,7 +2,7 @@
 
 use rocprof_guard::report::{Ending, Verdict};
 
-use super::{preloaded, stored_report, supervised};
+use super::{stored_report, supervised};
 use crate::support::{Run, compile};
 
 #[test]
@@ -24,7 +24,7 @@ fn a_finding_is_printed_when_it_is_found_and_only_then() {
 
 #[test]
 fn underscore_exit_waits_for_trailing_completions_and_gives_the_verdict() {
-    let run = || preloaded(Run::scene("quick-exit 5")).env("SIM_TRAIL_MS", "10");
+    let run = || Run::scene("quick-exit 5").env("SIM_TRAIL_MS", "10");
     let report = run().run().passes().report();
     assert_eq!((report.ending, report.totals.completed), (Ending::Exited, 5));
     run().fault("double-enqueue@2").run().fails(&["dispatch-duplicate"]);
@@ -32,27 +32,47 @@ fn underscore_exit_waits_for_trailing_completions_and_gives_the_verdict() {
 
 #[test]
 fn work_still_in_flight_at_underscore_exit_is_inconclusive() {
-    let ran = preloaded(Run::script("launch add 2; _exit 0")).fault("hang@2").run().exits(87);
+    let ran = Run::script("launch add 2; _exit 0").fault("hang@2").run().exits(87);
     assert_eq!(ran.report().in_flight[0].dispatch_id, 2);
 }
 
+const LEAVES: &str = r#"
+    #include <dlfcn.h>
+    #include <hip/hip_runtime.h>
+    #include <signal.h>
+    #include <stdlib.h>
+    #include <string.h>
+    #include <unistd.h>
+    static void leave(int signal) { (void)signal; _Exit(0); }
+    static void say(void) { (void)!write(1, "handler", 7); }
+    int main(int count, char **words) {
+        int status = atoi(words[2]);
+        at_quick_exit(say);
+        signal(SIGTERM, leave);
+        sim_launch("kernel");
+        if (!strcmp(words[1], "quick_exit")) quick_exit(status);
+        if (!strcmp(words[1], "_exit")) _exit(status);
+        if (!strcmp(words[1], "signal")) raise(SIGTERM);
+        ((void (*)(int))dlsym(count > 3 ? dlopen(words[3], RTLD_NOW) : dlopen("libc.so.6", RTLD_NOW), words[1] + 1))(status);
+    }"#;
+
 #[test]
-fn a_signal_handler_and_quick_exit_can_end_the_process() {
-    let source = r#"
-        #include <hip/hip_runtime.h>
-        #include <signal.h>
-        #include <stdlib.h>
-        static void leave(int signal) { (void)signal; _Exit(0); }
-        int main(int count, char **words) {
-            (void)words;
-            signal(SIGTERM, leave);
-            sim_launch("kernel");
-            if (count > 1) quick_exit(0);
-            return raise(SIGTERM) + 1;
-        }"#;
-    let program = compile("leaves.c", source, &[]);
-    preloaded(Run::guarded(&program)).run().passes();
-    Run::guarded(&program).arg("quickly").run().passes();
+fn no_abrupt_exit_hides_a_failure_however_it_is_bound() {
+    let late = "#include <unistd.h>\nvoid leave(int status) { _exit(status); }";
+    let late = compile("late.c", late, &["-shared", "-fPIC"]);
+    let late = format!("&leave 0 {}", late.path.display());
+    for flags in [&["-Wl,-z,lazy"][..], &["-Wl,-z,now,-z,relro", "-fno-plt"], &["-no-pie", "-fno-pic"]] {
+        let program = compile("leaves.c", LEAVES, flags);
+        for way in ["quick_exit 0", "_exit 0", "signal 0", "&_exit 0", "&_Exit 0", &late] {
+            let run = || Run::guarded(&program).args(way.split(' '));
+            run().run().passes();
+            let ran = run().rules("[[contract]]\nmax_launches = 0").run().fails(&["contract-launches"]);
+            assert_eq!(ran.stdout, if way.starts_with("quick") { "handler" } else { "" });
+        }
+        for way in ["quick_exit", "_exit"] {
+            Run::guarded(&program).args([way, "3"]).rules("[[contract]]\nmax_launches = 0").run().exits(3);
+        }
+    }
 }
 
 #[test]

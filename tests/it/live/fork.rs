@@ -54,3 +54,31 @@ fn a_child_of_vfork_leaves_its_parents_guard_alone() {
     let program = compile("vforks.c", source, &[]);
     assert_eq!(supervised(Run::guarded(&program)).run().passes().report().totals.completed, 2);
 }
+
+#[test]
+fn a_child_runs_the_exit_handlers_and_destructors_that_it_inherited() {
+    let source = r#"
+        #include <hip/hip_runtime.h>
+        #include <stdio.h>
+        #include <stdlib.h>
+        #include <sys/wait.h>
+        #include <unistd.h>
+        static int is_child, handled;
+        static void count(void) { handled++; }
+        static void first(void) { if (is_child) printf("%d handlers, ", handled); }
+        __attribute__((destructor)) static void last(void) { if (is_child) printf("destructor"); }
+        int main(int argc, char **words) {
+            int status;
+            atexit(first);
+            sim_launch("kernel");
+            for (int i = atoi(words[argc - 1]); i > 0; i--) atexit(count);
+            if ((is_child = fork() == 0)) exit(5);
+            return wait(&status) < 0 || status != 5 << 8;
+        }"#;
+    let program = compile("forks.c", source, &[]);
+    // The C library keeps handlers in blocks of 32, and the newest may be anywhere in one.
+    for count in (0..34).chain([1000]) {
+        let ran = Run::guarded(&program).arg(count.to_string()).run().passes();
+        assert_eq!(ran.stdout, format!("{count} handlers, destructor"));
+    }
+}

@@ -10,16 +10,17 @@ mod hard_moments;
 mod hip_table;
 mod loading;
 mod output;
+mod shim;
 
 use std::fs;
 
 use rocprof_guard::report::{Report, store};
 
-use crate::support::{Run, Running, library};
+use crate::support::{Run, Running, shim};
 
-/// As `rocprof-guard run` loads it, which lets it wrap `_exit`.
+/// As `rocprof-guard run` loads it.
 fn preloaded(run: Run) -> Run {
-    run.env("LD_PRELOAD", library())
+    run.env("LD_PRELOAD", shim())
 }
 
 fn supervised(run: Run) -> Run {

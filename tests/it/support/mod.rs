@@ -6,9 +6,10 @@ mod outcome;
 mod recordings;
 mod run;
 
-use std::env;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::{env, fs, process};
 
 #[allow(unused_imports)]
 pub use self::{
@@ -27,9 +28,27 @@ pub fn library() -> PathBuf {
     env::current_exe().unwrap().with_file_name("librocprof_guard.so")
 }
 
-/// The built `rocprof-guard` command.
+/// The built `rocprof-guard` command, in a folder with [`library`]. `cargo test` leaves an older one beside its own.
 pub fn command() -> PathBuf {
-    env!("CARGO_BIN_EXE_rocprof-guard").into()
+    static COMMAND: OnceLock<PathBuf> = OnceLock::new();
+    let install = || {
+        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("installed/bin");
+        let (draft, command) = (folder.join(process::id().to_string()), folder.join("rocprof-guard"));
+        fs::create_dir_all(&folder).unwrap();
+        fs::hard_link(env!("CARGO_BIN_EXE_rocprof-guard"), &draft).unwrap();
+        fs::rename(&draft, &command).unwrap();
+        // A rename onto the same file leaves both names.
+        let _ = fs::remove_file(&draft);
+        std::os::unix::fs::symlink(library(), &draft).unwrap();
+        fs::rename(&draft, folder.join("librocprof_guard.so")).unwrap();
+        command
+    };
+    COMMAND.get_or_init(install).clone()
+}
+
+/// The shim that `run` preloads.
+pub fn shim() -> PathBuf {
+    Path::new(env!("OUT_DIR")).join("librocprof_guard_shim.so")
 }
 
 /// The simulator's folder, which will do as a `ROCM_PATH`.

@@ -17,7 +17,8 @@ pub fn check(installations: &[Rocm]) -> Vec<Check> {
     let mut checks = vec![sdk(rocm)];
     checks.extend(copies(installations));
     checks.push(hip(rocm));
-    checks.push(match library::locate() {
+    let with_shim = |path: PathBuf| library::locate_shim(&path).map(|_| path);
+    checks.push(match library::locate().and_then(with_shim) {
         Ok(path) => Check::ok("guard", path.display().to_string()),
         Err(failure) => Check::problem("guard", failure.headline(), "install rocprof-guard again"),
     });
@@ -38,7 +39,7 @@ fn sdk(rocm: Option<&Rocm>) -> Check {
         rocm.libraries.display(),
         rocm.origin
     );
-    let is_passed_over = !matches!(rocm.origin, Origin::Flag | Origin::Variable("ROCM_PATH"))
+    let is_passed_over = !matches!(rocm.origin, Origin::Flag | Origin::Wheel | Origin::Variable("ROCM_PATH"))
         && env::var_os("ROCM_PATH").is_some_and(|path| !path.is_empty());
     match version.first() {
         Some(0) => Check::problem("SDK", found, "the guard needs 1.x, which comes with ROCm 7.0 and later"),
@@ -62,7 +63,7 @@ fn copies(installations: &[Rocm]) -> Option<Check> {
         Check::warning(
             "SDK copies",
             format!("there is another in {}", others.join(", and in ")),
-            "two copies in one process can hang or abort it; give --rocm-path the one that your program uses",
+            "each process gets the one beside its HIP; with --no-preload, give --rocm-path the one that your program uses",
         )
     })
 }

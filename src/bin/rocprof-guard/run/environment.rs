@@ -11,9 +11,6 @@ use crate::library;
 use crate::rocm::{Origin, Rocm, SDK};
 use crate::scratch::Scratch;
 
-/// Preloaded, its symbols win over those of the old libroctx64, whose ranges the SDK cannot see.
-const ROCTX: &str = "librocprofiler-sdk-roctx.so";
-
 /// The loader splits LD_PRELOAD at these, with no way to escape them.
 const SEPARATORS: &[u8] = b" :";
 
@@ -22,16 +19,12 @@ pub fn loading(
     preload: bool,
     scratch: &Scratch,
 ) -> Result<Vec<(String, OsString)>, Failure> {
-    let guard = listable(library::locate()?, "guard", scratch)?;
-    // The SDK drops whatever follows the last colon.
-    let tools =
-        join([guard.clone()].into_iter().chain(others("ROCP_TOOL_LIBRARIES", b":")).chain([PathBuf::new()]));
-    let mut variables = vec![("ROCP_TOOL_LIBRARIES", tools)];
+    let library = library::locate()?;
+    let mut variables = Vec::new();
     if preload {
-        let roctx =
-            rocm.and_then(|rocm| rocm.library(ROCTX)).map(|it| listable(it, "rocm", scratch)).transpose()?;
+        let shim = listable(library::locate_shim(&library)?, "shim", scratch)?;
         // The user's own come first, as sanitizers and allocators need.
-        variables.push(("LD_PRELOAD", join(others("LD_PRELOAD", SEPARATORS).chain([guard]).chain(roctx))));
+        variables.push(("LD_PRELOAD", join(others("LD_PRELOAD", SEPARATORS).chain([shim]))));
         // A program built with AddressSanitizer otherwise refuses to start behind any preload.
         let leniency = PathBuf::from("verify_asan_link_order=0");
         variables.push((
@@ -39,32 +32,41 @@ pub fn loading(
             join([leniency].into_iter().chain(env::var_os("ASAN_OPTIONS").map(Into::into))),
         ));
     }
-    variables.extend(rocm.into_iter().flat_map(choosing));
+    // With no shim, rocprofiler-register aborts a program that has a tool listed and no SDK.
+    if preload || rocm.is_some() {
+        let guard = listable(library, "guard", scratch)?;
+        // The SDK drops whatever follows the last colon.
+        let tools = [guard].into_iter().chain(others("ROCP_TOOL_LIBRARIES", b":")).chain([PathBuf::new()]);
+        variables.push(("ROCP_TOOL_LIBRARIES", join(tools)));
+    }
+    // The shim finds the SDK in each process, where it can see which ROCm the program has loaded.
+    if let Some(rocm) = rocm.filter(|rocm| rocm.origin == Origin::Flag || !preload) {
+        variables.extend(choosing(rocm));
+    }
     Ok(variables.into_iter().map(|(name, value)| (name.to_owned(), value)).collect())
 }
 
-/// The search path outranks a program's RUNPATH, so it is changed only for a ROCm that the user named.
 fn choosing(rocm: &Rocm) -> Vec<(&'static str, OsString)> {
-    let search_path = env::var_os("LD_LIBRARY_PATH").filter(|it| !it.is_empty()).map(PathBuf::from);
-    let ours = Some(rocm.libraries.clone());
-    let mut variables = match rocm.origin {
-        Origin::Flag => vec![("LD_LIBRARY_PATH", join(ours.into_iter().chain(search_path)))],
-        Origin::Variable(_) => vec![("LD_LIBRARY_PATH", join(search_path.into_iter().chain(ours)))],
-        Origin::Target | Origin::OwnLocation | Origin::UsualPrefix | Origin::Wheel => Vec::new(),
-    };
-    // rocprofiler-register opens the SDK by its plain name, which wheels lack, and aborts if it is not there.
-    if !rocm.libraries.join(SDK).exists() && env::var_os("ROCPROFILER_REGISTER_LIBRARY").is_none() {
+    let is_named = rocm.origin == Origin::Flag;
+    let mut variables = Vec::new();
+    // The search path outranks a program's RUNPATH, so it is changed only for a ROCm that the user named.
+    if is_named {
+        let search_path = env::var_os("LD_LIBRARY_PATH").filter(|it| !it.is_empty()).map(PathBuf::from);
+        variables.push(("LD_LIBRARY_PATH", join([rocm.libraries.clone()].into_iter().chain(search_path))));
+    }
+    if is_named || env::var_os("ROCPROFILER_REGISTER_LIBRARY").is_none() {
         variables.extend(rocm.library(SDK).map(|sdk| ("ROCPROFILER_REGISTER_LIBRARY", sdk.into())));
     }
     variables
 }
 
-/// The entries of a list, less any copy of the guard: two in one process would write one report in turn.
+/// The entries of a list, less any copy of the guard or its shim, as an outer `run` leaves.
 fn others(variable: &str, separators: &[u8]) -> impl Iterator<Item = PathBuf> + use<> {
     let list = env::var_os(variable).unwrap_or_default();
     let entries = list.as_bytes().split(|byte| separators.contains(byte));
     let paths: Vec<PathBuf> = entries.map(|entry| OsStr::from_bytes(entry).into()).collect();
-    paths.into_iter().filter(|path| path.file_name().is_some_and(|name| name != library::FILE_NAME))
+    let is_other = |name: &OsStr| name != library::FILE_NAME && name != library::SHIM_NAME;
+    paths.into_iter().filter(move |path| path.file_name().is_some_and(is_other))
 }
 
 fn join(entries: impl IntoIterator<Item = PathBuf>) -> OsString {

@@ -47,7 +47,7 @@ pub struct Args {
     /// Let the command write core files
     #[arg(long)]
     core_files: bool,
-    /// Leave LD_PRELOAD alone, for a quicker start. The guard then misses `_exit` and the ranges of libroctx64
+    /// Leave LD_PRELOAD alone. The guard then misses the ranges of libroctx64, and can shut out the program's own profiler
     #[arg(long)]
     no_preload: bool,
     /// This is one of several runs that make up a job, for `merge` to judge [default: the launcher's rank]

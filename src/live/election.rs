@@ -1,6 +1,6 @@
 //! Keeps a process to one guard when it holds several copies of this code.
 //!
-//! A Rust program has a copy in its executable, and `rocprof-guard run` preloads another. A C program can link to
+//! A Rust program has a copy in its executable, and `rocprof-guard run` lists another. A C program can link to
 //! one file while `ROCP_TOOL_LIBRARIES` names a second. Every copy elects the same one by the same rule. The others
 //! decline the SDK, and pass each call of the C API on to it.
 

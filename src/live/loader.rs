@@ -8,6 +8,8 @@ use std::ptr::NonNull;
 
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY};
 
+use super::image;
+
 pub type Address = NonNull<c_void>;
 
 /// An executable or shared library in this process.
@@ -21,17 +23,15 @@ impl Object {
 
     /// Those that were opened with `RTLD_LOCAL` too.
     pub fn all_libraries() -> Vec<Self> {
-        unsafe extern "C" fn note(info: *mut libc::dl_phdr_info, _: usize, paths: *mut c_void) -> c_int {
-            // SAFETY: the loader describes one object, and `paths` is the vector below.
-            unsafe { (*paths.cast::<Vec<PathBuf>>()).push(to_path((*info).dlpi_name)) };
-            0
-        }
         let mut paths = Vec::<PathBuf>::new();
-        // SAFETY: `note` takes `paths` for what it is.
-        unsafe { libc::dl_iterate_phdr(Some(note), (&raw mut paths).cast()) };
+        image::for_each(|image| paths.push(OsStr::from_bytes(image.path).into()));
         // The executable, which has no name, may export stubs of ROCm's functions.
         paths.retain(|path| !path.as_os_str().is_empty());
-        paths.iter().filter_map(|path| Self::with_flags(path, libc::RTLD_NOLOAD)).collect()
+        paths.iter().filter_map(|path| Self::loaded(path)).collect()
+    }
+
+    pub fn loaded(path: &Path) -> Option<Self> {
+        Self::with_flags(path, libc::RTLD_NOLOAD)
     }
 
     /// Only for copies of this library.

@@ -1,11 +1,9 @@
-//! Builds what cargo cannot: the bindings, the simulator, and the copy of the library that the command carries.
+//! Builds what cargo cannot: the bindings, the shim, the simulator, and the copy of the library that the command carries.
 
 #[cfg(feature = "regenerate-bindings")]
-#[path = "build/bindings.rs"]
 mod bindings;
-#[path = "build/carried.rs"]
 mod carried;
-#[path = "build/simulator.rs"]
+mod shim;
 mod simulator;
 
 use std::{env, error::Error, fs, path::PathBuf, process::Command};
@@ -13,7 +11,7 @@ use std::{env, error::Error, fs, path::PathBuf, process::Command};
 type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
 fn main() -> Result {
-    println!("cargo::rerun-if-changed=build.rs");
+    println!("cargo::rerun-if-changed=packaging/build");
     // The SDK calls the library until the process ends, so `dlclose` must not unmap it.
     println!("cargo::rustc-link-arg-cdylib=-Wl,-z,nodelete");
     // Cargo also hands these arguments to the cdylibs of dependents, which must not take our name.
@@ -25,6 +23,7 @@ fn main() -> Result {
 
     let out = PathBuf::from(env::var("OUT_DIR")?);
     if cfg!(feature = "command") {
+        shim::build(&out)?;
         simulator::build(&out.join("simulator"))?;
     }
     let carries =
