@@ -42,7 +42,7 @@ pub struct Settings {
     /// Write `baseline` instead of checking against it.
     pub record_baseline: bool,
     /// Set by `run` and `attach`: the command judges the job, so the process keeps its exit status, prints no
-    /// summary, and keeps its report in `output` up to date.
+    /// summary, and keeps its report up to date. `run` sets it to a [`crate::report::channel::Ticket`].
     pub supervised: bool,
 }
 

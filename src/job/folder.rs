@@ -1,5 +1,6 @@
 //! Reads the reports that a job left in a folder.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::{fs, io, panic, thread};
 
@@ -22,10 +23,16 @@ pub struct Folder {
 
 /// The reports in a folder and in its `task-<N>` folders. Earlier runs and attempts are left out.
 pub fn read_folder(dir: &Path) -> io::Result<Folder> {
+    read_folder_without(dir, &[])
+}
+
+pub fn read_folder_without(dir: &Path, known: &[&Path]) -> io::Result<Folder> {
+    let known: HashSet<_> = known.iter().collect();
     let mut paths = Vec::new();
     for folder in job_folders(dir)? {
         paths.extend(report_paths(&folder)?);
     }
+    paths.retain(|path| !known.contains(&path.as_path()));
     let mut folder = Folder::default();
     for result in read_all(&paths) {
         match result {

@@ -1,10 +1,16 @@
 //! A summary as JUnit XML, for CI systems: one test case for the job and one for each rule.
+//!
+//! The quick-junit crate does not serve: it always puts `skipped` on `<testsuites>`, which the schema of Jenkins'
+//! xUnit plugin refuses, and it lets through characters that XML 1.0 cannot hold.
 
 use std::collections::BTreeSet;
 
 use super::Summary;
 use crate::report::text::{self, Style};
 use crate::report::{Finding, RuleId, Severity, Verdict};
+
+/// Tells the guard's file from another program's.
+pub const JUNIT_SIGNATURE: &str = "<testsuites name=\"rocprof-guard\"";
 
 struct Case {
     name: &'static str,
@@ -25,17 +31,17 @@ pub fn junit(summary: &Summary, suite: &str) -> String {
 
     let with = |verdict| cases.iter().filter(|case| case.verdict == verdict).count();
     let counts = format!(
-        r#"tests="{}" failures="{}" errors="{}" skipped="{}" time="{:.3}""#,
+        r#"tests="{}" failures="{}" errors="{}" time="{:.3}""#,
         cases.len(),
         with(Verdict::Fail),
         with(Verdict::Inconclusive),
-        cases.iter().filter(|case| case.is_skipped).count(),
         cases[0].seconds,
     );
+    let skipped = cases.iter().filter(|case| case.is_skipped).count();
     let suite = attribute(&if summary.simulated { format!("{suite} (simulated)") } else { suite.to_owned() });
     let mut xml = String::from("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n");
-    xml +=
-        &format!("<testsuites name=\"rocprof-guard\" {counts}>\n  <testsuite name=\"{suite}\" {counts}>\n");
+    xml += &format!("{JUNIT_SIGNATURE} {counts}>\n");
+    xml += &format!("  <testsuite name=\"{suite}\" {counts} skipped=\"{skipped}\">\n");
     for Case { name, seconds, body, .. } in &cases {
         xml += &format!("    <testcase classname=\"{suite}\" name=\"{name}\" time=\"{seconds:.3}\">\n");
         xml += body;

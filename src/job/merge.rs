@@ -15,10 +15,8 @@ use crate::rules;
 const SOURCES_NAMED: usize = 3;
 
 /// The verdict on a job. `extra` holds findings made outside its processes.
-pub fn merge(mut reports: Vec<Report>, extra: Vec<Finding>) -> Summary {
-    reports.sort_by_cached_key(|it| (it.process.rank, it.process.host.clone(), it.process.pid));
-    // The same folder given twice, or a report copied into two, is still one process.
-    reports.dedup_by(|a, b| a.process.files.is_empty() && a.process == b.process && a == b);
+pub fn merge(reports: Vec<Report>, extra: Vec<Finding>) -> Summary {
+    let reports = latest_of_each_process(reports);
     let mut summary = Summary { format: FORMAT, ..Summary::default() };
     summary.simulated = reports.iter().any(|report| report.simulated);
     let of_ranks = ranks::check(&reports, &mut summary.examined);
@@ -48,6 +46,23 @@ pub fn merge(mut reports: Vec<Report>, extra: Vec<Finding>) -> Summary {
     summary.findings.extend(of_ranks.into_iter().chain(no_work).chain(extra));
     summary.judge();
     summary
+}
+
+/// In order of rank, host and pid. A process can have two reports: the same folder was given twice, or it sent one
+/// and wrote a later one.
+pub fn latest_of_each_process(mut reports: Vec<Report>) -> Vec<Report> {
+    reports.sort_by_cached_key(|it| {
+        let has_ended = [it.ending != Ending::Running, it.ending != Ending::Exited];
+        let progress = (it.verdict == Verdict::Fail, has_ended, it.totals.enqueued);
+        (it.process.rank, it.process.host.clone(), it.process.pid, it.process.started_ns, Reverse(progress))
+    });
+    reports.dedup_by(|a, b| {
+        let (one, other) = (&a.process, &b.process);
+        one.files.is_empty()
+            && (&one.host, one.pid, one.started_ns) == (&other.host, other.pid, other.started_ns)
+            && (one.started_ns.is_some() || a == b)
+    });
+    reports
 }
 
 /// What any process of the job ran. Processes share one rules file, but not their work.
@@ -135,7 +150,13 @@ pub fn fold_findings(findings: Vec<Finding>) -> Vec<Finding> {
         rows,
         |(it, _): &(Finding, Vec<String>)| {
             let place = [&it.place.kernel, &it.place.region, &it.place.contract].map(Clone::clone);
-            (it.rule, it.severity, it.message.clone(), it.details.clone(), it.place.dispatch_id, place)
+            (
+                it.rule,
+                it.severity,
+                (it.message.clone(), telling_details(it).to_vec(), it.backtrace.clone()),
+                it.place.dispatch_id,
+                place,
+            )
         },
         |(first, others), (next, _)| {
             first.count = first.count.saturating_add(next.count);
@@ -143,6 +164,11 @@ pub fn fold_findings(findings: Vec<Finding>) -> Vec<Finding> {
         },
     );
     folded.into_iter().map(|(finding, others)| name_other_sources(finding, others)).collect()
+}
+
+/// The details that tell a finding from a like one. With a call site, they only add its process's threads and addresses.
+pub(super) fn telling_details(finding: &Finding) -> &[String] {
+    if finding.backtrace.is_empty() { &finding.details } else { &[] }
 }
 
 fn name_other_sources(finding: Finding, mut others: Vec<String>) -> Finding {

@@ -3,17 +3,19 @@
 mod folder;
 pub mod html;
 mod junit;
-mod launcher;
 mod merge;
+mod printed;
 mod ranks;
 mod summary;
 mod text;
 
-pub use folder::{Folder, TASK_PREFIX, entries, job_folders, read_folder, report_paths};
-pub use junit::junit;
-pub use launcher::rank_and_world_size;
-pub use merge::{fold_findings, merge, merge_baselines, take_baselines};
-pub use summary::{Attempt, FailureRate, ProcessRow, SUMMARY_FILE, Summary, label};
+pub use folder::{Folder, TASK_PREFIX, entries, job_folders, read_folder, read_folder_without, report_paths};
+pub use junit::{JUNIT_SIGNATURE, junit};
+pub use merge::{fold_findings, latest_of_each_process, merge, merge_baselines, take_baselines};
+pub use printed::Printed;
+pub use summary::{Attempt, FailureRate, ProcessRow, Summary, label};
+
+pub use crate::report::store::SUMMARY_FILE;
 
 #[cfg(test)]
 mod tests;

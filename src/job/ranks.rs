@@ -15,18 +15,40 @@ const NAMED: usize = 8;
 /// Launches by kernel name.
 type Launches<'a> = BTreeMap<&'a str, u64>;
 
+/// Each launch is judged apart, so that a rank of one never stands in for that of another.
 pub(super) fn check(reports: &[Report], examined: &mut BTreeMap<RuleId, Option<u64>>) -> Vec<Finding> {
-    let Some(world_size) = reports.iter().filter_map(|it| it.process.rank.and(it.process.world_size)).max()
-    else {
-        return Vec::new();
-    };
-    let launches = launches_by_rank(reports);
-    examined.insert(rules::RANK_MISSING.id, Some(world_size.into()));
-    examined.insert(rules::RANK_DIFFERS.id, Some(launches.len() as u64));
-    missing(reports, world_size).into_iter().chain(differing(&launches)).collect()
+    let mut launches: BTreeMap<_, Vec<&Report>> = BTreeMap::new();
+    for report in reports.iter().filter(|report| report.process.rank.is_some()) {
+        launches
+            .entry((report.process.launch.as_deref(), report.process.world_size))
+            .or_default()
+            .push(report);
+    }
+    let mut findings = Vec::new();
+    for (&(launch, world_size), reports) in &launches {
+        let highest = reports.iter().filter_map(|report| report.process.rank).max().unwrap_or(0);
+        let world_size = world_size.unwrap_or(highest.saturating_add(1));
+        let by_rank = launches_by_rank(reports);
+        for (rule, count) in
+            [(rules::RANK_MISSING, world_size.into()), (rules::RANK_DIFFERS, by_rank.len() as u64)]
+        {
+            *examined.entry(rule.id).or_default().get_or_insert(0) += count;
+        }
+        let of_launch = missing(reports, world_size)
+            .into_iter()
+            .chain(idle(reports, world_size))
+            .chain(differing(&by_rank));
+        findings.extend(of_launch.map(|finding| match launch.filter(|_| launches.len() > 1) {
+            Some(launch) => {
+                finding.detail(format!("in launch {launch}, one of {} that left reports", launches.len()))
+            }
+            None => finding,
+        }));
+    }
+    findings
 }
 
-fn missing(reports: &[Report], world_size: u32) -> Option<Finding> {
+fn missing(reports: &[&Report], world_size: u32) -> Option<Finding> {
     let ranks = reports.iter().filter_map(|report| report.process.rank);
     let present: BTreeSet<u32> = ranks.filter(|&rank| rank < world_size).collect();
     let mut gaps = Vec::new();
@@ -48,9 +70,26 @@ fn missing(reports: &[Report], world_size: u32) -> Option<Finding> {
     })
 }
 
+/// Ranks that ended with no GPU work, while others did some. One that was killed is `incomplete` already.
+fn idle(reports: &[&Report], world_size: u32) -> Option<Finding> {
+    let ranks = |wanted: fn(&Report) -> bool| -> BTreeSet<u32> {
+        reports.iter().filter(|report| wanted(report)).filter_map(|report| report.process.rank).collect()
+    };
+    let busy = ranks(|report| report.did_work || report.ending == Ending::Running);
+    let idle: Vec<u32> = ranks(|_| true).difference(&busy).copied().collect();
+    (!idle.is_empty() && reports.iter().any(|report| report.did_work)).then(|| {
+        Finding::new(
+            rules::RANK_MISSING,
+            format!("no GPU work from {} of {world_size}", name_ranks(&stretches(&idle))),
+        )
+        .times(idle.len() as u64)
+        .help("check that it found its GPU; if it is meant to have none, lower the severity of rank-missing")
+    })
+}
+
 /// Leaves out ranks that did no work, and those whose counts stop short because they were killed.
 /// HIP runs small copies as kernels or on the CPU as it sees fit, so its helper kernels are left out too.
-fn launches_by_rank(reports: &[Report]) -> BTreeMap<u32, Launches<'_>> {
+fn launches_by_rank<'a>(reports: &[&'a Report]) -> BTreeMap<u32, Launches<'a>> {
     let mut ranks: BTreeMap<u32, Launches> = BTreeMap::new();
     for report in reports.iter().filter(|report| report.did_work && report.ending != Ending::Running) {
         let Some(rank) = report.process.rank else { continue };

@@ -9,14 +9,12 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::config::Rules;
-use crate::report::store::{read_versioned, write_atomically};
+use crate::report::store::{SUMMARY_FILE, read_versioned, write_atomically};
 use crate::report::{
     ContractUse, CounterTotals, Ending, FORMAT, Finding, InFlight, KernelTotals, Process, RegionTotals,
-    RuleId, Severity, SuppressionUse, Totals, Verdict,
+    Report, RuleId, Severity, SuppressionUse, Totals, Verdict,
 };
 use crate::rules;
-
-pub const SUMMARY_FILE: &str = "summary.json";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -108,7 +106,9 @@ impl Summary {
         let have_all_ended = self.processes.iter().all(|row| row.ending != Ending::Running);
         self.findings.iter().filter(move |finding| {
             self.command.is_some()
-                && ([rules::TIMEOUT.id, rules::COMMAND_FAILED.id, rules::FLAKY.id].contains(&finding.rule)
+                && ([rules::TIMEOUT, rules::COMMAND_FAILED, rules::FLAKY, rules::LEFT_RUNNING]
+                    .iter()
+                    .any(|rule| finding.rule == *rule)
                     || finding.rule == rules::INCOMPLETE && have_all_ended
                     || self.failure_rates.iter().any(|row| row.rule == finding.rule))
         })
@@ -130,7 +130,7 @@ impl Summary {
     /// Applies the user's severities and suppressions to the findings that only a job can have. Each process
     /// has already applied them to its own.
     pub fn adjust(&mut self, rules: &Rules) {
-        for rule in [rules::RANK_MISSING, rules::RANK_DIFFERS, rules::FLAKY] {
+        for rule in [rules::RANK_MISSING, rules::RANK_DIFFERS, rules::LEFT_RUNNING, rules::FLAKY] {
             let (mut own, others): (Vec<_>, _) =
                 self.findings.drain(..).partition(|found| found.rule == rule);
             self.findings = others;
@@ -180,6 +180,38 @@ impl Summary {
         rules
     }
 
+    /// The job as if it were one process.
+    pub fn into_report(self) -> Report {
+        let Self {
+            format,
+            verdict,
+            totals,
+            findings,
+            simulated,
+            examined,
+            contracts,
+            suppressions,
+            kernels,
+            regions,
+            counters,
+            ..
+        } = self;
+        Report {
+            format,
+            verdict,
+            totals,
+            findings,
+            simulated,
+            examined,
+            contracts,
+            suppressions,
+            kernels,
+            regions,
+            counters,
+            ..Report::default()
+        }
+    }
+
     /// Writes `summary.json` atomically, making the folder if need be.
     pub fn write(&self, dir: &Path) -> io::Result<PathBuf> {
         let mut json = serde_json::to_vec_pretty(self)?;
@@ -191,7 +223,14 @@ impl Summary {
 
     /// Reads `summary.json` from a folder.
     pub fn read(dir: &Path) -> io::Result<Self> {
-        read_versioned(&dir.join(SUMMARY_FILE))
+        /// Another program's file of that name can have a `format` too.
+        #[derive(Deserialize)]
+        struct Required {
+            #[serde(rename = "verdict")]
+            _verdict: Verdict,
+        }
+        let path = dir.join(SUMMARY_FILE);
+        read_versioned::<Required>(&path).and_then(|_| read_versioned(&path))
     }
 }
 

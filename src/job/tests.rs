@@ -119,12 +119,13 @@ fn the_same_finding_in_many_processes_is_folded_and_names_them() {
 }
 
 #[test]
-fn missing_ranks_are_named_and_an_idle_rank_is_not_missing() {
+fn missing_ranks_and_idle_ranks_are_named() {
     let helper = Report { did_work: false, ..rank(1, 8, 0) };
     let summary = merge(vec![rank(0, 8, 1), helper, rank(5, 8, 1), rank(6, 8, 1)], Vec::new());
     assert_eq!(summary.verdict, Verdict::Inconclusive);
     assert_eq!(summary.findings[0].message, "no report from ranks 2-4, 7 of 8");
     assert_eq!(summary.findings[0].count, 4);
+    assert_eq!(summary.findings[1].message, "no GPU work from rank 1 of 8");
     assert_eq!(merge(vec![rank(0, u32::MAX, 1)], Vec::new()).findings[0].count, u64::from(u32::MAX) - 1);
 }
 
@@ -203,9 +204,11 @@ fn junit_has_a_case_for_each_rule_and_keeps_names_as_text() {
         ("bad-input", "error"),
     ];
     assert_eq!(outcomes, expected);
-    let counts =
-        ["tests", "failures", "errors", "skipped"].map(|it| document.root_element().attribute(it).unwrap());
-    assert_eq!(counts, ["5", "2", "1", "1"]);
+    let counts = |node: roxmltree::Node| {
+        ["tests", "failures", "errors", "skipped"].map(|it| node.attribute(it).unwrap_or("none").to_owned())
+    };
+    assert_eq!(counts(document.root_element()), ["5", "2", "1", "none"]);
+    assert_eq!(counts(document.root_element().first_element_child().unwrap()), ["5", "2", "1", "1"]);
     assert!(
         document
             .descendants()

@@ -1,8 +1,10 @@
 //! A summary as text, for stderr.
 
-use super::{Attempt, Summary};
+use std::collections::BTreeMap;
+
+use super::{Attempt, Printed, Summary};
 use crate::report::text::{self, PREFIX, Style, quantity};
-use crate::report::{Report, RuleId, Verdict};
+use crate::report::{Finding, RuleId, Verdict};
 
 /// More than this would bury the verdict; `summary.json` has them all.
 const FINDINGS_SHOWN: usize = 20;
@@ -11,29 +13,26 @@ impl Summary {
     /// The findings, any table of failure rates, and the verdict, without a final newline. A clean job gives
     /// one line.
     pub fn text(&self, style: Style) -> String {
-        let shown = self.findings.iter().take(FINDINGS_SHOWN);
-        let mut lines: Vec<String> = shown.map(|it| text::finding(it, style)).collect();
-        if self.findings.len() > FINDINGS_SHOWN {
-            let more = quantity((self.findings.len() - FINDINGS_SHOWN) as u64, "more finding");
+        self.text_after(&Printed::default(), style)
+    }
+
+    /// The same, with only a count of the findings that were printed as they came.
+    pub fn text_after(&self, printed: &Printed, style: Style) -> String {
+        let (old, new): (Vec<_>, Vec<_>) = self.findings.iter().partition(|finding| printed.has(finding));
+        let mut lines: Vec<String> =
+            new.iter().take(FINDINGS_SHOWN).map(|it| text::finding(it, style)).collect();
+        if new.len() > FINDINGS_SHOWN {
+            let more = quantity((new.len() - FINDINGS_SHOWN) as u64, "more finding");
             lines.push(format!("{PREFIX} {more} in summary.json, which --output writes"));
         }
+        lines.extend(recap(&old));
         lines.extend(self.failure_table());
         lines.push(self.verdict_line(style));
         lines.join("\n")
     }
 
     pub fn verdict_line(&self, style: Style) -> String {
-        let as_one_process = Report {
-            verdict: self.verdict,
-            totals: self.totals,
-            findings: self.findings.clone(),
-            simulated: self.simulated,
-            examined: self.examined.clone(),
-            contracts: self.contracts.clone(),
-            suppressions: self.suppressions.clone(),
-            ..Report::default()
-        };
-        let mut line = text::verdict_line(&as_one_process, style);
+        let mut line = text::verdict_line(&self.clone().into_report(), style);
         let attempts = self.attempts.len();
         let passed = self.attempts.iter().filter(|attempt| attempt.verdict == Verdict::Pass).count();
         if self.processes.len() > 1 {
@@ -62,6 +61,20 @@ impl Summary {
         }));
         lines
     }
+}
+
+/// Such as "printed above: contract-forbidden (12 times), hang".
+fn recap(findings: &[&Finding]) -> Option<String> {
+    let mut counts: BTreeMap<&str, u64> = BTreeMap::new();
+    for finding in findings {
+        let count = counts.entry(finding.rule.as_str()).or_default();
+        *count = count.saturating_add(finding.count);
+    }
+    let name = |(rule, count): (&str, u64)| {
+        if count > 1 { format!("{rule} ({count} times)") } else { rule.to_owned() }
+    };
+    let names: Vec<String> = counts.into_iter().map(name).collect();
+    (!names.is_empty()).then(|| format!("{PREFIX} printed above: {}", names.join(", ")))
 }
 
 impl Attempt {

@@ -69,11 +69,15 @@ fn own_guard() -> Option<&'static Guard> {
 }
 
 fn exit_status(guard: &Guard, own: c_int) -> c_int {
-    if own & 0xff != 0 || guard.source() == Source::Attached || guard.settings().supervised {
+    if own & 0xff != 0 || guard.source() == Source::Attached {
         return own;
     }
     let status = guard.fate.status.load(SeqCst);
-    if status == UNDECIDED { Verdict::Inconclusive.exit_status() } else { status }
+    match status {
+        UNDECIDED if guard.settings().supervised => own,
+        UNDECIDED => Verdict::Inconclusive.exit_status(),
+        _ => status,
+    }
 }
 
 pub fn run_at_exit(handler: extern "C" fn(c_int, *mut c_void)) {
@@ -220,6 +224,7 @@ pub fn refuse(reason: impl Display) -> ! {
             end(BAD_USAGE)
         });
     }
+    super::output::report_refusal(&reason.to_string());
     flush_stdout();
     end(BAD_USAGE)
 }

@@ -312,7 +312,7 @@ impl Guard {
         if session.is_over() {
             return;
         }
-        session.tell_news().into_iter().for_each(|finding| self.unheard.push(finding));
+        session.tell_news(self.plan()).into_iter().for_each(|finding| self.unheard.push(finding));
         let state = session.with_checker(|checker| (checker.wants_call_sites(), checker.has_error()));
         let (wants_call_sites, has_error) = state.unwrap_or_default();
         // Written only on a change, since callbacks read its cache line.

@@ -1,55 +1,68 @@
 //! All that the guard writes: stderr, the report, the baseline and exports. A failure costs one line on stderr.
 
-use std::fmt::Display;
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::mem::ManuallyDrop;
-use std::os::fd::FromRawFd;
-use std::path::{Path, PathBuf};
+use std::io;
+use std::sync::OnceLock;
+use std::time::Duration;
 
-use super::{ffi, process};
+use super::process;
+use super::stderr::{Stderr, say};
 use crate::config::{Settings, save_baseline};
 use crate::event::{Event, Source};
 use crate::formats::export::Exporter;
-use crate::report::text::{self, PREFIX, Style, printable};
-use crate::report::{Finding, Process, Report, store};
+use crate::report::channel::{Message, Ticket};
+use crate::report::store::{self, ReportFile, SUMMARY_FILE};
+use crate::report::text::{self, Style};
+use crate::report::{Ending, FORMAT, Finding, Process, Report, Verdict};
 use crate::rules;
 
-/// Writes a message of the guard's own on stderr.
-pub fn say(message: impl Display) {
-    let message = message.to_string();
-    let lines: Vec<_> = message.lines().map(printable).collect();
-    write_line(format!("{PREFIX} {}", lines.join("\n")));
+/// Read once, so that a forked child stays in the job whatever became of the environment.
+fn ticket() -> Option<&'static Ticket> {
+    static TICKET: OnceLock<Option<Ticket>> = OnceLock::new();
+    TICKET.get_or_init(Ticket::from_environment).as_ref()
 }
 
-/// One write, so that the lines of several processes do not mix. It avoids the standard library's lock, which a
-/// forked child can inherit locked.
-fn write_line(mut text: String) {
-    text.push('\n');
-    // SAFETY: the descriptor is only written to, and never closed.
-    let mut stderr = ManuallyDrop::new(unsafe { File::from_raw_fd(libc::STDERR_FILENO) });
-    // With stderr gone there is nowhere to complain.
-    let _ = ffi::without_signals(|| stderr.write_all(text.as_bytes()));
+/// Tells `run` of a process that ends before its guard has started, as for a rules file that it cannot read.
+pub fn report_refusal(reason: &str) {
+    let Some(ticket) = ticket() else { return };
+    let findings = vec![Finding::new(rules::BAD_INPUT, reason)];
+    let (verdict, process) = (Verdict::of(&findings), Process::current());
+    let report =
+        Report { format: FORMAT, verdict, findings, ending: Ending::Exited, process, ..Report::default() };
+    ticket.send(&Message::new(&report, &[]));
 }
 
 pub struct Output {
     process: Process,
     style: Style,
+    stderr: Stderr,
     exporter: Option<Exporter>,
+    ticket: Option<&'static Ticket>,
     /// Where a supervised process keeps its report.
-    own_path: Option<PathBuf>,
+    file: ReportFile,
+    /// Whether `run` has the last report, or will find it.
+    has_reached_run: bool,
     has_complained: bool,
 }
 
 impl Output {
     pub fn new(settings: &Settings, source: Source) -> Self {
-        let process = process::describe();
+        let ticket = ticket().filter(|_| settings.supervised && source != Source::Attached);
+        let process = Process { job: ticket.map(|ticket| ticket.address.job.clone()), ..Process::current() };
         let exporter = Exporter::is_wanted(settings).then(|| Exporter::new(settings, &process));
         let mut exporter = exporter.and_then(|made| made.map_err(complain_of_export).ok());
         if let Some(exporter) = &mut exporter {
             exporter.set_source(source);
         }
-        Self { process, style: Style::for_stderr(), exporter, own_path: None, has_complained: false }
+        Self {
+            process,
+            style: Style::for_stderr(),
+            stderr: Stderr::default(),
+            exporter,
+            ticket,
+            file: ReportFile::default(),
+            has_reached_run: false,
+            has_complained: false,
+        }
     }
 
     #[inline]
@@ -69,24 +82,37 @@ impl Output {
         }
     }
 
-    pub fn print_finding(&self, finding: &Finding) {
-        let mut text = text::finding(finding, self.style);
-        // The job's summary has it in full. After a hang, that may never come.
-        if self.own_path.is_some() && !self.has_complained && finding.rule != rules::HANG {
-            text.truncate(text.find('\n').unwrap_or(text.len()));
-        }
-        write_line(text);
+    pub fn print_finding(&mut self, finding: &Finding) {
+        self.stderr.print(&text::finding(finding, self.style));
     }
 
-    pub fn print_verdict(&self, report: &Report) {
-        write_line(text::verdict_line(report, self.style));
+    pub fn print_verdict(&mut self, report: &Report) {
+        self.stderr.print(&text::verdict_line(report, self.style));
+    }
+
+    pub fn flush_stderr(&mut self, patience: Duration) {
+        self.stderr.flush(patience);
+    }
+
+    pub fn is_under_run(&self) -> bool {
+        self.ticket.is_some()
+    }
+
+    /// Whether the process is under a `run` that may never see its last report.
+    pub fn is_cut_off(&self) -> bool {
+        self.is_under_run() && !self.has_reached_run
+    }
+
+    /// Whether reports go anywhere.
+    pub fn is_kept(&self, settings: &Settings) -> bool {
+        self.is_under_run() || settings.output.is_some()
     }
 
     /// Fills in what the checker cannot know.
     pub fn sign(&mut self, report: &mut Report, settings: &Settings) {
         let sdk = super::tracer().map(|tracer| tracer.identity());
         self.process.sdk_version = sdk.map(|sdk| sdk.version.clone());
-        if settings.output.is_some() {
+        if self.is_kept(settings) {
             // Some may have been unloaded since the last report.
             let mut libraries = process::rocm_libraries();
             libraries.extend(self.process.libraries.drain(..).chain(sdk.map(|sdk| sdk.path.clone())));
@@ -96,41 +122,34 @@ impl Output {
         report.simulated = sdk.is_some_and(|sdk| sdk.is_simulated);
     }
 
-    pub fn store(&mut self, report: &Report, settings: &Settings) {
-        let Some(folder) = &settings.output else { return };
-        let stored = match settings.supervised {
-            true => self.store_under_own_name(folder, report),
-            false => store::write_report(folder, report).map(drop),
-        };
+    /// Sends or writes the report, and then has `to_print` printed, by `run` if it can be reached.
+    pub fn store(&mut self, report: &Report, to_print: &[Finding], settings: &Settings) {
+        let mut stored = Ok(());
+        let mut is_sent = false;
+        if let Some(ticket) = self.ticket {
+            is_sent = ticket.send(&Message::new(report, to_print));
+            if !is_sent {
+                stored = self.file.write(&ticket.folder, report);
+            }
+            // A folder with no summary is not the one that `run` made: it is on another file system, or was cleaned.
+            self.has_reached_run = is_sent || stored.is_ok() && ticket.folder.join(SUMMARY_FILE).exists();
+        }
+        // A program can name a folder of its own.
+        let folder_of_run = self.ticket.map(|ticket| &ticket.folder);
+        if let Some(folder) = settings.output.as_ref().filter(|&folder| Some(folder) != folder_of_run) {
+            stored = stored.and(match settings.supervised && !self.is_under_run() {
+                true => self.file.write(folder, report),
+                false => store::write_report(folder, report).map(drop),
+            });
+        }
+        if !is_sent {
+            to_print.iter().for_each(|finding| self.print_finding(finding));
+        }
         if let Err(error) = stored
             && !std::mem::replace(&mut self.has_complained, true)
         {
             say(format_args!("warning: no report: {error}"));
         }
-    }
-
-    /// In one job, containers and `exec` can give two processes the same host and pid, and neither report may be lost.
-    fn store_under_own_name(&mut self, folder: &Path, report: &Report) -> io::Result<()> {
-        let json = [serde_json::to_vec_pretty(report)?, b"\n".into()].concat();
-        if let Some(path) = &self.own_path {
-            return store::write_atomically(path, &json);
-        }
-        fs::create_dir_all(folder)?;
-        let mut draft =
-            tempfile::Builder::new().prefix(".rocprof-guard-").tempfile_in(folder)?.into_temp_path();
-        // On a full disk the draft stays empty, and still shows the job that a report is missing.
-        let written = store::write_atomically(&draft, &json);
-        let name = store::file_name(&report.process);
-        let (mut path, mut number) = (folder.join(&name), 1);
-        while let Err(refusal) = draft.persist_noclobber(&path) {
-            if refusal.error.kind() != io::ErrorKind::AlreadyExists {
-                return Err(refusal.error);
-            }
-            (draft, number) = (refusal.path, number + 1);
-            path = folder.join(format!("{}.{number}{}", name.trim_end_matches(store::SUFFIX), store::SUFFIX));
-        }
-        self.own_path = Some(path);
-        written
     }
 
     pub fn record_baseline(&self, report: &Report, settings: &Settings) {

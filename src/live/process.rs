@@ -1,11 +1,10 @@
-//! What the system says of this process: its clock, its place in a job and its libraries.
+//! What the system says of this process: its clock and its libraries.
 
 use std::collections::BTreeSet;
+use std::fs;
 use std::ops::Range;
-use std::{env, fs};
 
 use crate::event::Nanos;
-use crate::report::Process;
 
 const RUNTIME_LIBRARIES: [&str; 4] = ["libamdhip64", "libhsa-runtime64", "librocprofiler-", "libroctx64"];
 
@@ -16,19 +15,6 @@ pub fn now() -> Nanos {
     // SAFETY: it writes one `timespec`.
     unsafe { libc::clock_gettime(libc::CLOCK_BOOTTIME, &mut time) };
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
-}
-
-pub fn describe() -> Process {
-    let mut host = [0_u8; 256];
-    // SAFETY: it writes within the buffer, whose last byte stays 0.
-    let host = unsafe {
-        libc::gethostname(host.as_mut_ptr().cast(), host.len() - 1);
-        super::ffi::string(host.as_ptr().cast())
-    };
-    let path = env::current_exe().unwrap_or_default();
-    let program = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let (rank, world_size) = crate::job::rank_and_world_size().unzip();
-    Process { host, pid: std::process::id(), program, rank, world_size, ..Process::default() }
 }
 
 /// A file's code in memory.

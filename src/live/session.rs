@@ -1,14 +1,15 @@
 //! The checker and its outputs, as one thing that survives a panic of either.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use super::output::Output;
 use super::plan::Plan;
 use super::queue::Queue;
-use super::{call_site, ffi};
+use super::{call_site, exit, ffi, sigterm, worker};
 use crate::check::Checker;
-use crate::event::{Coverage, Event, Source};
+use crate::event::{Coverage, Event, Nanos, Source};
 use crate::report::{Ending, FORMAT, Finding, Report, Severity, Verdict};
 use crate::rules;
 
@@ -17,6 +18,11 @@ const REFRESH_INTERVAL: Duration = Duration::from_millis(400);
 /// An exiting process may crash at any moment.
 const REFRESH_INTERVAL_AT_EXIT: Duration = Duration::from_millis(50);
 const SHORTEST_REFRESH_INTERVAL: Duration = Duration::from_millis(2);
+/// How long the last lines wait for a reader of stderr, at an orderly end and at any other.
+const STDERR_PATIENCE: Duration = Duration::from_secs(30);
+const STDERR_PATIENCE_IN_HASTE: Duration = Duration::from_millis(500);
+/// How long a process that the guard ends may take after its last report. It covers the wait after `hang_signal`.
+const STOP_LIMIT: Duration = Duration::from_secs(3);
 const MAX_REMEMBERED: usize = 1024;
 
 pub struct Session {
@@ -25,6 +31,7 @@ pub struct Session {
     output: Output,
     /// The findings that were printed. They are all that is known after a panic.
     told: Vec<Finding>,
+    /// Found, and not yet printed.
     news: Vec<Finding>,
     /// What a report made now would say of how far the process has got.
     ending: Ending,
@@ -33,6 +40,9 @@ pub struct Session {
     has_new_findings: bool,
     stored_at: Instant,
     first_dispatch_at: Option<Instant>,
+    last_kernel_end: Nanos,
+    /// What shows that SIGTERM came before the work was done.
+    cut_short: Option<String>,
 }
 
 impl Session {
@@ -40,9 +50,13 @@ impl Session {
         let mut checker = Checker::new(plan.layers[0], source, coverage);
         plan.layers[1..].iter().for_each(|rules| checker.add_rules(rules));
         checker.set_symbolizer(Box::new(|site| queue.while_busy(|| call_site::symbolize(site))));
+        let output = Output::new(&plan.settings, source);
+        if output.is_under_run() {
+            sigterm::install();
+        }
         Self {
             checker: Some(checker),
-            output: Output::new(&plan.settings, source),
+            output,
             told: Vec::new(),
             news: Vec::new(),
             ending: Ending::Running,
@@ -51,6 +65,8 @@ impl Session {
             has_new_findings: false,
             stored_at: Instant::now(),
             first_dispatch_at: None,
+            last_kernel_end: 0,
+            cut_short: None,
         }
     }
 
@@ -67,14 +83,16 @@ impl Session {
         };
         self.checker = None;
         self.output.abandon_exports();
-        self.tell(failure(ffi::panic_text(&*panic)).detail("nothing was checked from then on"));
+        self.news.push(failure(ffi::panic_text(&*panic)).detail("nothing was checked from then on"));
         None
     }
 
     pub fn feed(&mut self, event: &Event) {
         if !self.is_over {
             self.has_new_events = true;
-            self.attempt(|checker, output| feed(checker, output, event));
+            let mut last_end = self.last_kernel_end;
+            self.attempt(|checker, output| feed(checker, output, &mut last_end, event));
+            self.last_kernel_end = last_end;
         }
     }
 
@@ -83,28 +101,47 @@ impl Session {
         if self.is_over {
             return 0;
         }
-        let fed = self.attempt(|checker, output| queue.drain(|event| feed(checker, output, event)));
+        let mut last_end = self.last_kernel_end;
+        let fed =
+            self.attempt(|checker, output| queue.drain(|event| feed(checker, output, &mut last_end, event)));
+        self.last_kernel_end = last_end;
         let count = fed.unwrap_or_else(|| queue.drain(|_| {}));
         self.has_new_events |= count > 0;
         count
     }
 
     /// Prints what was found since the last call, and returns it.
-    pub fn tell_news(&mut self) -> Vec<Finding> {
-        for finding in self.with_checker(Checker::take_news).unwrap_or_default() {
-            self.tell(finding);
-        }
+    pub fn tell_news(&mut self, plan: &Plan) -> Vec<Finding> {
+        let found = self.with_checker(Checker::take_news).unwrap_or_default();
         call_site::forget_symbols();
-        std::mem::take(&mut self.news)
+        self.news.extend(found);
+        let news = std::mem::take(&mut self.news);
+        if news.is_empty() {
+            return news;
+        }
+        for finding in &news {
+            if self.told.len() < MAX_REMEMBERED || finding.rule == rules::GUARD_FAILED {
+                self.told.push(finding.clone());
+            }
+        }
+        if self.output.is_under_run() {
+            // They go with a report, so that a finding that was printed counts even if the process is killed next.
+            self.store_with(&news, plan);
+        } else {
+            news.iter().for_each(|finding| self.output.print_finding(finding));
+            self.has_new_findings = true;
+        }
+        news
     }
 
-    fn tell(&mut self, finding: Finding) {
-        self.output.print_finding(&finding);
-        if self.told.len() < MAX_REMEMBERED || finding.rule == rules::GUARD_FAILED {
-            self.told.push(finding.clone());
-        }
-        self.news.push(finding);
-        self.has_new_findings = true;
+    /// Whether a kernel ended after that time, or has yet to.
+    pub fn had_kernels_after(&mut self, time: Nanos) -> bool {
+        let totals = self.with_checker(|checker| checker.totals()).unwrap_or_default();
+        self.last_kernel_end > time || totals.enqueued > totals.completed
+    }
+
+    pub fn note_cut_short(&mut self, evidence: String) {
+        self.cut_short = Some(evidence);
     }
 
     pub fn is_over(&self) -> bool {
@@ -118,6 +155,7 @@ impl Session {
 
     /// Stores the report if it is out of date, and was not stored a moment ago. Returns how soon to ask again.
     pub fn refresh(&mut self, plan: &Plan) -> Duration {
+        self.output.flush_stderr(Duration::ZERO);
         let (is_exiting, is_supervised) = (self.ending == Ending::Exited, plan.settings.supervised);
         if self.first_dispatch_at.is_none()
             && self.with_checker(|checker| checker.totals().enqueued) > Some(0)
@@ -137,18 +175,29 @@ impl Session {
 
     /// Stores the report as it stands.
     pub fn store(&mut self, plan: &Plan) {
-        if plan.settings.output.is_some() && !self.is_over {
+        self.store_with(&[], plan);
+    }
+
+    fn store_with(&mut self, to_print: &[Finding], plan: &Plan) {
+        if self.output.is_kept(&plan.settings) && !self.is_over {
             let report = self.report(self.ending, plan);
-            self.output.store(&report, &plan.settings);
+            self.output.store(&report, to_print, &plan.settings);
         }
         (self.has_new_events, self.has_new_findings, self.stored_at) = (false, false, Instant::now());
     }
 
     fn report(&mut self, ending: Ending, plan: &Plan) -> Report {
         let mut report = self.with_checker(|checker| checker.report(ending)).unwrap_or_else(|| {
-            let (findings, verdict) = (self.told.clone(), Verdict::of(&self.told));
+            let findings = [&self.told[..], &self.news].concat();
+            let verdict = Verdict::of(&findings);
             Report { format: FORMAT, verdict, findings, ending, did_work: true, ..Report::default() }
         });
+        if let Some(evidence) = &self.cut_short
+            && let Some(finding) = report.findings.iter_mut().find(|it| it.rule == rules::INCOMPLETE)
+        {
+            finding.message = "the process was ended by SIGTERM with work in flight".to_owned();
+            finding.details.push(evidence.clone());
+        }
         self.output.sign(&mut report, &plan.settings);
         report
     }
@@ -156,16 +205,21 @@ impl Session {
     /// Has the last word, and returns the report with the status that should replace an exit status of 0.
     pub fn finish(&mut self, ending: Ending, plan: &Plan) -> (Report, i32) {
         let settings = &plan.settings;
-        self.tell_news();
+        self.tell_news(plan);
         self.is_over = true;
         let report = self.report(ending, plan);
-        self.output.store(&report, settings);
+        self.output.store(&report, &[], settings);
 
         // What was found along the way counts even in a process that launched nothing.
         let has_findings = self.told.iter().any(|finding| finding.severity > Severity::Warning);
         let is_judged =
             !settings.supervised && (report.did_work || has_findings || settings.require_gpu_work);
-        if is_judged || (!settings.supervised && (plan.asks_for_launches() || !report.call_tree.is_empty())) {
+        // An error that `run` may never hear of is left to the exit status.
+        let fails_alone = self.output.is_cut_off() && report.findings.iter().any(fails_any_job);
+        if is_judged
+            || fails_alone
+            || (!settings.supervised && (plan.asks_for_launches() || !report.call_tree.is_empty()))
+        {
             let was_told = |new: &Finding| {
                 self.told.iter().any(|old| (old.rule, &old.message) == (new.rule, &new.message))
             };
@@ -177,19 +231,41 @@ impl Session {
             self.output.print_verdict(&report);
         }
         // A run that was cut short would record too little.
-        if is_judged && report.did_work && ending != Ending::Stopped {
+        if is_judged && report.did_work && !matches!(ending, Ending::Stopped | Ending::Running) {
             self.output.record_baseline(&report, settings);
         }
         self.attempt(|_, output| output.finish_exports(&report));
-        let status = if is_judged { report.verdict.exit_status() } else { 0 };
+        let is_orderly = matches!(ending, Ending::Finalized | Ending::Detached);
+        self.output.flush_stderr(if is_orderly { STDERR_PATIENCE } else { STDERR_PATIENCE_IN_HASTE });
+        if ending == Ending::Stopped && worker::is_this_thread() {
+            end_after(STOP_LIMIT, report.verdict.max(Verdict::Inconclusive).exit_status());
+        }
+        let status = if is_judged || fails_alone { report.verdict.exit_status() } else { 0 };
         (report, status)
     }
 }
 
 #[inline]
-fn feed(checker: &mut Checker, output: &mut Output, event: &Event) {
+fn feed(checker: &mut Checker, output: &mut Output, last_kernel_end: &mut Nanos, event: &Event) {
+    if let Event::Completed { span, .. } = event {
+        *last_kernel_end = span.end.max(*last_kernel_end);
+    }
     checker.feed(event);
     output.export(event);
+}
+
+/// Another process may have run the region that this one's baseline misses.
+fn fails_any_job(finding: &Finding) -> bool {
+    finding.severity == Severity::Error
+        && (finding.rule != rules::CONTRACT_BASELINE || finding.place.entry.is_some())
+}
+
+/// The program's buffered output is flushed before its end, and that blocks on a full pipe.
+fn end_after(limit: Duration, status: i32) {
+    let _ = thread::Builder::new().spawn(move || {
+        thread::sleep(limit);
+        exit::end(status)
+    });
 }
 
 pub fn failure(message: String) -> Finding {

@@ -11,7 +11,7 @@ use crossbeam::sync::Parker;
 
 use super::queue::CAPACITY;
 use super::session::Session;
-use super::{Guard, exit, ffi};
+use super::{Guard, exit, ffi, sigterm};
 use crate::check::Watch;
 use crate::event::Source;
 
@@ -61,6 +61,7 @@ impl Worker {
                 parker.park_timeout(self.nap);
             }
             if guard.fate.is_leaving() {
+                sigterm::report_if_cut_short(guard);
                 return exit::leave(guard);
             }
             let gap = std::mem::replace(&mut last_turn, Instant::now()).elapsed();

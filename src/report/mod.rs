@@ -1,7 +1,9 @@
 //! Findings and verdicts, and their forms as text and JSON.
 
+pub mod channel;
 mod finding;
 mod frame;
+mod launcher;
 mod model;
 mod rule;
 pub mod store;
@@ -9,6 +11,7 @@ pub mod text;
 
 pub use finding::{Finding, Outcome, Place, Related, Verdict};
 pub use frame::{Backtrace, Frame};
+pub use launcher::Rank;
 pub use model::*;
 pub use rule::{History, Rule, RuleId, Severity};
 

@@ -98,10 +98,19 @@ pub enum Ending {
 pub struct Process {
     pub host: String,
     pub pid: u32,
+    /// When its guard started, since 1970. Containers and `exec` can give two processes the same host and pid.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub started_ns: Option<u64>,
     /// The program's name alone: arguments can hold secrets.
     pub program: String,
     pub rank: Option<u32>,
     pub world_size: Option<u32>,
+    /// The scheduler's and the launcher's ids for the launch that it is a rank of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub launch: Option<String>,
+    /// The id of the attempt of `run` that it is part of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job: Option<String>,
     pub sdk_version: Option<String>,
     /// The ROCm libraries that were really mapped.
     pub libraries: Vec<String>,

@@ -15,6 +15,9 @@ use super::{FORMAT, Process, Report};
 /// How the name of each process's report ends.
 pub const SUFFIX: &str = ".guard.json";
 
+/// The verdict on a whole job.
+pub const SUMMARY_FILE: &str = "summary.json";
+
 /// `<host>-<pid>.guard.json`.
 pub fn file_name(process: &Process) -> String {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
@@ -25,10 +28,45 @@ pub fn file_name(process: &Process) -> String {
 /// Writes the report into `folder`, over any earlier one of the same process, and returns its path.
 pub fn write_report(folder: &Path, report: &Report) -> io::Result<PathBuf> {
     let path = folder.join(file_name(&report.process));
-    let mut json = serde_json::to_vec_pretty(report)?;
-    json.push(b'\n');
-    write_atomically(&path, &json)?;
+    write_atomically(&path, &to_json(report)?)?;
     Ok(path)
+}
+
+fn to_json(report: &Report) -> io::Result<Vec<u8>> {
+    Ok([serde_json::to_vec_pretty(report)?, b"\n".into()].concat())
+}
+
+/// The file of one process of a job. It never replaces that of another process with the same host and pid.
+#[derive(Default)]
+pub struct ReportFile(Option<PathBuf>);
+
+impl ReportFile {
+    pub fn path(&self) -> Option<&Path> {
+        self.0.as_deref()
+    }
+
+    pub fn write(&mut self, folder: &Path, report: &Report) -> io::Result<()> {
+        let json = to_json(report)?;
+        if let Some(path) = &self.0 {
+            return write_atomically(path, &json);
+        }
+        fs::create_dir_all(folder)?;
+        let mut draft =
+            tempfile::Builder::new().prefix(".rocprof-guard-").tempfile_in(folder)?.into_temp_path();
+        // On a full disk the draft stays empty, and still shows the job that a report is missing.
+        let written = write_atomically(&draft, &json);
+        let name = file_name(&report.process);
+        let (mut path, mut number) = (folder.join(&name), 1);
+        while let Err(refusal) = draft.persist_noclobber(&path) {
+            if refusal.error.kind() != ErrorKind::AlreadyExists {
+                return Err(refusal.error);
+            }
+            (draft, number) = (refusal.path, number + 1);
+            path = folder.join(format!("{}.{number}{SUFFIX}", name.trim_end_matches(SUFFIX)));
+        }
+        self.0 = Some(path);
+        written
+    }
 }
 
 /// Creates the file's folder if need be. On an error, which names the file, its old content stays.

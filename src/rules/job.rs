@@ -19,8 +19,10 @@ pub const RANK_MISSING: Rule = Rule {
     needs: &[],
     history: History::Any,
     text: "\
-The launcher's variables give a world size, and some ranks left no report. Each machine needs the guard's variables and
-the same output folder. A rank that never starts the GPU runtime may leave no report.",
+The launcher's variables give a world size, and some ranks left no report, or did no GPU work while others did. Each
+machine needs the guard's variables and the same output folder. A rank that never starts the GPU runtime may leave no report.
+
+Lower its severity if some ranks are meant to leave the GPU alone.",
 };
 
 pub const RANK_DIFFERS: Rule = Rule {
@@ -34,6 +36,19 @@ At least half of the ranks agree on their launch counts, and some rank differs f
 leaves the others waiting.
 
 Turn it off if the ranks are meant to do different work.",
+};
+
+pub const LEFT_RUNNING: Rule = Rule {
+    id: RuleId("left-running"),
+    severity: Severity::Warning,
+    is_adjustable: true,
+    needs: &[],
+    history: History::Any,
+    text: "\
+Two seconds after the command under `run` ended, a process that it started was still there, and had not loaded the guard.
+GPU work that it does later is not judged. One that has loaded the guard is `incomplete` instead.
+
+Make the command `wait` for it. Turn the rule off if it is a daemon, such as a compiler's cache.",
 };
 
 pub const FLAKY: Rule = Rule {
@@ -68,4 +83,5 @@ pub const COMMAND_FAILED: Rule = Rule {
 The command under `run` exited with a status other than 0, or was ended by a signal. `run` exits with that status.",
 };
 
-pub(super) const RULES: &[Rule] = &[SQL_RULE, RANK_MISSING, RANK_DIFFERS, FLAKY, TIMEOUT, COMMAND_FAILED];
+pub(super) const RULES: &[Rule] =
+    &[SQL_RULE, RANK_MISSING, RANK_DIFFERS, LEFT_RUNNING, FLAKY, TIMEOUT, COMMAND_FAILED];

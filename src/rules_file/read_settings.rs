@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use super::spelling::Spelling;
 use crate::config::value::{Parsed, Value};
 use crate::config::{Export, Gate, Settings};
+use crate::report::channel::Ticket;
 use crate::report::{RuleId, Severity};
 use crate::rules;
 
@@ -47,7 +48,7 @@ setters! {
     kernel_replay: boolean,
     baseline: path,
     record_baseline: boolean,
-    supervised: boolean,
+    supervised: |value| Ok(value.text().ok().and_then(Ticket::parse).is_some() || value.boolean()?),
 }
 
 pub(super) fn keys() -> impl Iterator<Item = &'static str> {

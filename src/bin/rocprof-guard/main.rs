@@ -68,10 +68,18 @@ enum Command {
 }
 
 fn main() {
-    let status = dispatch(Cli::parse()).unwrap_or_else(|failure| {
+    let cli = Cli::parse();
+    let is_attach = matches!(cli.command, Some(Command::Attach(_)));
+    let status = dispatch(cli).unwrap_or_else(|failure| {
         console::note(format_args!("error: {failure}"));
         failure.status
     });
+    if is_attach {
+        // The attach library of ROCm 7.1 and 7.2 holds a thread that only a detach joins. If the target ended first,
+        // its destructor would abort.
+        // SAFETY: it takes no pointer, and `attach` has left nothing in a buffer.
+        unsafe { libc::_exit(status) }
+    }
     std::process::exit(status);
 }
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use rocprof_guard::config::{self, Rules};
-use rocprof_guard::job::{self, SUMMARY_FILE, Summary};
+use rocprof_guard::job::{self, JUNIT_SIGNATURE, Printed, SUMMARY_FILE, Summary};
 
 use rocprof_guard::report::text::{Style, printable, quantity};
 use rocprof_guard::report::{Baseline, Finding, Rule, Verdict};
@@ -24,8 +24,13 @@ pub struct Files<'a> {
 
 /// Writes and prints the summary, and returns the exit status of its verdict.
 pub fn deliver(summary: &Summary, files: Files) -> i32 {
+    deliver_after(&Printed::default(), summary, files)
+}
+
+/// The same, for a job that has printed findings as they came.
+pub fn deliver_after(printed: &Printed, summary: &Summary, files: Files) -> i32 {
     store(summary, files);
-    console::say(summary.text(Style::for_stderr()));
+    console::say(summary.text_after(printed, Style::for_stderr()));
     summary.verdict.exit_status()
 }
 
@@ -41,23 +46,27 @@ fn store(summary: &Summary, files: Files) {
         }
     }
     if let Some(path) = files.junit
-        && let Err(failure) = user_files::write(path, job::junit(summary, files.suite).as_bytes())
+        && let Err(failure) =
+            user_files::write(path, job::junit(summary, files.suite).as_bytes(), JUNIT_SIGNATURE)
     {
         console::note(failure);
-        user_files::withdraw(path);
+        if user_files::is_signed(path, JUNIT_SIGNATURE) {
+            user_files::withdraw(path);
+        }
     }
 }
 
 /// Replaces the `pending` summary of a job that could not go on.
-pub fn store_failure(pending: &Summary, rule: Rule, failure: &Failure, files: Files) {
+pub fn store_failure(pending: &Summary, rule: Rule, failure: &Failure, files: Files) -> Summary {
     let mut summary = Summary { findings: Vec::new(), ..pending.clone() };
     summary.add(Finding::new(rule, failure.headline()));
     store(&summary, files);
+    summary
 }
 
 /// An earlier run's pass must not stand if this one is killed.
 pub fn replace_stale_junit(pending: &Summary, files: Files) {
-    if files.junit.is_some_and(user_files::is_stored) {
+    if files.junit.is_some_and(|path| user_files::is_signed(path, JUNIT_SIGNATURE)) {
         store(pending, Files { output: None, ..files });
     }
 }

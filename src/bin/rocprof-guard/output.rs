@@ -2,13 +2,15 @@
 
 use std::collections::HashSet;
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
-use std::os::fd::AsRawFd;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use nix::errno::Errno;
+use nix::fcntl::{Flock, FlockArg};
 use rocprof_guard::formats::export::{pid_of_export, pid_of_partial};
 use rocprof_guard::job::{self, SUMMARY_FILE, Summary, TASK_PREFIX};
 use rocprof_guard::report::Finding;
+use rocprof_guard::report::store::read_report;
 use rocprof_guard::report::text::{PREFIX, printable};
 use rocprof_guard::rules;
 
@@ -17,9 +19,8 @@ use crate::scratch::Scratch;
 use crate::{console, procfs, user_files};
 
 const ATTEMPT_PREFIX: &str = "attempt-";
+const TAKEN_NAME_SUFFIX: char = '_';
 const EARLIER_RUNS: &str = "earlier-runs";
-/// About the size of a report.
-const REPORT_BYTES: usize = 16 << 10;
 
 /// One of several copies of `run` that make up a job.
 #[derive(Clone, Copy)]
@@ -32,7 +33,7 @@ pub struct Output {
     dir: PathBuf,
     /// False for a temporary folder.
     is_kept: bool,
-    _lock: Option<File>,
+    _lock: Option<Flock<File>>,
 }
 
 impl Output {
@@ -59,14 +60,18 @@ impl Output {
         }
         let dir = scratch.path()?.join("reports");
         fs::create_dir(&dir).context(format_args!("cannot make {}", dir.display()))?;
+        // It shows a process that must write its report that this is the folder that `run` reads.
+        let _ = pending.write(&dir);
         Ok(Self { dir, is_kept: false, _lock: None })
     }
 
     fn take_over(root: &Path, task: Option<Task>, pending: &Summary) -> io::Result<Self> {
         let mut dir = folder_of(root, task);
         fs::create_dir_all(&dir)?;
-        let lock = lock(&dir)?;
-        if lock.is_none() {
+        let lock =
+            Flock::lock(File::open(&dir)?, FlockArg::LockExclusiveNonblock).map_err(|(_, error)| error);
+        // Some cluster file systems cannot lock, which is no reason to stop.
+        if matches!(lock, Err(Errno::EWOULDBLOCK)) {
             dir = new_numbered(&dir, "concurrent-")?;
             let message =
                 format!("another run is using the output folder, so this one uses {}", dir.display());
@@ -77,7 +82,7 @@ impl Output {
         }
         set_aside(&dir, 0)?;
         pending.write(&dir)?;
-        Ok(Self { dir, is_kept: true, _lock: lock })
+        Ok(Self { dir, is_kept: true, _lock: lock.ok() })
     }
 
     pub fn path(&self) -> &Path {
@@ -94,17 +99,6 @@ impl Output {
             let message = format!("cannot read the output folder {}: {error}", self.dir.display());
             job::Folder { problems: vec![Finding::new(rules::BAD_INPUT, message)], ..job::Folder::default() }
         })
-    }
-
-    /// Why the reports that are here may not be all of them.
-    pub fn sign_of_loss(&self) -> Option<Finding> {
-        let lost = |cause| Finding::new(rules::INCOMPLETE, format!("reports may have been lost: {cause}"));
-        if self.is_kept && !self.dir.join(SUMMARY_FILE).exists() {
-            let finding = lost("the output folder was emptied while the job ran".to_owned());
-            return Some(finding.help("give the guard a folder that the command does not clean"));
-        }
-        let room = tempfile::tempfile_in(&self.dir).and_then(|mut file| file.write_all(&[0; REPORT_BYTES]));
-        room.err().map(|error| lost(format!("the output folder takes no more: {error}")))
     }
 
     /// Removes the unfinished exports of this job's processes that have died, and returns a line on each.
@@ -125,7 +119,11 @@ impl Output {
         if !self.is_kept {
             return self.discard().map(|()| None);
         }
-        let name = format!("{ATTEMPT_PREFIX}{number}");
+        let mut name = format!("{ATTEMPT_PREFIX}{number}");
+        // The guard's own were set aside, so one that is there is the user's.
+        while self.dir.join(&name).symlink_metadata().is_ok() {
+            name.push(TAKEN_NAME_SUFFIX);
+        }
         let folder = self.dir.join(&name);
         fs::create_dir_all(&folder)?;
         move_all(&files_of_processes(&self.dir)?, &folder)?;
@@ -133,9 +131,11 @@ impl Output {
         Ok(Some(name))
     }
 
-    /// Removes the reports of an attempt that nobody will look at.
+    /// Removes the reports of an attempt that nobody will look at. Those made under no `run` are somebody else's.
     pub fn discard(&self) -> io::Result<()> {
-        job::report_paths(&self.dir)?.iter().try_for_each(fs::remove_file)
+        let is_foreign = |path: &Path| read_report(path).is_ok_and(|report| report.process.job.is_none());
+        let paths = job::report_paths(&self.dir).unwrap_or_default();
+        paths.iter().filter(|path| !is_foreign(path)).try_for_each(fs::remove_file)
     }
 }
 
@@ -157,18 +157,11 @@ pub fn spare_foreign_summary(dir: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// `None` if another run holds the folder. Some cluster file systems cannot lock, which is no reason to stop.
-fn lock(dir: &Path) -> io::Result<Option<File>> {
-    let folder = File::open(dir)?;
-    // SAFETY: the descriptor is open.
-    let failed = unsafe { libc::flock(folder.as_raw_fd(), libc::LOCK_EX | libc::LOCK_NB) } != 0;
-    Ok((!failed || io::Error::last_os_error().kind() != ErrorKind::WouldBlock).then_some(folder))
-}
-
 /// Moves what earlier runs left to `earlier-runs/<N>`, with the folders of tasks from `first_task` on.
 fn set_aside(dir: &Path, first_task: u32) -> io::Result<()> {
     let is_stale = |name: &str| {
-        let number = |prefix| name.strip_prefix(prefix).and_then(|digits| digits.parse::<u32>().ok());
+        let number =
+            |prefix| name.strip_prefix(prefix)?.trim_end_matches(TAKEN_NAME_SUFFIX).parse::<u32>().ok();
         let is_attempt = number(ATTEMPT_PREFIX).is_some() && Summary::read(&dir.join(name)).is_ok();
         name == SUMMARY_FILE
             || is_attempt
@@ -182,16 +175,8 @@ fn set_aside(dir: &Path, first_task: u32) -> io::Result<()> {
     match new_numbered(&dir.join(EARLIER_RUNS), "") {
         Ok(folder) => move_all(&stale, &folder),
         // A full disk has no room for a folder, but mostly has for a longer name.
-        Err(_) => stale.iter().try_for_each(|path| rename_as_earlier(path)),
+        Err(_) => stale.iter().try_for_each(|path| user_files::rename_as_earlier(path).map(drop)),
     }
-}
-
-fn rename_as_earlier(path: &Path) -> io::Result<()> {
-    let mut name = path.as_os_str().to_owned();
-    while Path::new(&name).symlink_metadata().is_ok() {
-        name.push(".earlier");
-    }
-    fs::rename(path, name)
 }
 
 /// Tells a task's folder from one of the user's with the same name.

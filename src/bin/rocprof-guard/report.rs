@@ -13,6 +13,9 @@ use rocprof_guard::rules;
 use crate::failure::{Context, Failure};
 use crate::{console, user_files};
 
+/// Tells the guard's page from another program's.
+const PAGE_SIGNATURE: &str = " · rocprof-guard</title>";
+
 #[derive(clap::Args)]
 pub struct Args {
     /// The output folder of `run`, `check`, `merge` or a guarded program
@@ -29,8 +32,13 @@ pub fn run(args: Args) -> Result<i32, Failure> {
     let folder = job::read_folder(dir).context(format_args!("cannot read {}", dir.display()))?;
     let summary = summary_of(dir, &folder)?;
     let folder = first_failure(dir, &summary).unwrap_or(folder);
-    let path = args.output.unwrap_or_else(|| dir.join("report.html"));
-    user_files::write(&path, job::html::page(&summary, &folder.reports).as_bytes())?;
+    let usual = dir.join("report.html");
+    // Only a path that the user gave may lead elsewhere.
+    if args.output.is_none() && usual.symlink_metadata().is_ok_and(|found| !found.is_file()) {
+        user_files::spare(&usual)?;
+    }
+    let path = args.output.unwrap_or(usual);
+    user_files::write(&path, job::html::page(&summary, &folder.reports).as_bytes(), PAGE_SIGNATURE)?;
     if user_files::is_stored(&path) {
         console::print_line(path.as_os_str().as_bytes())?;
     }

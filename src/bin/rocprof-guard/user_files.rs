@@ -1,8 +1,8 @@
 //! The files that the user names, which can also be links, pipes and open descriptors.
 
 use std::fs::{self, File};
-use std::io::Write;
-use std::path::Path;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
 
 use rocprof_guard::report::store::write_atomically;
 use rocprof_guard::report::text::printable;
@@ -22,9 +22,42 @@ pub fn is_stored(path: &Path) -> bool {
     path.is_file() && !is_descriptor(path)
 }
 
-/// A plain file is written atomically. A link, a pipe or a device stays what it is.
-pub fn write(path: &Path, content: &[u8]) -> Result<(), Failure> {
+/// Whether the path leads to a stored file that has `signature` near its start, and so is one that the guard wrote.
+pub fn is_signed(path: &Path, signature: &str) -> bool {
+    let mut head = Vec::new();
+    is_stored(path)
+        && File::open(path).and_then(|file| file.take(4096).read_to_end(&mut head)).is_ok()
+        && memchr::memmem::find(&head, signature.as_bytes()).is_some()
+}
+
+/// Adds `.earlier` to the name until it is free. A link is renamed, and its target is left alone.
+pub fn rename_as_earlier(path: &Path) -> io::Result<PathBuf> {
+    let mut name = path.as_os_str().to_owned();
+    while Path::new(&name).symlink_metadata().is_ok() {
+        name.push(".earlier");
+    }
+    fs::rename(path, &name).map(|()| name.into())
+}
+
+/// Frees a name that something of the user's has.
+pub fn spare(path: &Path) -> Result<(), Failure> {
+    let what = format!("{} is not the guard's, and cannot be moved", path.display());
+    let moved = rename_as_earlier(path).context(what)?;
+    console::note(printable(&format!(
+        "{} is not the guard's; it is now {}",
+        path.display(),
+        moved.display()
+    )));
+    Ok(())
+}
+
+/// A plain file is written atomically. A link, a pipe or a device stays what it is. Only content that has
+/// `signature` is replaced.
+pub fn write(path: &Path, content: &[u8], signature: &str) -> Result<(), Failure> {
     let what = format!("{}: cannot write", path.display());
+    if is_stored(path) && !is_signed(path, signature) && path.metadata().is_ok_and(|file| file.len() > 0) {
+        spare(path)?;
+    }
     if is_stored(path) {
         return Ok(write_atomically(&path.canonicalize().context(&what)?, content)?);
     }

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use rocprof_guard::job::read_folder;
 use rocprof_guard::report::Ending;
 
-use super::{command, shell};
+use super::{AS_NOBODY, can_change_user, command, open_copy_of_the_build, shell};
 use crate::support::{self, Ran, Run, Running};
 
 fn start(run: Run) -> Running {
@@ -104,22 +104,6 @@ fn a_target_that_cannot_take_the_guard_is_refused_with_the_cure() {
         .says("ROCm 7.1");
 }
 
-fn can_change_user() -> bool {
-    let can = shell(&format!("{AS_NOBODY} true")).run().status == 0;
-    if !can {
-        support::skip("only root can start a process as another user");
-    }
-    can
-}
-
-const AS_NOBODY: &str = "setpriv --reuid 65534 --regid 65534 --clear-groups";
-
-/// The checkout may be in a home folder that others cannot enter.
-fn open_copy_of_the_build() -> Ran {
-    let line = "cp $GUARD $LIBRARY .; cp -r $ROCM_PATH rocm; chmod -R a+rX .";
-    shell(line).env("LIBRARY", support::library()).run().exits(0)
-}
-
 #[test]
 fn without_permission_to_ptrace_it_says_so_or_skips() {
     if !can_change_user() {
@@ -155,4 +139,21 @@ fn root_can_attach_to_a_users_process_unless_that_cannot_reach_the_files() {
     fs::set_permissions(build.path("librocprof_guard.so"), Permissions::from_mode(0o700)).unwrap();
     attach().exits(2).says("cannot use").says("librocprof_guard.so");
     target.wait().exits(0);
+}
+
+#[test]
+fn an_attach_library_that_aborts_at_exit_without_a_detach_leaves_the_verdict_as_the_status() {
+    let source = r#"
+        #include <stdlib.h>
+        static int is_attached;
+        int attach(int pid) { (void)pid; is_attached = 1; return 0; }
+        int detach(void) { is_attached = 0; return 0; }
+        __attribute__((destructor)) static void at_exit(void) { if (is_attached) abort(); }"#;
+    let build = "mkdir rocm/lib/rocprofiler-sdk; cc -shared -fPIC a.c -o rocm/lib/rocprofiler-sdk/librocprofv3-attach.so";
+    let target = start(attachable(&["script", "launch; sync; print ready; read"]));
+    let run = shell(&format!("{build}; exec $GUARD attach {} -o out --rocm-path rocm", target.pid()));
+    let mut watcher = run.file("a.c", source).file("rocm/lib/librocprofiler-sdk.so", "").spawn();
+    watcher.wait_for("watching");
+    target.wait().exits(0);
+    watcher.wait().job_ends(87, &["not-loaded"]);
 }

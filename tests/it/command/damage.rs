@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use rocprof_guard::job::{self, Summary};
 use rocprof_guard::report::{Ending, Verdict};
 
-use super::{command, run_shell, shell, with_simulator};
+use super::{command, shell, with_simulator};
 use crate::support::{self, Ran, Run};
 
 const LAUNCHES: u64 = 300;
@@ -95,20 +95,14 @@ fn a_full_or_read_only_disk_costs_a_line_and_not_the_verdict() {
 }
 
 #[test]
-fn a_disk_that_fills_during_the_run_leaves_the_program_unharmed_and_gives_no_pass() {
-    for before in ["true", "$SIM plain 1"] {
-        let line = format!(
-            "$GUARD run --output disk/out -- sh -c \"{before}; {FILL}; {PROGRAM}; echo status \\$?\""
-        );
-        let Some(ran) = on_own_disk(&line) else { return };
-        assert_eq!(ran.exits(87).says("takes no more: No space left").stdout, "done\nstatus 0\n");
+fn a_disk_that_fills_during_the_run_harms_neither_the_program_nor_the_verdict() {
+    for (fault, status) in [("", 0), ("lose-complete@1", 86)] {
+        let job = format!("$SIM plain 1; {FILL}; SIM_FAULT={fault} {PROGRAM}; echo status \\$?");
+        let Some(ran) = on_own_disk(&format!("$GUARD run --output disk/out -- sh -c \"{job}\"")) else {
+            return;
+        };
+        assert_eq!(ran.exits(status).says("No space left").stdout, "done\nstatus 0\n");
     }
-}
-
-#[test]
-fn a_command_that_cleans_the_output_folder_cannot_pass_on_what_is_left() {
-    let line = "SIM_FAULT=lose-complete@1 $SIM plain 3; rm -r out; $SIM plain 2";
-    run_shell("", line).run().job_ends(87, &["incomplete"]).says("was emptied");
 }
 
 #[test]

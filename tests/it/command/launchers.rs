@@ -58,6 +58,9 @@ fn each_launchers_variables_give_the_rank() {
     for variables in [
         "RANK=1 WORLD_SIZE=3",
         "PMI_RANK=1 PMI_SIZE=3",
+        "FLUX_TASK_RANK=1 FLUX_JOB_SIZE=3",
+        "PALS_RANKID=1 PMI_SIZE=3",
+        "RANK=0 WORLD_SIZE=2 OMPI_COMM_WORLD_RANK=1 OMPI_COMM_WORLD_SIZE=3",
         "SLURM_PROCID=1 SLURM_NTASKS=3 SLURM_STEP_NUM_TASKS=3",
     ] {
         let ran = run_shell("", &format!("{variables} $SIM plain 1")).run();
@@ -133,4 +136,23 @@ fn merge_does_not_pass_over_a_task_that_gave_no_evidence() {
     merged(&format!("{task} --repeat 9 -- {stopped}"))
         .job_ends(87, &["incomplete"])
         .says("stopped by SIGTERM");
+}
+
+#[test]
+fn a_rank_of_an_earlier_job_does_not_stand_in_for_one_of_this_job() {
+    let merged = |ranks: &str| {
+        let rank = "rank() { SLURM_STEP_NUM_TASKS=2 SLURM_JOB_ID=$1 SLURM_PROCID=$2 $GUARD run -o out -- $SIM plain 1; }";
+        shell(&format!("{rank}; rank 100 0; rank 100 1; {ranks}; $GUARD merge out")).run()
+    };
+    merged("rank 101 0").job_ends(87, &["rank-missing"]).says("rank 1 of 2\n  in launch 101");
+    merged("rank 101 0; rank 101 1").job_ends(0, &[]).says("2 processes");
+}
+
+#[test]
+fn a_rank_needs_gpu_work_from_one_of_its_processes() {
+    let job = |second: &str| {
+        run_shell("", &format!("export WORLD_SIZE=2; RANK=0 $SIM plain 1; export RANK=1; {second}")).run()
+    };
+    job("$SIM idle 1").job_ends(87, &["rank-missing"]).says("no GPU work from rank 1 of 2");
+    job("$SIM idle 1; $SIM plain 1").job_ends(0, &[]);
 }

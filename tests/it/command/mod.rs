@@ -2,11 +2,13 @@
 
 mod attach;
 mod attempts;
+mod channel;
 mod damage;
 mod doctor;
 mod environment;
 mod launchers;
 mod output;
+mod property;
 mod signals;
 mod usage;
 mod verdict;
@@ -76,4 +78,20 @@ impl Ran {
 fn is_alive(pid_file: &std::path::Path) -> bool {
     let pid = std::fs::read_to_string(pid_file).unwrap();
     std::fs::read_to_string(format!("/proc/{}/stat", pid.trim())).is_ok_and(|stat| !stat.contains(") Z "))
+}
+
+fn can_change_user() -> bool {
+    let can = shell(&format!("{AS_NOBODY} true")).run().status == 0;
+    if !can {
+        support::skip("only root can start a process as another user");
+    }
+    can
+}
+
+const AS_NOBODY: &str = "setpriv --reuid 65534 --regid 65534 --clear-groups";
+
+/// The checkout may be in a home folder that others cannot enter.
+fn open_copy_of_the_build() -> Ran {
+    let line = "cp $GUARD $LIBRARY .; cp -r $ROCM_PATH rocm; chmod -R a+rX .";
+    shell(line).env("LIBRARY", support::library()).run().exits(0)
 }

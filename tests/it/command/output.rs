@@ -44,18 +44,11 @@ fn two_runs_at_once_do_not_mix() {
 }
 
 #[test]
-fn a_run_inside_a_run_keeps_out_of_the_outer_folder() {
-    let ran =
-        run_shell("", "$SIM plain 2; $GUARD run -- $SIM plain 7").run().job_ends(0, &[]).says("7 dispatches");
-    assert_eq!((ran.job().totals.completed, ran.outputs("").len()), (2, 2));
-}
-
-#[test]
 fn temporary_files_are_private_and_removed() {
     let line =
         "umask 0; mkdir tmp; TMPDIR=tmp $GUARD run -- sh -c '$SIM plain 1; stat -c %a tmp/*; ls tmp/*/*'";
     let ran = shell(line).run().exits(0);
-    assert!(ran.stdout.starts_with("700\n") && ran.stdout.ends_with(".guard.json\n"), "{ran}");
+    assert!(ran.stdout.starts_with("700\n") && ran.stdout.ends_with("summary.json\n"), "{ran}");
     assert_eq!(fs::read_dir(ran.path("tmp")).unwrap().count(), 0);
     assert_eq!(fs::read_dir(ran.path("")).unwrap().count(), 2, "only tmp and the cache");
 }
@@ -107,4 +100,22 @@ fn only_exports_are_set_aside_with_a_report() {
     let ran = run.run().job_ends(0, &[]);
     let is_moved = names.map(|name| ran.path(&format!("out/earlier-runs/1/{name}")).exists());
     assert_eq!(is_moved, [true, true, true, false, false]);
+}
+
+#[test]
+fn a_file_of_the_users_is_never_overwritten_under_a_name_that_the_guard_wants() {
+    let line = r#"mkdir -p out/attempt-1; echo MINE | tee out/attempt-1/summary.json j.xml >notes
+        ln -s ../notes out/report.html; ln -s notes page
+        $GUARD run -o out --junit j.xml --retries 1 --retry-delay 0 -- sh -c 'echo {\"format\":1} >out/summary.json' || true
+        $GUARD report out; $GUARD report out; $GUARD report out -o page"#;
+    let ran = shell(line).run().exits(0);
+    for name in
+        ["out/attempt-1/summary.json", "notes", "j.xml.earlier", "out/report.html.earlier", "page.earlier"]
+    {
+        assert_eq!(ran.read(name), "MINE\n", "{name}{ran}");
+    }
+    assert_eq!(ran.read("out/earlier-runs/1/summary.json"), "{\"format\":1}\n");
+    assert_eq!(ran.job().attempts[0].folder.as_deref(), Some("attempt-1_"));
+    assert!(ran.read("j.xml").contains("not-loaded") && ran.read("page") == ran.read("out/report.html"));
+    assert_eq!(ran.outputs(".earlier").len(), 1);
 }

@@ -65,10 +65,66 @@ fn a_worker_that_leaves_by_underscore_exit_gets_a_full_verdict() {
 fn a_killed_worker_is_never_a_pass_even_if_the_command_hides_it() {
     let line = "$SIM plain 2; $SIM script 'launch; sync; raise 9'; true";
     run_shell("", line).run().job_ends(87, &["incomplete"]);
-    run_script("", "launch; sync; raise 15")
-        .run()
-        .job_ends(143, &["command-failed", "incomplete"])
-        .says("SIGTERM");
+    run_script("", "launch; sync; raise 15").run().job_ends(143, &["command-failed"]).says("SIGTERM");
+}
+
+#[test]
+fn sigterm_after_the_work_is_complete_and_amid_it_is_not() {
+    let job = |script: &str| run_shell("", &format!("$SIM script '{script}'; echo $?"));
+    let done = job("launch add 3; sync; raise 15").env("SIM_TRAIL_MS", "20").run().job_ends(0, &[]);
+    assert_eq!((done.job().totals.completed, done.stdout.as_str()), (3, "143\n"));
+    // The kernel completes while the guard waits for trailing records.
+    let running = job("launch add us=800000; raise 15").run();
+    running.job_ends(87, &["incomplete"]).says("SIGTERM with work in flight");
+    let waiting = job("launch; spawn killer { sleep 200; raise 15 }; sync").fault("hang@1").run();
+    waiting.job_ends(87, &["incomplete"]).says("SIGTERM with work in flight");
+    job("launch; sync; raise 15").fault("corrupt-queue@1").run().job_ends(86, &["dispatch-invalid"]);
+}
+
+#[test]
+fn a_program_that_handles_or_ignores_sigterm_goes_on() {
+    let source = r#"
+        #include <hip/hip_runtime.h>
+        #include <signal.h>
+        static void (*replaced)(int);
+        static void chain(int signal) { if (replaced != SIG_DFL && replaced != SIG_IGN) replaced(signal); }
+        int main(void) {
+            sim_launch("kernel");
+            replaced = signal(SIGTERM, chain);
+            raise(SIGTERM);
+            sim_launch("kernel");
+            return hipDeviceSynchronize();
+        }"#;
+    let program = crate::support::compile("chains.c", source, &[]);
+    command("run --output out --").arg(&program).run().job_ends(0, &[]).says("2 dispatches");
+    let line = "trap '' TERM; $SIM script 'launch; sync; raise 15; launch; sync'";
+    run_shell("", line).run().job_ends(0, &[]).says("2 dispatches");
+}
+
+#[test]
+fn a_finding_is_printed_once_and_in_full_whatever_became_of_the_processes_stderr() {
+    let line = "for n in 1 2 3; do $SIM script 'range step { launch; sync }' 2>/dev/null; done";
+    let rules = "[[contract]]\nregion = 'step'\nforbid = ['host-sync']";
+    let ran = run_shell("--repeat 2", line).rules(rules).run().job_ends(86, &["contract-forbidden"]);
+    assert_eq!(ran.stderr.matches("error[contract-forbidden]").count(), 1, "{ran}");
+    ran.says("guard.toml:1").says("from: rocprof-sim").says("printed above: contract-forbidden (3 times)");
+    let hung = run_script("--hang-timeout 200ms", "launch; sync").fault("hang@1").run();
+    assert_eq!(hung.stderr.matches("error[hang]").count(), 1, "{hung}");
+}
+
+#[test]
+fn a_hang_ends_the_process_and_the_job_though_nobody_reads_their_output() {
+    let ends = |start: &str| {
+        let full =
+            "mkfifo pipe; exec 3<>pipe; dd if=/dev/zero of=pipe bs=4096 oflag=nonblock 2>/dev/null || true";
+        let run = super::shell(&format!(
+            "{full}; exec {start} $SIM script 'launch; print kept buffered=1; sync' >&3 2>&3"
+        ));
+        run.env("LIBRARY", crate::support::library()).rules("hang_timeout = '100ms'").fault("hang@1").spawn()
+    };
+    for running in [ends("env ROCP_TOOL_LIBRARIES=$LIBRARY"), ends("$GUARD run --")] {
+        running.wait().exits(86);
+    }
 }
 
 #[test]
@@ -91,6 +147,11 @@ fn a_process_left_running_is_named() {
     let line =
         "$SIM plain 1; mkfifo up; $SIM script 'launch; sync; print up; sleep 6000' >up & read line <up";
     run_shell("", line).run().job_ends(87, &["incomplete"]).says("left this process running");
+}
+
+#[test]
+fn a_descendant_that_has_not_loaded_the_guard_yet_is_named() {
+    run_shell("", "$SIM plain 1; sleep 4 &").run().job_ends(0, &["left-running"]).says("sleep (pid ");
 }
 
 #[test]

@@ -217,7 +217,7 @@ fn records_while_paused_and_none_while_resumed_both_fail() {
 
 /// 6717, 6026
 #[test]
-fn no_signal_handler_is_installed() {
+fn the_library_alone_installs_no_signal_handler() {
     let mut running = Run::script("launch; sync; print ready; read").spawn();
     running.wait_for("ready");
     let status = fs::read_to_string(format!("/proc/{}/status", running.pid())).unwrap();

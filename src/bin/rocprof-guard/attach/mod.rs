@@ -52,7 +52,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<i32, Failure> {
     let scratch = Scratch::default();
     let setup = args.flags.load(&scratch)?;
-    let signals = Signals::block();
+    let signals = Signals::block()?;
     let target = Target::inspect(args.pid, args.skip_if_denied)?;
     let rocm = rocm_of(&target, &args)?;
 
@@ -63,7 +63,7 @@ pub fn run(args: Args) -> Result<i32, Failure> {
     outcome::replace_stale_junit(&pending, files);
 
     let sdk = begin(&setup, &target, &rocm, &output)
-        .inspect_err(|failure| outcome::store_failure(&pending, rules::NOT_LOADED, failure, files))?;
+        .inspect_err(|failure| _ = outcome::store_failure(&pending, rules::NOT_LOADED, failure, files))?;
     let until = args.duration.map_or("until Ctrl-C".to_owned(), |time| format!("for {time:?}"));
     console::note(printable(&format!("watching {name} (pid {}) {until}", target.pid)));
     watch(&target, args.duration, &signals);

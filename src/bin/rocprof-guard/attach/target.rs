@@ -1,10 +1,17 @@
 //! The process to attach to, and whether that can work.
 
-use std::fs::{self, File};
-use std::io::{self, ErrorKind};
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::IoSliceMut;
 use std::os::unix::fs::chown;
 use std::path::{Path, PathBuf};
-use std::{ptr, thread};
+use std::thread;
+
+use ::procfs::process::{MMapPath, Process, Status};
+use nix::errno::Errno;
+use nix::sys::uio::{RemoteIoVec, process_vm_readv};
+use nix::unistd::{Pid, setfsgid, setfsuid};
 
 use crate::failure::{Context, Failure};
 use crate::{library, procfs};
@@ -22,33 +29,32 @@ pub struct Target {
 impl Target {
     /// The SDK reports success for a process that it could not prepare, so all is checked here first.
     pub fn inspect(pid: u32, skip_if_denied: bool) -> Result<Self, Failure> {
-        let number = |key| procfs::status_number(pid, key).filter(|_| procfs::is_alive(pid));
-        let (Some(user), Some(group)) = (number("Uid"), number("Gid")) else {
+        let found = Process::new(pid as i32).and_then(|process| Ok((process.status()?, process)));
+        let Some((status, process)) = found.ok().filter(|_| procfs::is_alive(pid)) else {
             return Err(Failure::new(format!("there is no process {pid}")));
         };
-        if let Some(process) = number("Tgid").filter(|&process| process != pid) {
-            return Err(
-                Failure::new(format!("{pid} is a thread")).help(format!("attach to its process, {process}"))
-            );
+        if status.tgid != status.pid {
+            let help = format!("attach to its process, {}", status.tgid);
+            return Err(Failure::new(format!("{pid} is a thread")).help(help));
         }
-        if let Err(denial) = check_permission(pid, user) {
+        if let Err(denial) = check_permission(&status) {
             return Err(if skip_if_denied {
                 denial.detail("skipped, as asked").status(SKIPPED)
             } else {
                 denial
             });
         }
-        let read =
-            |file| fs::read(format!("/proc/{pid}/{file}")).context(format!("cannot read /proc/{pid}/{file}"));
-        let maps = String::from_utf8_lossy(&read("maps")?).into_owned();
-        let mapped = maps.lines().filter_map(|line| Some(line[line.find('/')?..].into())).collect();
-        let target = Self { pid, user, group, mapped };
-        target.check_variables(&String::from_utf8_lossy(&read("environ")?))?;
+        let what = format!("cannot read /proc/{pid}");
+        let paths = process.maps().context(&what)?.into_iter().map(|mapping| mapping.pathname);
+        let mapped =
+            paths.filter_map(|it| if let MMapPath::Path(path) = it { Some(path) } else { None }).collect();
+        let target = Self { pid, user: status.ruid, group: status.rgid, mapped };
+        target.check_variables(&process.environ().context(&what)?)?;
         Ok(target)
     }
 
-    fn check_variables(&self, environment: &str) -> Result<(), Failure> {
-        let value = |name| environment.split('\0').find_map(|it| it.strip_prefix(name)?.strip_prefix('='));
+    fn check_variables(&self, environment: &HashMap<OsString, OsString>) -> Result<(), Failure> {
+        let value = |name: &str| environment.get(OsStr::new(name))?.to_str();
         let pid = self.pid;
         let loads_guard = |name| value(name).is_some_and(|list| list.contains(library::FILE_NAME));
         if loads_guard("ROCP_TOOL_LIBRARIES") || loads_guard("LD_PRELOAD") {
@@ -75,8 +81,7 @@ impl Target {
     }
 
     pub fn name(&self) -> String {
-        let name = fs::read(format!("/proc/{}/comm", self.pid)).unwrap_or_default();
-        String::from_utf8_lossy(name.trim_ascii_end()).into_owned()
+        procfs::name(self.pid).unwrap_or_default()
     }
 
     /// Under sudo, a folder that was made for the target must be the target's.
@@ -103,11 +108,9 @@ impl Target {
 
     fn as_its_user<T: Send>(&self, action: impl FnOnce() -> T + Send) -> T {
         let act = || {
-            // SAFETY: both take plain numbers, and change only this thread, which ends after the action.
-            unsafe {
-                libc::setfsgid(self.group);
-                libc::setfsuid(self.user);
-            }
+            // These change only this thread, which ends after the action.
+            setfsgid(self.group.into());
+            setfsuid(self.user.into());
             action()
         };
         thread::scope(|scope| scope.spawn(act).join())
@@ -115,8 +118,9 @@ impl Target {
     }
 }
 
-fn check_permission(pid: u32, user: u32) -> Result<(), Failure> {
-    if let Some(tracer) = procfs::status_number(pid, "TracerPid").filter(|&tracer| tracer != 0) {
+fn check_permission(status: &Status) -> Result<(), Failure> {
+    let (pid, user, tracer) = (status.pid, status.ruid, status.tracerpid);
+    if tracer != 0 {
         return Err(Failure::new(format!("process {pid} is already traced by process {tracer}"))
             .help("detach that debugger or profiler first"));
     }
@@ -138,11 +142,8 @@ fn check_permission(pid: u32, user: u32) -> Result<(), Failure> {
 
 /// Asks the kernel without touching the target: this call makes the same checks as attaching does, and only
 /// then finds that address 0 is not mapped.
-fn may_trace(pid: u32) -> bool {
-    let mut byte = 0_u8;
-    let local = libc::iovec { iov_base: ptr::from_mut(&mut byte).cast(), iov_len: 1 };
-    let remote = libc::iovec { iov_base: ptr::null_mut(), iov_len: 1 };
-    // SAFETY: at most one byte is written, to `byte`.
-    let read = unsafe { libc::process_vm_readv(pid as libc::pid_t, &local, 1, &remote, 1, 0) };
-    read >= 0 || io::Error::last_os_error().kind() != ErrorKind::PermissionDenied
+fn may_trace(pid: i32) -> bool {
+    let remote = [RemoteIoVec { base: 0, len: 1 }];
+    let read = process_vm_readv(Pid::from_raw(pid), &mut [IoSliceMut::new(&mut [0])], &remote);
+    !matches!(read, Err(Errno::EPERM | Errno::EACCES))
 }

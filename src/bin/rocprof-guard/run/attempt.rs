@@ -6,14 +6,20 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use rocprof_guard::config::Rules;
-use rocprof_guard::job::{self, Attempt, Folder, Summary};
+use rocprof_guard::job::{self, Attempt, Folder, Printed, Summary};
+use rocprof_guard::report::channel::{Address, Message, Ticket};
+use rocprof_guard::report::text::{self, Style};
 use rocprof_guard::report::{Baseline, Ending, Finding, Report, Verdict};
 
+use super::args::Args;
+use super::evidence::Evidence;
+use super::findings;
+use super::listener::Listener;
 use super::progress::Progress;
 use super::supervisor::Supervisor;
-use super::{Args, findings};
-use crate::failure::Failure;
+use crate::failure::{Context, Failure};
 use crate::output::Output;
 use crate::rocm::Rocm;
 use crate::signals::shell_status;
@@ -30,6 +36,9 @@ pub struct Job<'a> {
     pub output: &'a Output,
     /// Whether other copies of `run` have the other ranks.
     pub is_task: bool,
+    /// The `run`s that this one is inside, innermost first.
+    pub enclosing: Vec<Address>,
+    pub printed: Mutex<Printed>,
 }
 
 pub struct Judged {
@@ -40,6 +49,14 @@ pub struct Judged {
     pub baselines: Vec<Baseline>,
 }
 
+/// How the command and its descendants ended.
+struct Ended {
+    /// None after a timeout.
+    status: Option<ExitStatus>,
+    seconds: f64,
+    survivors: Vec<u32>,
+}
+
 impl Job<'_> {
     pub fn attempt(
         &self,
@@ -47,50 +64,108 @@ impl Job<'_> {
         supervisor: &mut Supervisor,
         progress: &Progress,
     ) -> Result<Judged, Failure> {
+        const WHAT: &str = "cannot listen for the job's reports";
+        let mut listener = Listener::open().context(WHAT)?;
+        let mut evidence = Evidence::new(&listener.address.job, self.output);
         let start = Instant::now();
-        self.start(supervisor, progress)?;
-        let status = supervisor.wait(self.args.timeout.map(|limit| start + limit));
-        let seconds = start.elapsed().as_secs_f64();
-        let mut extra = Vec::new();
-        let survivors = if status.is_some() {
-            supervisor.interrupt_survivors();
-            supervisor.wait_for_all(LINGER)
-        } else {
-            // Before the signal, on which a program may clean up and leave nothing to see.
-            let finding =
-                findings::timeout(self.args.timeout.unwrap_or_default(), &self.output.read().reports);
-            let survivors = supervisor.end_all(self.args.kill_after);
-            extra.push(findings::with_unkillable(finding, &survivors));
-            survivors
+        let command = self.start(&listener.address, supervisor, progress)?;
+        let mut listen = |evidence: &mut Evidence, wait: &mut dyn FnMut()| {
+            let receive = |message: Message| {
+                self.print_news(&message, number, command, progress);
+                evidence.add(message.report.into_owned());
+            };
+            listener.listen_during(receive, wait).context(WHAT)
         };
 
-        self.output.remove_torn_exports().iter().for_each(|line| progress.say(line));
-        let Folder { mut reports, problems } = self.output.read();
-        let exit_status = status.map_or(Verdict::Fail.exit_status(), as_shell_gives_it);
-        let failure =
-            status.filter(|&status| !status.success() && !self.was_stopped_by_guard(status, &reports));
-        extra.extend(failure.map(findings::command_failed));
-        let is_empty = reports.is_empty() && problems.is_empty();
-        let not_loaded = || is_empty.then(|| findings::not_loaded(self.rocm, !survivors.is_empty()));
-        extra.extend(self.output.sign_of_loss().or_else(not_loaded));
-        extra.extend(problems);
-        if status.is_some() {
-            reports
-                .iter_mut()
-                .filter(|it| survivors.contains(&it.process.pid))
-                .for_each(findings::note_left_running);
+        let mut ended = Ended { status: None, seconds: 0.0, survivors: Vec::new() };
+        listen(&mut evidence, &mut || {
+            ended.status = supervisor.wait(self.args.timeout.map(|limit| start + limit));
+            ended.seconds = start.elapsed().as_secs_f64();
+            if ended.status.is_some() {
+                supervisor.interrupt_survivors();
+                ended.survivors = supervisor.wait_for_all(LINGER);
+            }
+        })?;
+        let mut extra = Vec::new();
+        if ended.status.is_none() {
+            // Before the signal, on which a program may clean up and leave nothing to see.
+            let finding =
+                findings::timeout(self.args.timeout.unwrap_or_default(), &evidence.gather().folder.reports);
+            listen(&mut evidence, &mut || ended.survivors = supervisor.end_all(self.args.kill_after))?;
+            extra.push(findings::with_unkillable(finding, &ended.survivors));
         }
-        let baselines = job::take_baselines(&mut reports);
-        let summary = self.judge(reports, extra);
-        let (verdict, rules) = (summary.verdict, summary.broken_rules());
-        let row = Attempt { number, verdict, exit_status, seconds, rules, folder: None };
-        Ok(Judged { summary, row, own_failure: failure.map(as_shell_gives_it), baselines })
+        extra.extend(listener.close().into_iter().chain(evidence.lost()));
+
+        evidence.store();
+        self.output.remove_torn_exports().iter().for_each(|line| progress.say(line));
+        let gathered = evidence.gather();
+        gathered.mention_strangers(self.output.path());
+        Ok(self.judge(number, &ended, gathered.folder, extra))
     }
 
-    fn start(&self, supervisor: &mut Supervisor, progress: &Progress) -> Result<(), Failure> {
+    /// `run` prints for the processes: their own stderr may be captured, and ranks repeat each other.
+    fn print_news(&self, message: &Message, attempt: u64, command: u32, progress: &Progress) {
+        let (mut printed, process) = (self.printed.lock(), &message.report.process);
+        if message.is_printed {
+            message.report.findings.iter().for_each(|finding| _ = printed.add(attempt, finding));
+        }
+        for finding in message.to_print.iter().filter(|finding| printed.add(attempt, finding)) {
+            let mut finding = finding.clone();
+            finding.place.source =
+                (process.pid != command || process.rank.is_some()).then(|| job::label(process));
+            progress.say(&text::finding(&finding, Style::for_stderr()));
+        }
+    }
+
+    fn judge(&self, number: u64, ended: &Ended, folder: Folder, mut extra: Vec<Finding>) -> Judged {
+        let (&Ended { status, seconds, ref survivors }, Folder { mut reports, problems }) = (ended, folder);
+        extra.extend(problems);
+        if reports.is_empty() && (extra.is_empty() || status.is_none()) {
+            extra.push(findings::not_loaded(self.rocm, !survivors.is_empty()));
+        }
+        if status.is_some() {
+            let mut unguarded = survivors.clone();
+            for report in reports.iter_mut().filter(|it| survivors.contains(&it.process.pid)) {
+                unguarded.retain(|&pid| pid != report.process.pid);
+                findings::note_left_running(report);
+            }
+            extra.extend(findings::left_running(&unguarded));
+        }
+        let failure =
+            status.filter(|&status| !status.success() && !self.was_stopped_by_guard(status, &reports));
+        let baselines = job::take_baselines(&mut reports);
+        let mut summary = job::merge(reports, extra);
+        if self.is_task {
+            summary.leave_out_other_ranks();
+        }
+        summary.adjust(self.rules);
+        // The status of a nested `run` only repeats its verdict.
+        let failure = failure.filter(|&status| as_shell_gives_it(status) != summary.verdict.exit_status());
+        if let Some(status) = failure {
+            summary.add(findings::command_failed(status));
+        }
+        let exit_status = status.map_or(Verdict::Fail.exit_status(), as_shell_gives_it);
+        let (verdict, rules) = (summary.verdict, summary.broken_rules());
+        let row = Attempt { number, verdict, exit_status, seconds, rules, folder: None };
+        Judged { summary, row, own_failure: failure.map(as_shell_gives_it), baselines }
+    }
+
+    /// Returns the command's pid.
+    fn start(
+        &self,
+        address: &Address,
+        supervisor: &mut Supervisor,
+        progress: &Progress,
+    ) -> Result<u32, Failure> {
         let program = self.args.program();
+        let ticket = Ticket {
+            address: address.clone(),
+            enclosing: self.enclosing.clone(),
+            folder: self.output.path().into(),
+        };
         let mut command = Command::new(program);
         command.args(&self.args.command[1..]).envs(self.variables.iter().cloned());
+        command.env(Ticket::VARIABLE, ticket.to_string());
         progress.route_output(&mut command);
         supervisor.start(command, self.args.core_files).map_err(|error| {
             let status = if error.kind() == ErrorKind::NotFound { 127 } else { 126 };
@@ -104,15 +179,6 @@ impl Job<'_> {
         let echoes = [Some(Verdict::Fail.exit_status()), self.rules.settings.hang_signal.map(shell_status)];
         echoes.contains(&Some(as_shell_gives_it(status)))
             && reports.iter().any(|it| it.ending == Ending::Stopped)
-    }
-
-    fn judge(&self, reports: Vec<Report>, extra: Vec<Finding>) -> Summary {
-        let mut summary = job::merge(reports, extra);
-        if self.is_task {
-            summary.leave_out_other_ranks();
-        }
-        summary.adjust(self.rules);
-        summary
     }
 }
 

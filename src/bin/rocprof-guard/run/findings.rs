@@ -11,7 +11,7 @@ use rocprof_guard::report::{Ending, Finding, Place, Report};
 use rocprof_guard::rules;
 
 use crate::rocm::{Rocm, WHERE_TO_GET_IT};
-use crate::signals;
+use crate::{procfs, signals};
 
 /// How many processes or attempts a finding lists.
 const LISTED: usize = 8;
@@ -98,6 +98,17 @@ pub fn note_left_running(report: &mut Report) {
         finding.message = "the command ended and left this process running".to_owned();
         finding.help = Some("make the command `wait` for the processes that it starts".to_owned());
     }
+}
+
+/// The descendants that outlived the command and have not loaded the guard. They may yet, or may be daemons.
+pub fn left_running(pids: &[u32]) -> Option<Finding> {
+    let names: Vec<_> =
+        pids.iter().filter_map(|&pid| Some(format!("{} (pid {pid})", procfs::name(pid)?))).collect();
+    let message = format!("the command left {} running", quantity(names.len() as u64, "process"));
+    let finding = Finding::new(rules::LEFT_RUNNING, message)
+        .detail(names[..names.len().min(LISTED)].join(", "))
+        .help("GPU work that they do from now on is not judged; make the command `wait` for them");
+    (!names.is_empty()).then_some(finding)
 }
 
 /// `attempts` ends with the one that passed.

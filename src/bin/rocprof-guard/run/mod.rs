@@ -1,8 +1,12 @@
 //! `rocprof-guard run -- COMMAND`.
 
+mod args;
 mod attempt;
+mod enclosing;
 mod environment;
+mod evidence;
 mod findings;
+mod listener;
 mod progress;
 mod series;
 mod supervisor;
@@ -11,103 +15,39 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use args::Args;
+use args::Limit;
 use attempt::Job;
-use rocprof_guard::config::{parse_duration, variable_name};
-use rocprof_guard::job::{Summary, TASK_PREFIX, rank_and_world_size};
+use enclosing::Enclosing;
+use nix::sys::signal::Signal::SIGINT;
+use rocprof_guard::config::variable_name;
+use rocprof_guard::job::{Summary, TASK_PREFIX};
 use rocprof_guard::rules;
-use series::{Conclusion, Limit};
+use series::Conclusion;
 use supervisor::Supervisor;
 
+use crate::console::BackgroundWriter;
 use crate::failure::Failure;
-use crate::flags::{RuleFlags, Setup, positive_duration};
+use crate::flags::Setup;
 use crate::outcome::{self, Files};
 use crate::output::{Output, Task};
 use crate::rocm::Rocm;
 use crate::scratch::Scratch;
 use crate::signals::shell_status;
 
-#[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("stress").multiple(true))]
-pub struct Args {
-    /// The program and its arguments
-    #[arg(required = true, trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
-    command: Vec<OsString>,
-    /// Write the verdict as JUnit XML
-    #[arg(long, value_name = "FILE")]
-    junit: Option<PathBuf>,
-    /// Report what is in flight and end all processes if an attempt takes this long
-    #[arg(long, value_name = "DURATION", value_parser = positive_duration)]
-    timeout: Option<Duration>,
-    /// The time between SIGTERM and SIGKILL
-    #[arg(long, value_name = "DURATION", value_parser = parse_duration, default_value = "2s")]
-    kill_after: Duration,
-    /// The ROCm to use [default: ROCM_PATH, OUTPUT_ARTIFACTS_DIR, this command's prefix, /opt/rocm, pip wheels]
-    #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
-    rocm_path: Option<PathBuf>,
-    /// Let the command write core files
-    #[arg(long)]
-    core_files: bool,
-    /// Leave LD_PRELOAD alone. The guard then misses the ranges of libroctx64, and can shut out the program's own profiler
-    #[arg(long)]
-    no_preload: bool,
-    /// This is one of several runs that make up a job, for `merge` to judge [default: the launcher's rank]
-    #[arg(long, value_name = "N")]
-    task: Option<u32>,
-
-    /// Make up to N more attempts. A pass after a failure exits 0 and is reported as flaky
-    #[arg(long, value_name = "N", default_value_t = 0, conflicts_with = "stress", help_heading = ATTEMPTS)]
-    retries: u32,
-    /// Wait this long before the first retry, twice as long before the second, and so on
-    #[arg(long, value_name = "DURATION", value_parser = parse_duration, default_value = "1s", help_heading = ATTEMPTS)]
-    retry_delay: Duration,
-    /// Run the command N times, and give failure rates by rule
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..), group = "stress", help_heading = ATTEMPTS)]
-    repeat: Option<u64>,
-    /// Repeat the command for this long. The last attempt runs to its end
-    #[arg(long = "for", value_name = "DURATION", value_parser = positive_duration, group = "stress", help_heading = ATTEMPTS)]
-    duration: Option<Duration>,
-    /// Stop repeating at the first attempt that does not pass
-    #[arg(long, requires = "stress", help_heading = ATTEMPTS)]
-    fail_fast: bool,
-    /// Repeat with no progress bar, which leaves the terminal to the command
-    #[arg(long, help_heading = ATTEMPTS)]
-    no_progress: bool,
-
-    #[command(flatten)]
-    flags: RuleFlags,
-}
-
-const ATTEMPTS: &str = "Retries and stress runs";
-
-impl Args {
-    fn program(&self) -> &Path {
-        Path::new(&self.command[0])
-    }
-
-    /// The program's name alone: arguments can hold secrets.
-    fn name(&self) -> String {
-        self.program().file_name().unwrap_or(&self.command[0]).to_string_lossy().into_owned()
-    }
-
-    fn task(&self) -> Option<Task> {
-        let of_launcher = || {
-            let (number, count) = rank_and_world_size().filter(|&(_, count)| count > 1)?;
-            Some(Task { number, count: Some(count) })
-        };
-        self.task.map(|number| Task { number, count: None }).or_else(of_launcher)
-    }
-}
+/// A job that hung must end even if nobody reads its stderr.
+const STDERR_PATIENCE_AFTER_HANG: Duration = Duration::from_secs(2);
 
 pub fn run(args: Args) -> Result<i32, Failure> {
     let scratch = Scratch::default();
     let setup = args.flags.load(&scratch)?;
-    let mut supervisor = Supervisor::new();
+    let mut supervisor = Supervisor::new()?;
     let status = supervise(&args, setup, &scratch, &mut supervisor)?;
     drop(scratch);
-    if let Some(signal) = supervisor.interrupt.filter(|it| it.number == libc::SIGINT && it.is_from_keyboard)
-        && status == shell_status(signal.number)
+    if supervisor.interrupt.is_some_and(|it| it.signal == SIGINT && it.is_from_keyboard)
+        && status == shell_status(SIGINT as i32)
     {
-        supervisor.signals.die_of(signal);
+        supervisor.signals.die_of(SIGINT);
     }
     Ok(status)
 }
@@ -130,20 +70,40 @@ fn supervise(
     let files = Files { output: output.kept(), junit: junit.as_deref(), suite: &name };
     outcome::replace_stale_junit(&pending, files);
 
-    let job =
-        Job { args, rules: &rules, rocm: rocm.as_ref(), variables, output: &output, is_task: task.is_some() };
+    let mut stderr = BackgroundWriter::start();
+    let mut enclosing = Enclosing::join(&name);
+    let job = Job {
+        args,
+        rules: &rules,
+        rocm: rocm.as_ref(),
+        variables,
+        output: &output,
+        is_task: task.is_some(),
+        enclosing: enclosing.iter().flat_map(|it| it.ticket.addresses()).cloned().collect(),
+        printed: Default::default(),
+    };
     let result = match (args.repeat, args.duration) {
         (None, None) => series::until_it_passes(&job, supervisor),
         (attempts, time) => series::stress(&job, supervisor, Limit { attempts, time }),
     };
-    let Conclusion { mut summary, status, baseline } = result
-        .inspect_err(|failure| outcome::store_failure(&pending, rules::COMMAND_FAILED, failure, files))?;
+    let Conclusion { mut summary, status, baseline } = result.inspect_err(|failure| {
+        let summary = outcome::store_failure(&pending, rules::COMMAND_FAILED, failure, files);
+        if let Some(enclosing) = &mut enclosing {
+            enclosing.report(&summary);
+        }
+    })?;
     summary.command = Some(name.clone());
     // A task has only its own ranks' part of the baseline, which `merge` saves.
     if task.is_none() {
         outcome::save_baseline(&rules, &baseline, &mut summary);
     }
-    let of_verdict = outcome::deliver(&summary, files);
+    if let Some(enclosing) = &mut enclosing {
+        enclosing.report(&summary);
+    }
+    if summary.findings.iter().any(|finding| finding.rule == rules::HANG || finding.rule == rules::TIMEOUT) {
+        stderr.patience = STDERR_PATIENCE_AFTER_HANG;
+    }
+    let of_verdict = outcome::deliver_after(&job.printed.lock(), &summary, files);
     Ok(status.unwrap_or(of_verdict))
 }
 

@@ -7,9 +7,10 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
+use parking_lot::Mutex;
 use rocprof_guard::report::text::quantity;
 
-use super::series::Limit;
+use super::args::Limit;
 use crate::console;
 
 /// The bar's length, so that attempts and time share one scale.
@@ -26,7 +27,7 @@ struct Bar {
     limit: Limit,
     /// All that is bound for the terminal goes through here, so that it lands above the bar and in order.
     pipe: PipeWriter,
-    drained: Receiver<()>,
+    drained: Mutex<Receiver<()>>,
 }
 
 impl Progress {
@@ -42,7 +43,7 @@ impl Progress {
             copy_above(&shared, reader);
             drop(finished);
         });
-        let progress = Self(Some(Bar { bar, limit, pipe, drained }));
+        let progress = Self(Some(Bar { bar, limit, pipe, drained: Mutex::new(drained) }));
         progress.update(0, 0);
         progress
     }
@@ -79,7 +80,7 @@ impl Drop for Progress {
         let Some(Bar { bar, pipe, drained, .. }) = self.0.take() else { return };
         drop(pipe);
         // A process that the command left running may hold the pipe open.
-        let _ = drained.recv_timeout(Duration::from_secs(1));
+        let _ = drained.into_inner().recv_timeout(Duration::from_secs(1));
         bar.finish_and_clear();
     }
 }

@@ -9,6 +9,7 @@ use rocprof_guard::report::text::{PREFIX, Style};
 use rocprof_guard::report::{Baseline, FORMAT, Severity, Verdict};
 use rocprof_guard::rules;
 
+use super::args::Limit;
 use super::attempt::{Job, Judged};
 use super::findings;
 use super::progress::Progress;
@@ -19,13 +20,6 @@ use crate::signals::shell_status;
 /// A command that fails at once would fill the disk in an hour. Past this many, a stress run keeps and prints
 /// only a failure that breaks a new rule.
 const FAILURES_KEPT: u64 = 100;
-
-/// A stress run ends at whichever comes first.
-#[derive(Clone, Copy)]
-pub struct Limit {
-    pub attempts: Option<u64>,
-    pub time: Option<Duration>,
-}
 
 pub struct Conclusion {
     pub summary: Summary,
@@ -44,7 +38,10 @@ pub fn until_it_passes(job: &Job, supervisor: &mut Supervisor) -> Result<Conclus
             break;
         }
         let delay = job.args.retry_delay.saturating_mul(retry);
-        progress.say(&last.summary.text(Style::for_stderr()));
+        let mut printed = job.printed.lock();
+        progress.say(&last.summary.text_after(&printed, Style::for_stderr()));
+        last.summary.findings.iter().for_each(|finding| _ = printed.add(last.row.number, finding));
+        drop(printed);
         progress.say(&format!(
             "{PREFIX} {}; retry {retry} of {} in {delay:?}",
             last.row.line(),
@@ -96,7 +93,7 @@ pub fn stress(job: &Job, supervisor: &mut Supervisor, limit: Limit) -> Result<Co
             break;
         }
     }
-    Ok(tally.conclude(supervisor.interrupt.map(|signal| signal.number)))
+    Ok(tally.conclude(supervisor.interrupt.map(|received| received.signal as i32)))
 }
 
 /// Ends what the last attempt left running, whose reports would land among the next one's, and waits. False if

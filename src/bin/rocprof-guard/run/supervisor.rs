@@ -9,10 +9,14 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
-use libc::{SIGCHLD, SIGCONT, SIGKILL, SIGTERM, c_int, pid_t};
+use nix::sys::prctl;
+use nix::sys::resource::{Resource::RLIMIT_CORE, getrlimit, setrlimit};
+use nix::sys::signal::Signal::{self, SIGCHLD, SIGCONT, SIGKILL, SIGTERM};
+use nix::sys::signal::kill;
+use nix::unistd::{Pid, getpgid, getpgrp};
 
 use crate::procfs;
-use crate::signals::{Signal, Signals};
+use crate::signals::{Received, Signals};
 
 /// A process stuck in the GPU driver can outlast SIGKILL for ever.
 const WAIT_AFTER_KILL: Duration = Duration::from_secs(10);
@@ -23,7 +27,7 @@ const POLL: Duration = Duration::from_millis(20);
 pub struct Supervisor {
     pub signals: Signals,
     /// The first signal that asked the job to stop.
-    pub interrupt: Option<Signal>,
+    pub interrupt: Option<Received>,
     /// Children that we had from the start, such as the `tee` of `> >(tee log)`.
     bystanders: Vec<u32>,
     /// The command, until it has ended.
@@ -32,29 +36,31 @@ pub struct Supervisor {
 }
 
 impl Supervisor {
-    pub fn new() -> Self {
-        // SAFETY: this `prctl` takes a plain number.
-        unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1 as libc::c_ulong) };
-        let signals = Signals::block();
+    pub fn new() -> io::Result<Self> {
+        // Some emulators lack it. Orphans are then not waited for.
+        let _ = prctl::set_child_subreaper(true);
+        let signals = Signals::block()?;
         let mut supervisor =
             Self { signals, interrupt: None, bystanders: Vec::new(), running: None, status: None };
         supervisor.bystanders = supervisor.survivors();
-        supervisor
+        Ok(supervisor)
     }
 
-    pub fn start(&mut self, mut command: Command, core_files: bool) -> io::Result<()> {
-        let mask = self.signals.inherited_mask();
+    /// Returns the command's pid.
+    pub fn start(&mut self, mut command: Command, core_files: bool) -> io::Result<u32> {
+        let mask = self.signals.inherited_mask;
         let prepare = move || {
-            mask.restore();
-            limit_core_files(core_files);
-            // SAFETY: this `prctl` takes a plain number. Should we be killed, the command must not keep the GPU.
-            unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, SIGTERM as libc::c_ulong) };
-            Ok(())
+            // A GPU program's core file holds its mapped device memory, and a stress run can fill a disk with them.
+            let _ = getrlimit(RLIMIT_CORE)
+                .and_then(|(_, most)| setrlimit(RLIMIT_CORE, if core_files { most } else { 0 }, most));
+            // Should we be killed, the command must not keep the GPU.
+            let _ = prctl::set_pdeathsig(SIGTERM);
+            Ok(mask.thread_set_mask()?)
         };
         // SAFETY: `prepare` makes only system calls, with no lock or allocation.
         let child = unsafe { command.pre_exec(prepare) }.spawn()?;
         (self.running, self.status) = (Some(child.id()), None);
-        Ok(())
+        Ok(child.id())
     }
 
     /// The command's status, or `None` if it is still running at the deadline.
@@ -111,24 +117,23 @@ impl Supervisor {
     }
 
     fn handle_next(&mut self, deadline: Option<Instant>) {
-        let Some(signal) = self.signals.next(deadline).filter(|it| it.number != SIGCHLD) else { return };
+        let Some(signal) = self.signals.next(deadline).filter(|it| it.signal != SIGCHLD) else { return };
         if signal.is_interrupt() {
             self.interrupt.get_or_insert(signal);
         }
         self.pass_on(signal);
     }
 
-    fn pass_on(&mut self, signal: Signal) {
+    fn pass_on(&mut self, received: Received) {
         let receivers = match self.running {
             Some(command) => vec![command],
             None => self.survivors(),
         };
         for pid in receivers {
-            // SAFETY: both calls take plain numbers.
             let has_had_it =
-                signal.is_from_keyboard && unsafe { libc::getpgid(pid as pid_t) == libc::getpgrp() };
+                received.is_from_keyboard && getpgid(Some(Pid::from_raw(pid as i32))) == Ok(getpgrp());
             if !has_had_it {
-                send(pid, signal.number);
+                send(pid, received.signal);
             }
         }
     }
@@ -141,7 +146,7 @@ impl Supervisor {
     fn reap(&mut self) -> bool {
         loop {
             let mut status = 0;
-            // SAFETY: `status` is a live integer.
+            // SAFETY: `status` is a live integer. nix's `waitpid` loses the status of a death by a real-time signal.
             match unsafe { libc::waitpid(-1, &mut status, libc::WNOHANG) } {
                 0 => return true,
                 ..0 => return false,
@@ -154,19 +159,7 @@ impl Supervisor {
     }
 }
 
-fn send(pid: u32, signal: c_int) {
-    // SAFETY: `kill` takes plain numbers. It fails only if the process has gone or is not ours to end.
-    unsafe { libc::kill(pid as pid_t, signal) };
-}
-
-/// A GPU program's core file holds its mapped device memory, and a stress run can fill a disk with them.
-fn limit_core_files(are_wanted: bool) {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: `limit` is a live `rlimit`.
-    unsafe {
-        if libc::getrlimit(libc::RLIMIT_CORE, &mut limit) == 0 {
-            limit.rlim_cur = if are_wanted { limit.rlim_max } else { 0 };
-            libc::setrlimit(libc::RLIMIT_CORE, &limit);
-        }
-    }
+fn send(pid: u32, signal: Signal) {
+    // It fails only if the process has gone or is not ours to end.
+    let _ = kill(Pid::from_raw(pid as i32), signal);
 }
