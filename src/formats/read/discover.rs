@@ -49,7 +49,7 @@ pub fn discover(paths: &[PathBuf]) -> Result<Found> {
         let metadata = path.metadata().map_err(|error| InputError::from(error).in_file(path))?;
         if metadata.is_dir() { search.folder(path) } else { search.file(path, true) }
     }
-    let Search { mut found, groups, .. } = search;
+    let Search { mut found, groups, unreadable, .. } = search;
     for (stem, group) in groups {
         let sets = group.into_sets(&stem);
         found.forms.extend(sets.into_iter().map(|set| (stem.clone(), Form::Csv(set))));
@@ -59,6 +59,7 @@ pub fn discover(paths: &[PathBuf]) -> Result<Found> {
         let cause =
             "no kernel trace, counters or calls were found, as rocprofv3's CSV, results JSON or rocpd";
         found.problems.extend(paths.first().map(|path| InputError::new(cause).in_file(path)));
+        found.problems.extend(unreadable);
     }
     Ok(found)
 }
@@ -67,6 +68,8 @@ pub fn discover(paths: &[PathBuf]) -> Result<Found> {
 struct Search {
     found: Found,
     groups: BTreeMap<Stem, Group>,
+    /// The first file that could not be read and has no name of rocprofv3's. It matters if there is nothing else.
+    unreadable: Option<InputError>,
     /// Links, and paths that were given twice, lead to the same place again.
     seen: BTreeSet<PathBuf>,
     /// How each folder was first spelt, by its real path.
@@ -115,8 +118,15 @@ impl Search {
         match identify(path, if was_named { Claim::Certain } else { name.claim }) {
             Ok(None) => {}
             Ok(Some(Content::Whole(form))) => self.found.forms.push((stem, form)),
-            Ok(Some(Content::Sheet(sheet))) => self.groups.entry(stem).or_default().add(sheet),
+            Ok(Some(Content::Sheet(sheet))) => {
+                // Streamed counters are in `<prefix>_spm_counter_collection.csv`.
+                let prefix = stem.1.strip_suffix("_spm").filter(|_| sheet.is_streamed).unwrap_or(&stem.1);
+                self.groups.entry((stem.0, prefix.to_owned())).or_default().add(sheet);
+            }
             Ok(Some(Content::Notes(input))) => self.groups.entry(stem).or_default().notes = Some(input),
+            Err(error) if !was_named && name.claim == Claim::None => {
+                self.unreadable.get_or_insert(error.in_file(path));
+            }
             Err(error) => {
                 if name.is_table {
                     self.groups.entry(stem).or_default().is_broken = true;
@@ -132,11 +142,8 @@ fn identify(path: &Path, claim: Claim) -> Result<Option<Content>> {
     let (name, must_be_read) = (Name::of(path), claim != Claim::None);
     let unknown = |cause: &str| if claim == Claim::Certain { Err(InputError::new(cause)) } else { Ok(None) };
     let progress = Progress::silent();
-    let (input, window) = match Input::new(path).and_then(|input| Ok((input.clone(), input.open(&progress)?)))
-    {
-        Ok(opened) => opened,
-        Err(error) => return if must_be_read { Err(error) } else { Ok(None) },
-    };
+    let input = Input::new(path)?;
+    let window = input.open(&progress)?;
     let head = window.rest().trim_ascii_start();
     if head.is_empty() && window.is_last() {
         return if must_be_read { Err(InputError::new("the file is empty")) } else { Ok(None) };
@@ -148,9 +155,14 @@ fn identify(path: &Path, claim: Claim) -> Result<Option<Content>> {
         let input = input.uncompressed()?;
         return match rocpd::is_rocpd(&input) {
             Ok(true) => Ok(Some(Content::Whole(Form::Rocpd(input)))),
-            Err(error) if must_be_read => Err(error),
-            _ => unknown("this SQLite database has no rocpd tables"),
+            Ok(false) => unknown("this SQLite database has no rocpd tables"),
+            Err(error) => Err(error),
         };
+    }
+    if head.iter().take(16).any(|&byte| byte == 0) {
+        return Err(InputError::new(
+            "it is not UTF-8, nor UTF-16 with a byte order mark, nor an SQLite database; if it is text, save it as UTF-8",
+        ));
     }
     let is_json = matches!(head, [b'{' | b'[', ..]);
     let opening = format!("{{\"{}\"", json::TOP_KEY);
@@ -168,7 +180,7 @@ fn identify(path: &Path, claim: Claim) -> Result<Option<Content>> {
         _ if is_json => {
             unknown("this JSON is not a results file of rocprofv3: it has no \"rocprofiler-sdk-tool\"")
         }
-        Err(error) if must_be_read => Err(error),
+        Err(error) => Err(error),
         _ if must_be_read && !name.is_table => {
             Err(InputError::new("it is neither JSON nor an SQLite database"))
         }

@@ -74,7 +74,6 @@ impl From<io::Error> for InputError {
 impl From<rusqlite::Error> for InputError {
     fn from(error: rusqlite::Error) -> Self {
         Self::new(match error {
-            rusqlite::Error::SqlInputError { msg, .. } => format!("not a rocpd schema that is known: {msg}"),
             _ if error.sqlite_error_code() == Some(rusqlite::ErrorCode::DatabaseCorrupt) => {
                 "the database is damaged or cut short".to_owned()
             }

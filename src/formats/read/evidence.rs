@@ -11,7 +11,7 @@ use crate::rules;
 const OWN_THREAD_HELP: &str = "add --hip-runtime-trace to rocprofv3, or give the contract threads = \"own\"";
 
 /// The rules that the files can bear, and a finding for each contract that they cannot.
-pub fn fit(rules: &Rules, facts: &Facts) -> (Rules, Vec<Finding>) {
+pub fn fit(rules: &Rules, facts: &Facts, counters: &[String]) -> (Rules, Vec<Finding>) {
     let (mut fitted, mut findings) = (rules.clone(), Vec::new());
     let coverage = facts.coverage();
     let lacks_launch_times = facts.is_placed_by_ranges() && facts.has_threads;
@@ -42,11 +42,23 @@ pub fn fit(rules: &Rules, facts: &Facts) -> (Rules, Vec<Finding>) {
     fitted.contracts.retain(|contract| {
         let Some((need, help)) = obstacle(contract) else { return true };
         let message = format!("the contract at {} needs {need}", contract.location);
-        let region = contract.region.as_ref().map(|region| region.as_str().to_owned());
-        let place = Place { contract: Some(contract.location.clone()), region, ..Place::default() };
-        findings.push(Finding::new(rules::CONTRACT_UNEXAMINED, message).help(help).at(place));
+        findings.push(Finding::new(rules::CONTRACT_UNEXAMINED, message).help(help).at(place_of(contract)));
         false
     });
+    fitted.settings.kernel_replay = facts.has_replay;
+    let collected: Vec<_> =
+        facts.counter_sets.counters().map(|index| &counters[usize::from(index)]).collect();
+    if !collected.is_empty() {
+        fitted.contracts.retain_mut(|contract| {
+            let absent: Vec<_> =
+                contract.counters.extract_if(.., |bound| !collected.contains(&&bound.counter)).collect();
+            findings.extend(absent.iter().map(|bound| left_to_another_pass(contract, &bound.counter)));
+            absent.is_empty()
+                || contract.needs_gpu()
+                || !contract.calls.is_empty()
+                || !contract.allow.is_empty()
+        });
+    }
     let covers_regions =
         coverage.contains(Evidence::Ranges) && coverage.contains(Evidence::Dispatches) && !lacks_launch_times;
     if !covers_regions && fitted.settings.baseline.take().is_some() {
@@ -57,6 +69,20 @@ pub fn fit(rules: &Rules, facts: &Facts) -> (Rules, Vec<Finding>) {
         fitted.severities.entry(rules::LAUNCH_LOST.id).or_insert(severity);
     }
     (fitted, findings)
+}
+
+fn place_of(contract: &Contract) -> Place {
+    let region = contract.region.as_ref().map(|region| region.as_str().to_owned());
+    Place { contract: Some(contract.location.clone()), region, ..Place::default() }
+}
+
+/// [`super::across_runs`] withdraws it if another pass has the counter.
+fn left_to_another_pass(contract: &Contract, counter: &str) -> Finding {
+    let message =
+        format!("the contract at {} needs values of {counter}, and this run has none", contract.location);
+    Finding::new(rules::CONTRACT_UNEXAMINED, message)
+        .help("collect the counter in one pass of each process, and check all passes together")
+        .at(Place { counter: Some(counter.to_owned()), ..place_of(contract) })
 }
 
 pub fn baseline_unexamined() -> Finding {

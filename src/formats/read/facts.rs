@@ -35,13 +35,21 @@ pub struct Facts {
     pub is_export: bool,
     pub has_gaps: bool,
     pub launch_calls: u64,
+    pub graph_launch_calls: u64,
     pub has_statuses: bool,
+    pub is_streamed: bool,
+    /// Whether kernel replay ran dispatches once for each group of counters.
+    pub has_replay: bool,
     pub counter_sets: CounterSets,
     /// Traced dispatches with no counter record, of kernels that have one elsewhere.
     pub uncounted: u64,
     /// Dispatches whose correlation id leads to a range, and those whose id leads nowhere.
     pub in_ranges: u64,
     pub unplaced: u64,
+    /// Whether a dispatch is [`InOrAfterRange`](super::record::Placement), and whether that range is known to come
+    /// from `roctxRangeStart`.
+    pub has_late_dispatches: bool,
+    pub has_late_dispatches_of_started_range: bool,
     /// Whether the dispatches and ranges come from more than one thread.
     pub has_threads: bool,
     pub has_gate_calls: bool,
@@ -100,6 +108,10 @@ impl CounterSets {
             limits::check(self.0.len(), MAX_AGENTS, "agents")?;
         }
         Ok(())
+    }
+
+    pub fn counters(&self) -> impl Iterator<Item = CounterIndex> {
+        self.0.values().flatten().flatten().copied()
     }
 
     /// The set that a record belongs to, and its place among its GPU's sets.

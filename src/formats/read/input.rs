@@ -1,18 +1,16 @@
-//! Opens a file as UTF-8, whatever its compression and encoding, and slides a window over it.
+//! Opens a file as UTF-8, through gzip and a byte order mark, and slides a window over it.
 
-use std::borrow::Cow;
 use std::cell::Cell;
 use std::fs::File;
-use std::io::{self, Cursor, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use encoding_rs::{UTF_16BE, UTF_16LE, WINDOWS_1252};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 use tempfile::{NamedTempFile, TempPath};
 
-use super::error::{InputError, Result};
+use super::error::{InputError, Result, excerpt};
 use super::limits::MAX_RECORD_BYTES;
 
 /// Small enough to stay in the processor's cache between the read and the parse.
@@ -50,7 +48,9 @@ struct Metered<'a> {
 
 impl Read for Metered<'_> {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
-        self.file.read(into).inspect(|&bytes| self.progress.advance(bytes as u64))
+        let bytes = self.file.read(into)?;
+        self.progress.advance(bytes as u64);
+        Ok(bytes)
     }
 }
 
@@ -83,65 +83,42 @@ impl Input {
 
     /// The same content as a plain file, which SQLite needs.
     pub fn uncompressed(&self) -> Result<Self> {
-        match peek(Box::new(File::open(self.location())?))? {
-            (head, content) if head.starts_with(GZIP) => self.copied_from(MultiGzDecoder::new(content)),
-            _ => Ok(self.clone()),
+        let mut file = BufReader::new(File::open(self.location())?);
+        if file.fill_buf()?.starts_with(GZIP) {
+            self.copied_from(MultiGzDecoder::new(file))
+        } else {
+            Ok(self.clone())
         }
     }
 
     pub fn open<'a>(&self, progress: &'a Progress<'a>) -> Result<Window<'a>> {
-        let (mut head, mut content) =
-            peek(Box::new(Metered { file: File::open(self.location())?, progress }))?;
-        if head.starts_with(GZIP) {
-            (head, content) = peek(Box::new(MultiGzDecoder::new(content)))?;
-        }
-        let encoding = match head[..] {
-            [0xFF, 0xFE, 0, 0] | [0, 0, 0xFE, 0xFF] => {
-                return Err(InputError::new("the file is in UTF-32; save it as UTF-8"));
-            }
-            [b'P', b'K', 3, 4] => {
-                return Err(InputError::new(
-                    "this is a zip archive or a workbook; unpack it, or save it as CSV",
-                ));
-            }
-            [0xFD, b'7', b'z', b'X'] | [0x28, 0xB5, 0x2F, 0xFD] | [b'B', b'Z', b'h', b'1'..=b'9'] => {
-                return Err(InputError::new(
-                    "only gzip can be read, and this is xz, zstd or bzip2; unpack it",
-                ));
-            }
-            [0xFF, 0xFE, ..] | [1..=127, 0, 1..=127, 0] => Some(UTF_16LE),
-            [0xFE, 0xFF, ..] | [0, 1..=127, 0, 1..=127] => Some(UTF_16BE),
-            _ => None,
+        let mut file = BufReader::new(Metered { file: File::open(self.location())?, progress });
+        let bytes: Box<dyn Read> = if file.fill_buf()?.starts_with(GZIP) {
+            Box::new(MultiGzDecoder::new(file))
+        } else {
+            Box::new(file)
         };
-        if encoding.is_some() {
-            content = Box::new(DecodeReaderBytesBuilder::new().encoding(encoding).build(content));
+        let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+        let window = Window::new(Box::new(text))?;
+        let is_at = |at, magic| window.rest().get(at..).is_some_and(|rest| rest.starts_with(magic));
+        match ARCHIVES.iter().find(|&&(at, magic, _)| is_at(at, magic)) {
+            Some((.., cause)) => Err(InputError::new(*cause)),
+            None => Ok(window),
         }
-        let mut window = Window::new(content)?;
-        if window
-            .rest()
-            .get(TAR_MAGIC_AT..)
-            .is_some_and(|rest| TAR.iter().any(|magic| rest.starts_with(magic)))
-        {
-            return Err(InputError::new("this is a tar archive; unpack it"));
-        }
-        while window.rest().starts_with("\u{FEFF}".as_bytes()) {
-            window.consume('\u{FEFF}'.len_utf8());
-        }
-        Ok(window)
     }
 }
 
 const GZIP: &[u8] = &[0x1F, 0x8B];
-/// POSIX's and GNU's.
-const TAR: [&[u8]; 2] = [b"ustar\0", b"ustar  \0"];
-const TAR_MAGIC_AT: usize = 257;
 
-/// The first four bytes, and a reader that still starts with them.
-fn peek<'a>(mut content: Box<dyn Read + 'a>) -> io::Result<(Vec<u8>, Box<dyn Read + 'a>)> {
-    let mut head = Vec::new();
-    content.by_ref().take(4).read_to_end(&mut head)?;
-    Ok((head.clone(), Box::new(Cursor::new(head).chain(content))))
-}
+/// The offset and bytes that mark a format which is not read, and what to tell the user.
+const ARCHIVES: [(usize, &[u8], &str); 6] = [
+    (0, b"PK\x03\x04", "this is a zip archive or a workbook; unpack it, or save it as CSV"),
+    (0, b"\xFD7zX", "only gzip can be read, and this is xz; unpack it"),
+    (0, b"\x28\xB5\x2F\xFD", "only gzip can be read, and this is zstd; unpack it"),
+    (0, b"BZh", "only gzip can be read, and this is bzip2; unpack it"),
+    (257, b"ustar\0", "this is a tar archive; unpack it"),
+    (257, b"ustar  \0", "this is a tar archive; unpack it"),
+];
 
 /// The part of a file that is being parsed. A parser that runs off its end calls [`Window::extend`] and
 /// starts that record again, so records are always parsed from one plain slice.
@@ -230,7 +207,10 @@ impl<'a> Window<'a> {
     }
 }
 
-/// Text that is not UTF-8 was most likely saved by a spreadsheet on Windows.
-pub fn decode(text: &[u8]) -> Cow<'_, str> {
-    str::from_utf8(text).map_or_else(|_| WINDOWS_1252.decode_without_bom_handling(text).0, Cow::Borrowed)
+#[inline]
+pub fn utf8(text: &[u8]) -> Result<&str> {
+    str::from_utf8(text).map_err(|error| {
+        let place = excerpt(&text[error.valid_up_to().saturating_sub(20)..]);
+        InputError::new(format!("{place} is not UTF-8; save the file as UTF-8"))
+    })
 }

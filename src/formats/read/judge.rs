@@ -1,13 +1,16 @@
 //! Gives a run's verdict, and claims no more than its files can show.
 //!
-//! Files keep neither the pointers of a copy nor the names of threads. So contracts are judged twice: on what
-//! certainly happened, and on all that may have. Where the two disagree, the contract is not examined.
+//! Files keep neither the pointers of a copy nor the names of threads, and may not show whether a launch came before
+//! the end of a range. So contracts are judged twice: on what the files say, and on what may have happened instead.
+//! Where the two disagree, the contract is not examined.
 
 use rustc_hash::FxHashSet;
 
 use super::calls::EffectBounds;
+use super::error::Result;
 use super::evidence::{baseline_unexamined, fit, qualify, uncounted};
 use super::facts::Facts;
+use super::limits::{self, MAX_WAITING};
 use super::trace::Trace;
 use crate::check::Checker;
 use crate::config::Rules;
@@ -60,28 +63,48 @@ pub struct Judge<'a> {
     possible: Option<Witness>,
     /// The threads that `possible` takes for PyTorch's autograd threads.
     suspects: FxHashSet<ThreadId>,
+    /// The events that `possible` gets only after the end of a range.
+    held: Vec<Event>,
+    is_holding: bool,
 }
 
 impl<'a> Judge<'a> {
     pub fn new(rules: &'a Rules, trace: &Trace, facts: &'a Facts) -> Self {
-        let (fitted, unexamined) = fit(rules, facts);
+        let (fitted, unexamined) = fit(rules, facts, &trace.counters);
         let coverage = facts.coverage();
         let mut certain = Witness::new(&fitted, trace, coverage);
         unexamined.into_iter().for_each(|finding| certain.checker.add(finding));
         let is_judged = !fitted.contracts.is_empty() || fitted.settings.baseline.is_some();
         let has_doubts = is_judged
             && (coverage.contains(Evidence::Effects)
-                || (coverage.contains(Evidence::Ranges) && facts.has_threads));
+                || (coverage.contains(Evidence::Ranges) && (facts.has_threads || facts.has_late_dispatches)));
         let possible = has_doubts.then(|| Witness::new(&fitted, trace, coverage));
         let (main_thread, suspects) = (ThreadId(trace.process.pid), Default::default());
-        Self { rules, facts, main_thread, certain, possible, suspects }
+        Self { rules, facts, main_thread, certain, possible, suspects, held: Vec::new(), is_holding: false }
     }
 
     #[inline]
     pub fn feed(&mut self, event: &Event) {
         self.certain.feed(event);
+        match &mut self.possible {
+            Some(_) if self.is_holding => self.held.push(event.clone()),
+            Some(possible) => possible.feed(event),
+            None => {}
+        }
+    }
+
+    /// Tells a launch at the very end of a range, which may have come after it.
+    pub fn hold(&mut self, launch: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        self.is_holding = true;
+        launch(self)?;
+        self.is_holding = false;
+        limits::check(self.held.len(), MAX_WAITING, "dispatches and values that run behind one range")
+    }
+
+    /// Call this after the end of a range.
+    pub fn release(&mut self) {
         if let Some(possible) = &mut self.possible {
-            possible.feed(event);
+            self.held.drain(..).for_each(|event| possible.feed(&event));
         }
     }
 
@@ -118,7 +141,9 @@ impl<'a> Judge<'a> {
     pub fn finish(self) -> Report {
         let (mut checker, restorer) = self.certain.finish();
         let ending = restorer.as_ref().map_or(Ending::Finalized, Restorer::ending);
-        if self.facts.uncounted > 0 && !self.facts.is_export && !self.facts.has_gate_calls {
+        // A short kernel can end before its first sample.
+        let is_explained = self.facts.is_export || self.facts.has_gate_calls || self.facts.is_streamed;
+        if self.facts.uncounted > 0 && !is_explained {
             checker.add(uncounted(self.facts.uncounted));
         }
         let possible = self.possible.map(|possible| Judgement::of(&possible.finish().0, ending));
@@ -127,10 +152,16 @@ impl<'a> Judge<'a> {
         if let Some(possible) = possible {
             let certain = Judgement::of(&checker, ending);
             unproven = certain.breaches_not_in(&possible);
-            for finding in unproven.iter().chain(&possible.breaches_not_in(&certain)) {
-                checker.add(in_doubt(finding, !self.suspects.is_empty()));
+            // A kernel is mostly late because it waited for a copy. That takes the proof from a failure, but is
+            // no reason to doubt a pass.
+            let doubts_pass = !self.facts.has_late_dispatches
+                || self.facts.coverage().contains(Evidence::Effects)
+                || self.facts.has_late_dispatches_of_started_range;
+            let feared = if doubts_pass { possible.breaches_not_in(&certain) } else { Vec::new() };
+            for finding in unproven.iter().chain(&feared) {
+                checker.add(in_doubt(finding, self.facts, !self.suspects.is_empty()));
             }
-            is_baseline_in_doubt = certain.baseline != possible.baseline;
+            is_baseline_in_doubt = doubts_pass && certain.baseline != possible.baseline;
         }
         if is_baseline_in_doubt {
             checker.add(baseline_unexamined());
@@ -175,7 +206,7 @@ impl Judgement {
     }
 }
 
-fn in_doubt(breach: &Finding, has_suspects: bool) -> Finding {
+fn in_doubt(breach: &Finding, facts: &Facts, has_suspects: bool) -> Finding {
     let Place { contract, region, entry, kind, call, .. } = breach.place.clone();
     let subject = contract.as_ref().map_or("the baseline".to_owned(), |at| format!("the contract at {at}"));
     let clause = kind.as_ref().map(|kind| format!(" as to {kind}")).unwrap_or_default();
@@ -188,7 +219,12 @@ fn in_doubt(breach: &Finding, has_suspects: bool) -> Finding {
         finding =
             finding.detail("files keep no pointers, and a small copy leaves no record of its direction");
     }
-    if has_suspects {
+    if facts.has_late_dispatches {
+        finding = finding.detail(
+            "a kernel started after its range had ended, and a range that is stopped on another thread also claims \
+             later launches; rocprofv3's --hip-runtime-trace settles that",
+        );
+    } else if has_suspects {
         finding = finding.detail(
             "files do not name PyTorch's autograd threads; threads = \"own\" or \"all\" settles that",
         );

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use tempfile::SpooledTempFile;
 
 use super::error::Result;
-use super::input::decode;
+use super::input::utf8;
 use super::limits::{self, MAX_KERNEL_NAME_BYTES, MAX_KERNELS};
 use super::sort::scratch_error;
 use crate::event::{KernelId, KernelSymbol};
@@ -54,7 +54,7 @@ impl Kernels {
         let id = KernelId(self.by_name.len() as u64 + 1);
         self.by_name.insert(name.into(), id);
         // Text that was copied from a web page has no-break spaces, and no kernel's name does.
-        self.define(id, &decode(name).replace('\u{A0}', " "))?;
+        self.define(id, &utf8(name)?.replace('\u{A0}', " "))?;
         check_names(self.written_bytes as usize, self.by_name.len())?;
         Ok(id)
     }
@@ -72,7 +72,7 @@ impl Kernels {
         let mut name = vec![0; length as usize];
         self.names.seek(SeekFrom::Start(offset)).map_err(scratch_error)?;
         self.names.read_exact(&mut name).map_err(scratch_error)?;
-        Ok(Some(KernelSymbol { id, name: decode(&name).into_owned(), ..KernelSymbol::default() }))
+        Ok(Some(KernelSymbol { id, name: utf8(&name)?.to_owned(), ..KernelSymbol::default() }))
     }
 }
 

@@ -15,6 +15,7 @@ pub const MAX_AGENTS: usize = 1024;
 pub const MAX_COUNTERS: usize = 16_384;
 /// Different groups of counters, on all GPUs together.
 pub const MAX_COUNTER_SETS: usize = 1024;
+pub const MAX_REPLAY_PASSES: usize = 128;
 pub const MAX_THREADS: usize = 65_536;
 /// Kernels in a symbol table, launched or not.
 pub const MAX_KERNELS: usize = 500_000;

@@ -5,6 +5,7 @@
 //! and last by time. `replay` tells the result to the checker as events, and `judge` keeps its verdict within
 //! what the files can show. Memory does not grow with the number of rows.
 
+mod across_runs;
 mod calls;
 mod csv;
 mod digits;
@@ -128,6 +129,7 @@ impl Inputs {
             show();
             done += read.iter().map(|bytes| bytes.load(Relaxed)).sum::<u64>();
         }
+        across_runs::judge(&mut runs.all);
         let (reports, contents) = runs.all.into_iter().map(|run| (run.report, run.contents)).unzip();
         Checked { reports, contents, problems, pooled: runs.pooled }
     }

@@ -4,11 +4,11 @@ use rustc_hash::FxHashMap;
 
 use super::error::Result;
 use super::facts::{Facts, Landmark};
-use super::limits::{self, MAX_KERNELS};
-use super::record::{DispatchRow, Launch, Pack, Placement, Shows, Values, Work};
+use super::limits::{self, MAX_KERNELS, MAX_REPLAY_PASSES};
+use super::record::{Counted, DispatchRow, Launch, Pack, Placement, Shows, Values, Work};
 use super::sort::Sorter;
 use super::trace::TRACED;
-use crate::event::{Counting, KernelId, Window};
+use crate::event::{AgentId, Counting, KernelId, Window};
 
 /// Gives the work of each dispatch in the order of their ids.
 pub fn pair(by_dispatch: Sorter, facts: &mut Facts, take: impl FnMut(&Work) -> Result<()>) -> Result<()> {
@@ -17,25 +17,25 @@ pub fn pair(by_dispatch: Sorter, facts: &mut Facts, take: impl FnMut(&Work) -> R
         take,
         id: None,
         traced: None,
-        record: None,
+        passes: Vec::new(),
         is_shown: false,
         kernels: FxHashMap::default(),
     };
-    by_dispatch.drain(|(id, kind), mut bytes| {
-        let row = DispatchRow::get(&mut bytes);
+    by_dispatch.drain(|(id, kind), bytes| {
+        let row = DispatchRow::from_bytes(bytes);
         if pairing.id != Some(id) {
             pairing.begin(&row)?;
         }
-        if kind == TRACED {
-            pairing.trace_row(row)
-        } else {
-            pairing.counter_rows(row, Values::get(&mut bytes))
-        }
+        if kind == TRACED { pairing.trace_row(row) } else { pairing.counter_rows(Counted::from_bytes(bytes)) }
     })?;
     pairing.flush()?;
     let of_counted_kernels = pairing.kernels.values().filter(|tally| tally.is_counted);
     pairing.facts.uncounted = of_counted_kernels.map(|tally| tally.uncounted).sum();
     Ok(())
+}
+
+fn subject(row: &DispatchRow) -> (KernelId, AgentId) {
+    (row.dispatch.kernel, row.dispatch.agent)
 }
 
 #[derive(Default)]
@@ -50,7 +50,8 @@ struct Pairing<'a, F> {
     id: Option<u64>,
     /// The rows of this id that have not been passed on.
     traced: Option<DispatchRow>,
-    record: Option<(DispatchRow, Values)>,
+    /// One record, or with kernel replay one for each run of the dispatch.
+    passes: Vec<Counted>,
     /// Whether this id was passed on as a dispatch.
     is_shown: bool,
     kernels: FxHashMap<KernelId, KernelTally>,
@@ -77,27 +78,48 @@ impl<F: FnMut(&Work) -> Result<()>> Pairing<'_, F> {
     }
 
     /// In a file that was sorted by counter, one record comes in parts.
-    fn counter_rows(&mut self, row: DispatchRow, values: Values) -> Result<()> {
-        match &mut self.record {
-            Some((known, parts))
-                if known.span == row.span && !values.counters().any(|counter| parts.has(counter)) =>
-            {
-                parts.add_all(&values);
-                return Ok(());
-            }
-            Some(_) => self.flush()?,
-            None => {}
+    fn counter_rows(&mut self, part: Counted) -> Result<()> {
+        let same_run =
+            self.passes.iter_mut().find(|known| (known.pass, known.row.span) == (part.pass, part.row.span));
+        let is_known_run = same_run.is_some();
+        if let Some(known) = same_run
+            && (self.facts.is_streamed || !part.values.counters().any(|counter| known.values.has(counter)))
+        {
+            known.values.add_all(&part.values);
+            return Ok(());
         }
-        self.facts.contents.counter_records += 1;
-        self.record = Some((row, values));
-        Ok(())
+        if !is_known_run && self.is_another_pass(&part) {
+            self.facts.has_replay = true;
+        } else {
+            if !self.passes.is_empty() {
+                self.flush()?;
+            }
+            self.facts.contents.counter_records += 1;
+        }
+        self.passes.push(part);
+        limits::check(self.passes.len(), MAX_REPLAY_PASSES, "replay passes of one dispatch")
+    }
+
+    /// Where passes have no numbers, a pass is told from a second record by a counter that the first lacks.
+    fn is_another_pass(&self, part: &Counted) -> bool {
+        self.passes.first().is_some_and(|first| {
+            let has_new_counter = part.values.counters().any(|counter| !first.values.has(counter));
+            subject(&first.row) == subject(&part.row)
+                && (self.facts.has_replay || first.pass != part.pass || has_new_counter)
+        })
     }
 
     fn flush(&mut self) -> Result<()> {
-        let subject = |row: &DispatchRow| (row.dispatch.kernel, row.dispatch.agent);
-        match (self.traced.take(), self.record.take()) {
+        let record = self.passes.drain(..).reduce(|mut first, next| {
+            first.values.add_pass(&next.values);
+            first
+        });
+        match (self.traced.take(), record.map(|record| (record.row, record.values))) {
             (None, None) => Ok(()),
-            (Some(traced), None) => self.pass(traced, Shows::Dispatch, Values::default()),
+            (Some(traced), None) => {
+                self.kernels.entry(traced.dispatch.kernel).or_default().uncounted += 1;
+                self.pass(traced, Shows::Dispatch, Values::default())
+            }
             (Some(traced), Some((row, values))) if subject(&traced) == subject(&row) => {
                 self.pass(traced, Shows::CountedDispatch, values)
             }
@@ -113,9 +135,7 @@ impl<F: FnMut(&Work) -> Result<()>> Pairing<'_, F> {
 
     fn pass(&mut self, row: DispatchRow, shows: Shows, values: Values) -> Result<()> {
         self.is_shown = true;
-        let tally = self.kernels.entry(row.dispatch.kernel).or_default();
-        tally.is_counted |= shows == Shows::CountedDispatch;
-        tally.uncounted += u64::from(shows == Shows::Dispatch);
+        self.kernels.entry(row.dispatch.kernel).or_default().is_counted |= shows == Shows::CountedDispatch;
         limits::check(self.kernels.len(), MAX_KERNELS, "kernels")?;
         if shows.has_record() {
             self.facts.counter_sets.observe(row.dispatch.agent, &values)?;

@@ -6,7 +6,7 @@ use super::calls::{Call, Role};
 use super::error::Result;
 use super::facts::{Facts, Landmark};
 use super::pair::pair;
-use super::record::{CallRow, CopyMade, CopyRow, Pack, Placement, Work};
+use super::record::{CallRow, CopyMade, CopyRow, Pack, Placement, RangeKind, Work};
 use super::sort::Sorter;
 use super::trace::{CALL, COPY, LABEL, Trace, WORK};
 use crate::config::Settings;
@@ -43,7 +43,22 @@ impl Timeline {
 
 /// Takes the rows out of a trace, and puts them in order.
 pub fn order(trace: &mut Trace, settings: &Settings) -> Result<(Timeline, Facts)> {
-    let mut facts = Facts { lacks: trace.lacks, is_export: trace.notes.is_some(), ..Facts::default() };
+    let (timeline, mut facts) = join(trace, settings)?;
+    let rows = &mut facts.contents;
+    if trace.may_lack_kernel_trace && !facts.is_export && rows.traced_dispatches == rows.counter_records {
+        rows.traced_dispatches = 0;
+    }
+    Ok((timeline, facts))
+}
+
+fn join(trace: &mut Trace, settings: &Settings) -> Result<(Timeline, Facts)> {
+    let mut facts = Facts {
+        lacks: trace.lacks,
+        is_export: trace.notes.is_some(),
+        is_streamed: trace.is_streamed,
+        has_replay: settings.kernel_replay,
+        ..Facts::default()
+    };
     let mut timeline = Timeline::default();
     let by_dispatch = std::mem::take(&mut trace.by_dispatch);
     let mut by_correlation = std::mem::take(&mut trace.by_correlation);
@@ -56,9 +71,18 @@ pub fn order(trace: &mut Trace, settings: &Settings) -> Result<(Timeline, Facts)
     })?;
     let gate =
         Gate { depth: u64::from(!settings.start_paused), is_nested: settings.nested_pauses, thread: None };
-    let (label, anchor, first_thread, placed_until) = Default::default();
-    let mut placer =
-        Placer { facts, timeline, gate, correlation: 0, label, anchor, first_thread, placed_until };
+    let (label, anchor, first_thread, placed_until, busy_until) = Default::default();
+    let mut placer = Placer {
+        facts,
+        timeline,
+        gate,
+        correlation: 0,
+        label,
+        anchor,
+        first_thread,
+        placed_until,
+        busy_until,
+    };
     by_correlation.drain(|(correlation, kind), bytes| {
         if correlation != placer.correlation {
             (placer.correlation, placer.label, placer.anchor) = (correlation, None, None);
@@ -109,6 +133,7 @@ struct Anchor {
     placement: Placement,
     thread: ThreadId,
     span: Span,
+    range: RangeKind,
 }
 
 struct Placer {
@@ -121,12 +146,14 @@ struct Placer {
     first_thread: Option<ThreadId>,
     /// The last end of a range that stands for its dispatches' launches.
     placed_until: Nanos,
+    /// The last end of a dispatch that was launched in a range.
+    busy_until: Nanos,
 }
 
 impl Placer {
-    fn call(&mut self, mut row: CallRow, operations: &[Call]) -> Result<()> {
+    fn call(&mut self, mut row: CallRow, operations: &[(Call, RangeKind)]) -> Result<()> {
         if let Call::Numbered(place) = row.call {
-            row.call = operations[usize::from(place)];
+            (row.call, row.range) = operations[usize::from(place)];
         }
         // CSV has one domain for both, and gives a mark no length.
         if row.call == Call::Range && row.span.end <= row.span.start {
@@ -158,6 +185,8 @@ impl Placer {
     }
 
     fn count(&mut self, row: &CallRow) {
+        self.facts.graph_launch_calls +=
+            u64::from(row.call.hip().is_some_and(|call| call.role == Role::GraphLaunch));
         let Facts { contents, landmarks: [.., first_call], has_statuses, launch_calls, .. } = &mut self.facts;
         *match row.call {
             Call::Hip(_) | Call::OtherHip => &mut contents.hip_calls,
@@ -171,8 +200,12 @@ impl Placer {
 
     fn set_anchor(&mut self, placement: Placement, row: &CallRow) {
         // Early builds wrote 0 for every dispatch.
-        self.anchor =
-            (row.correlation != 0).then_some(Anchor { placement, thread: row.thread, span: row.span });
+        self.anchor = (row.correlation != 0).then_some(Anchor {
+            placement,
+            thread: row.thread,
+            span: row.span,
+            range: row.range,
+        });
     }
 
     fn saw_thread(&mut self, thread: ThreadId) {
@@ -192,7 +225,7 @@ impl Placer {
     fn copy(&mut self, row: &CopyRow) -> Result<()> {
         self.facts.contents.copies += 1;
         match self.anchor_of(ThreadId(0), row.span) {
-            Some(Anchor { placement: Placement::InCall, thread, span }) => self.timeline.push(
+            Some(Anchor { placement: Placement::InCall, thread, span, .. }) => self.timeline.push(
                 span.start,
                 row.correlation,
                 COPY,
@@ -202,6 +235,23 @@ impl Placer {
         }
     }
 
+    /// Whether a dispatch that has a range's id may have been launched after that range. Most ranges are pushed
+    /// ones, so unless this one is known to be started, it takes a GPU that stood idle in between.
+    fn is_late(&mut self, ran: Span, range: Span, kind: RangeKind) -> bool {
+        /// Several times what an idle GPU takes to start a kernel.
+        const START_DELAY: Nanos = 50_000;
+        let is_started = kind == RangeKind::Started;
+        let due =
+            if is_started { range.end } else { range.end.max(self.busy_until).saturating_add(START_DELAY) };
+        let is_late = ran.start > due;
+        if !is_late {
+            self.busy_until = self.busy_until.max(ran.end);
+        }
+        self.facts.has_late_dispatches |= is_late;
+        self.facts.has_late_dispatches_of_started_range |= is_late && is_started;
+        is_late
+    }
+
     fn work(&mut self, mut work: Work) -> Result<()> {
         let (dispatch, ran) = (&mut work.row.dispatch, work.row.span);
         let anchor = self.anchor_of(dispatch.thread, ran);
@@ -209,7 +259,10 @@ impl Placer {
             (dispatch.thread, work.launch.placement) = (anchor.thread, anchor.placement);
         }
         let at = match anchor {
-            Some(Anchor { placement: Placement::InRange, span, .. }) => {
+            Some(Anchor { placement: Placement::InRange, span, range, .. }) => {
+                if self.is_late(ran, span, range) {
+                    work.launch.placement = Placement::InOrAfterRange;
+                }
                 self.facts.in_ranges += 1;
                 self.placed_until = self.placed_until.max(span.end);
                 ran.start.clamp(span.start, span.end - 1)

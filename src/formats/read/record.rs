@@ -78,10 +78,11 @@ pack_structs! {
     Span { start end }
     Dispatch { id kernel agent queue correlation thread grid workgroup scratch_bytes lds_bytes }
     DispatchRow { dispatch span }
+    Counted { row pass values }
     Value { counter value }
     Work { row shows values launch }
     Launch { window counting placement }
-    CallRow { call thread correlation span status text }
+    CallRow { call thread correlation span status text range }
     CopyRow { direction correlation span }
     CopyMade { thread direction }
 }
@@ -91,7 +92,8 @@ pack_enums! {
     Counting { Off Due Declined Optional }
     Direction { HostToHost HostToDevice DeviceToHost DeviceToDevice }
     Shows { Dispatch CountedDispatch DispatchOfOtherRecord RecordOnly }
-    Placement { Unknown InCall InRange }
+    Placement { Unknown InCall InRange InOrAfterRange }
+    RangeKind { Other Started }
 }
 
 impl<T: Pack> Pack for [T; 3] {
@@ -162,6 +164,15 @@ pub struct DispatchRow {
     pub span: Span,
 }
 
+/// A counter record, or a part of one.
+#[derive(Clone, Debug, Default)]
+pub struct Counted {
+    pub row: DispatchRow,
+    /// Which of kernel replay's runs of the dispatch it comes from, or 0 if the file does not say.
+    pub pass: u32,
+    pub values: Values,
+}
+
 /// A counter's place in the trace's list of counters.
 pub type CounterIndex = u16;
 
@@ -189,6 +200,18 @@ impl Values {
 
     pub fn add_all(&mut self, other: &Self) {
         other.iter().for_each(|part| self.add(part.counter, part.value));
+    }
+
+    /// Adds another run of the same dispatch. A counter that both have keeps its first value, unless that would
+    /// hide a zero or an invalid one.
+    pub fn add_pass(&mut self, other: &Self) {
+        for part in other.iter() {
+            match self.0.binary_search_by_key(&part.counter, |known| known.counter) {
+                Ok(at) if part.value > 0.0 || self.0[at].value < 0.0 || self.0[at].value.is_nan() => {}
+                Ok(at) => self.0[at] = part,
+                Err(at) => self.0.insert(at, part),
+            }
+        }
     }
 
     pub fn has(&self, counter: CounterIndex) -> bool {
@@ -252,6 +275,27 @@ pub enum Placement {
     InCall,
     /// The innermost range at its launch, which is what the SDK gives when no calls are traced.
     InRange,
+    /// The same, but the range may have been stopped before the launch. The SDK keeps a stack of ids for each thread,
+    /// and `roctxRangeStop` pops the top of its caller's. So a range that is stopped on another thread, or out of
+    /// order, leaves its id to later launches.
+    InOrAfterRange,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RangeKind {
+    /// From `roctxRangeStart`. Only JSON and rocpd tell.
+    Started,
+    Other,
+}
+
+impl RangeKind {
+    pub fn of(operation: &str) -> Self {
+        if matches!(operation, "roctxProcessRangeA" | "roctxRangeStartA") {
+            Self::Started
+        } else {
+            Self::Other
+        }
+    }
 }
 
 /// A HIP or HSA call, a range or a mark.
@@ -265,6 +309,7 @@ pub struct CallRow {
     pub status: Option<i32>,
     /// A range's name.
     pub text: String,
+    pub range: RangeKind,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -180,10 +180,12 @@ impl Replay<'_, '_> {
                 }
             }
             Closes::StartedRange => {
-                self.judge.feed(&Event::RangeStopped { thread, range: RangeId(serial), at })
+                self.judge.feed(&Event::RangeStopped { thread, range: RangeId(serial), at });
+                self.judge.release();
             }
             Closes::PushedRange => {
                 self.judge.feed(&Event::RangePopped { thread, at });
+                self.judge.release();
                 for work in self.thread(thread)?.ranges.pop().into_iter().flat_map(|range| range.outsiders) {
                     self.waiting -= 1 + work.values.len();
                     self.flights.launch(work, Origin::Other, at, self.judge)?;
@@ -230,12 +232,15 @@ impl Replay<'_, '_> {
         let thread = self.thread(dispatch.thread)?;
         let inner_ranges = match placement {
             Placement::InCall => None,
-            Placement::InRange => thread
+            Placement::InRange | Placement::InOrAfterRange => thread
                 .ranges
                 .iter()
                 .rposition(|range| range.correlation == dispatch.correlation)
                 .map(|own| own + 1),
-            Placement::Unknown => Some(0),
+            // Ids are given in order of time. A range has lost its id if its thread stopped another thread's range.
+            Placement::Unknown => {
+                thread.ranges.iter().position(|range| range.correlation >= dispatch.correlation)
+            }
         };
         if let Some(range) = inner_ranges.and_then(|first| thread.ranges.get_mut(first)) {
             let weight = 1 + work.values.len();
@@ -246,6 +251,9 @@ impl Replay<'_, '_> {
                 MAX_WAITING,
                 "dispatches and values that run behind one range",
             );
+        }
+        if placement == Placement::InOrAfterRange {
+            return self.judge.hold(|judge| self.flights.launch(work, Origin::Other, at, judge));
         }
         let call = thread.call.as_mut().filter(|_| placement == Placement::InCall);
         let origin = call.map_or(Origin::Other, |call| {

@@ -10,9 +10,9 @@ use serde::Deserialize;
 
 use super::calls::{self, Call, Family};
 use super::error::{InputError, Result};
-use super::input::{Input, Progress, decode};
+use super::input::{Input, Progress};
 use super::limits::{self, MAX_PROCESSES_IN_FILE};
-use super::record::{CallRow, CopyRow, CounterIndex, DispatchRow, Pack, Values};
+use super::record::{CallRow, CopyRow, Counted, CounterIndex, DispatchRow, Pack, RangeKind, Values};
 use super::sort::Sorter;
 use super::sqlite::{open, quoted};
 use super::trace::{COUNTED, TRACED, Trace, TraceSink, narrow, sides};
@@ -39,12 +39,14 @@ pub fn read(input: &Input, progress: &Progress, sink: TraceSink) -> Result<()> {
     let suffixes: Vec<&str> =
         tables.iter().filter_map(|name| name.strip_prefix("rocpd_info_process")).collect();
     if suffixes.is_empty() {
-        return Err(InputError::new("it has no rocpd_info_process table; only rocpd schema 3 can be read"));
+        return Err(InputError::new(
+            "it has no rocpd_info_process table; only rocpd schemas 3 and 4 can be read",
+        ));
     }
     limits::check(suffixes.len(), MAX_PROCESSES_IN_FILE, "processes in one file")?;
     for suffix in suffixes {
         let tables = Tables { database: &database, names: &tables, suffix, progress };
-        let mut trace = Trace::default();
+        let mut trace = Trace { may_lack_kernel_trace: true, ..Trace::default() };
         tables.process(&mut trace)?;
         tables.agents_and_kernels(&mut trace)?;
         tables.dispatches(&mut trace)?;
@@ -53,6 +55,29 @@ pub fn read(input: &Input, progress: &Progress, sink: TraceSink) -> Result<()> {
     }
     Ok(())
 }
+
+/// The parts of the queries that differ between schemas. `r` is the row of a dispatch, region or copy.
+struct Layout {
+    /// What has the columns `agent_id`, `queue_id` and `tid`.
+    owner: &'static str,
+    span: &'static str,
+    /// The tables that those two need.
+    joins: &'static str,
+    category: &'static str,
+    category_table: &'static str,
+}
+
+const SCHEMA_3: Layout =
+    Layout { owner: "r", span: "r.start, r.end", joins: "", category: "string", category_table: "{string}" };
+const SCHEMA_4: Layout = Layout {
+    owner: "track",
+    span: "began.value, ended.value",
+    joins:
+        "LEFT JOIN {track} track ON track.id = r.track_id LEFT JOIN {timestamp} began ON began.id = r.start_id
+        LEFT JOIN {timestamp} ended ON ended.id = r.end_id",
+    category: "name",
+    category_table: "{info_category}",
+};
 
 /// The tables of one process.
 struct Tables<'a> {
@@ -63,20 +88,39 @@ struct Tables<'a> {
 }
 
 impl Tables<'_> {
+    fn name(&self, table: &str) -> String {
+        format!("rocpd_{table}{}", self.suffix)
+    }
+
+    fn layout(&self) -> Layout {
+        if self.names.contains(&self.name("timestamp")) { SCHEMA_4 } else { SCHEMA_3 }
+    }
+
+    fn unknown_schema(&self, fault: &str) -> InputError {
+        let query =
+            format!("SELECT value FROM {} WHERE tag = 'schema_version'", quoted(&self.name("metadata")));
+        let version = self.database.query_row(&query, [], |row| row.get::<_, String>(0));
+        let version = version.map(|version| format!(", and this is schema {version}")).unwrap_or_default();
+        InputError::new(format!("{fault}; rocpd schemas 3 and 4.0 can be read{version}"))
+    }
+
     /// Runs a query in which `{region}` stands for this process's table `rocpd_region`. If the first table
     /// that it names is absent, there are no rows.
     fn each(&self, query: &str, mut take: impl FnMut(&Cells) -> Result<()>) -> Result<()> {
         let mut sql = String::new();
         for (place, part) in query.split(['{', '}']).enumerate() {
-            let name = format!("rocpd_{part}{}", self.suffix);
+            let name = self.name(part);
             match place {
                 _ if place % 2 == 0 => sql.push_str(part),
                 _ if self.names.contains(&name) => sql.push_str(&quoted(&name)),
                 1 => return Ok(()),
-                _ => return Err(InputError::new(format!("the table {name} is missing"))),
+                _ => return Err(self.unknown_schema(&format!("the table {name} is missing"))),
             }
         }
-        let mut statement = self.database.prepare(&sql)?;
+        let mut statement = self.database.prepare(&sql).map_err(|error| match error {
+            rusqlite::Error::SqlInputError { msg, .. } => self.unknown_schema(&msg),
+            _ => error.into(),
+        })?;
         let mut rows = statement.query([])?;
         let table = query.split(['{', '}']).nth(1).unwrap_or_default();
         let mut number = 0_u64;
@@ -136,14 +180,18 @@ impl Tables<'_> {
     fn dispatches(&self, trace: &mut Trace) -> Result<()> {
         let mut by_event = self.counter_values(trace)?;
         let has_counters = !by_event.is_empty();
-        let query =
-            "SELECT k.dispatch_id, k.kernel_id, k.agent_id, k.queue_id, e.stack_id, coalesce(t.tid, k.tid),
-                k.grid_size_x, k.grid_size_y, k.grid_size_z, k.workgroup_size_x, k.workgroup_size_y,
-                k.workgroup_size_z, k.private_segment_size, k.group_segment_size, k.start, k.end, k.event_id
-            FROM {kernel_dispatch} k LEFT JOIN {event} e ON e.id = k.event_id
-                LEFT JOIN {info_thread} t ON t.id = k.tid";
-        self.each(query, |cells| {
+        let Layout { owner, span, joins, .. } = self.layout();
+        let query = format!(
+            "SELECT r.dispatch_id, r.kernel_id, {owner}.agent_id, {owner}.queue_id, e.stack_id, coalesce(t.tid, {owner}.tid),
+                r.grid_size_x, r.grid_size_y, r.grid_size_z, r.workgroup_size_x, r.workgroup_size_y,
+                r.workgroup_size_z, r.private_segment_size, r.group_segment_size, {span}, r.event_id
+            FROM {{kernel_dispatch}} r {joins} LEFT JOIN {{event}} e ON e.id = r.event_id
+                LEFT JOIN {{info_thread}} t ON t.id = {owner}.tid"
+        );
+        self.each(&query, |cells| {
             let row = cells.dispatch()?;
+            // rocprofv3 writes 0 where it has no times, as with streamed counters.
+            trace.lacks.times |= row.span == Span::default() && trace.notes.is_none();
             if has_counters {
                 by_event.push((cells.whole(16)?, TRACED), |out| row.put(out))?;
             }
@@ -151,7 +199,9 @@ impl Tables<'_> {
         })?;
         let mut record: Option<(u64, DispatchRow, Values)> = None;
         let mut flush = |record: Option<(u64, DispatchRow, Values)>| match record {
-            Some((_, row, values)) if values.len() > 0 => trace.add_counted(&row, &values),
+            Some((_, row, values)) if values.len() > 0 => {
+                trace.add_counted(&Counted { row, pass: 0, values })
+            }
             _ => Ok(()),
         };
         by_event.drain(|(event, kind), bytes| match &mut record {
@@ -176,6 +226,13 @@ impl Tables<'_> {
             counters.insert(cells.whole(0)?, trace.add_counter(cells.text(1).into_owned())?);
             Ok(())
         })?;
+        let table = self.name("pmc_event");
+        if self.names.contains(&table) && self.database.column_exists(None, table.as_str(), "sample_id")? {
+            self.each("SELECT 1 FROM {pmc_event} WHERE sample_id IS NOT NULL LIMIT 1", |_| {
+                trace.is_streamed = true;
+                Ok(())
+            })?;
+        }
         let mut by_event = Sorter::default();
         let (mut last, mut values) = (None, Values::default());
         let mut flush = |event: Option<u64>, values: &Values| match event {
@@ -198,21 +255,28 @@ impl Tables<'_> {
     }
 
     fn calls(&self, trace: &mut Trace) -> Result<()> {
-        let query = "SELECT c.string, n.string, coalesce(t.tid, r.tid), e.stack_id, r.start, r.end, e.extdata
-            FROM {region} r LEFT JOIN {event} e ON e.id = r.event_id LEFT JOIN {string} c ON c.id = e.category_id
-                LEFT JOIN {string} n ON n.id = r.name_id LEFT JOIN {info_thread} t ON t.id = r.tid";
-        self.each(query, |cells| {
+        let Layout { owner, span, joins, category, category_table } = self.layout();
+        let query = format!(
+            "SELECT c.{category}, n.string, coalesce(t.tid, {owner}.tid), e.stack_id, {span}, e.extdata
+            FROM {{region}} r {joins} LEFT JOIN {{event}} e ON e.id = r.event_id
+                LEFT JOIN {category_table} c ON c.id = e.category_id LEFT JOIN {{string}} n ON n.id = r.name_id
+                LEFT JOIN {{info_thread}} t ON t.id = {owner}.tid"
+        );
+        self.each(&query, |cells| {
             let call = Call::classify(Family::of(cells.text(0).as_bytes()), &cells.text(1));
             let text = match call {
                 Call::Range => message(&cells.text(6)).unwrap_or_else(|| cells.text(1).into_owned()),
                 _ => String::new(),
             };
             let (thread, correlation) = (ThreadId(narrow(cells.whole(2)?)), cells.whole(3)?);
-            trace.add_call(&CallRow { call, thread, correlation, span: cells.span(4)?, status: None, text })
+            let (span, range) = (cells.span(4)?, RangeKind::of(&cells.text(1)));
+            trace.add_call(&CallRow { call, thread, correlation, span, status: None, text, range })
         })?;
-        let query = "SELECT n.string, e.stack_id, m.start, m.end
-            FROM {memory_copy} m LEFT JOIN {event} e ON e.id = m.event_id LEFT JOIN {string} n ON n.id = m.name_id";
-        self.each(query, |cells| {
+        let query = format!(
+            "SELECT n.string, e.stack_id, {span} FROM {{memory_copy}} r {joins}
+                LEFT JOIN {{event}} e ON e.id = r.event_id LEFT JOIN {{string}} n ON n.id = r.name_id"
+        );
+        self.each(&query, |cells| {
             let Some(direction) = calls::direction(&cells.text(0)) else { return Ok(()) };
             trace.add_copy(&CopyRow { direction, correlation: cells.whole(1)?, span: cells.span(2)? })
         })
@@ -256,7 +320,9 @@ impl Cells<'_> {
     }
 
     fn text(&self, column: usize) -> std::borrow::Cow<'_, str> {
-        decode(self.row.get_ref(column).ok().and_then(|cell| cell.as_bytes().ok()).unwrap_or_default())
+        String::from_utf8_lossy(
+            self.row.get_ref(column).ok().and_then(|cell| cell.as_bytes().ok()).unwrap_or_default(),
+        )
     }
 
     fn span(&self, column: usize) -> Result<Span> {

@@ -16,6 +16,8 @@ const ROW_BYTES: usize = 64;
 pub struct Run {
     pub report: Report,
     pub contents: Contents,
+    /// Of kernels and graphs.
+    pub launch_calls: u64,
     stem: Stem,
     formats: Vec<Discriminant<Form>>,
     landmarks: Vec<Landmark>,
@@ -31,6 +33,7 @@ impl Run {
         Self {
             report,
             contents: facts.contents,
+            launch_calls: facts.launch_calls + facts.graph_launch_calls,
             stem,
             formats,
             landmarks,

@@ -4,7 +4,7 @@ use super::calls::Call;
 use super::error::Result;
 use super::kernels::Kernels;
 use super::limits::{self, MAX_AGENTS, MAX_COUNTERS, MAX_SHORT_NAME_BYTES};
-use super::record::{CallRow, CopyRow, CounterIndex, DispatchRow, Pack, Values};
+use super::record::{CallRow, CopyRow, Counted, CounterIndex, DispatchRow, Pack, RangeKind};
 use super::sort::Sorter;
 use crate::event::Agent;
 use crate::formats::export::notes::Notes;
@@ -20,8 +20,12 @@ pub struct Trace {
     /// Names, by [`CounterIndex`].
     pub counters: Vec<String>,
     /// What each [`Call::Numbered`] stands for.
-    pub operations: Vec<Call>,
+    pub operations: Vec<(Call, RangeKind)>,
     pub lacks: Lacks,
+    /// Whether the counters were streamed: a dispatch then has any number of samples of each, which add up.
+    pub is_streamed: bool,
+    /// With no kernel trace, rocpd fills its table of dispatches from the counter records.
+    pub may_lack_kernel_trace: bool,
     /// Keyed by dispatch id, then [`TRACED`] or [`COUNTED`].
     pub by_dispatch: Sorter,
     /// Keyed by correlation id, then [`LABEL`], [`CALL`], [`COPY`] or [`WORK`].
@@ -65,12 +69,8 @@ impl Trace {
         self.by_dispatch.push((row.dispatch.id.0, TRACED), |out| row.put(out))
     }
 
-    /// Adds a counter record, or a part of one.
-    pub fn add_counted(&mut self, row: &DispatchRow, values: &Values) -> Result<()> {
-        self.by_dispatch.push((row.dispatch.id.0, COUNTED), |out| {
-            row.put(out);
-            values.put(out);
-        })
+    pub fn add_counted(&mut self, part: &Counted) -> Result<()> {
+        self.by_dispatch.push((part.row.dispatch.id.0, COUNTED), |out| part.put(out))
     }
 
     pub fn add_call(&mut self, row: &CallRow) -> Result<()> {

@@ -153,7 +153,7 @@ fn a_sound_run_does_not_hide_a_file_that_shows_nothing() {
             ":2: Domain is empty",
         ),
         ("r_counter_collection.csv", format!("{COUNTER_HEADER}\n"), ": the file has a header and no rows"),
-        ("b_results.json", "\0".repeat(4096), ": it is neither JSON nor an SQLite database"),
+        ("b_results.json", "\0".repeat(4096), ": it is not UTF-8"),
         ("b_results.db", "version https://git-lfs".to_owned(), ": it is neither JSON nor an SQLite database"),
         ("b_kernel_trace.csv.bz2", "BZh91AY".to_owned(), ": only gzip can be read"),
     ];

@@ -2,6 +2,8 @@
 
 mod bad_input;
 mod contracts;
+mod dialects;
+mod jobs;
 mod large;
 mod real_files;
 mod real_sdk;

@@ -29,8 +29,6 @@ fn encodings(text: &str) -> Vec<Vec<u8>> {
     vec![
         utf16(&marked, u16::to_le_bytes),
         utf16(&marked, u16::to_be_bytes),
-        utf16(text, u16::to_le_bytes),
-        text.chars().map(|letter| letter as u8).collect(),
         [gzip(&marked.as_bytes()[..100]), gzip(&marked.as_bytes()[100..])].concat(),
         marked.into_bytes(),
     ]
@@ -59,7 +57,8 @@ fn any_way_to_save_a_csv_file_gives_the_same_report() {
         rewritten(&clean, ",", |cell| format!("\"{cell}\"")),
         rewritten(&clean, ",", str::to_owned),
         rewritten(&clean, "\t", str::to_owned),
-        rewritten(&clean, ";", |cell| cell.replace('.', ",").replace("1234,", "1.234,")),
+        rewritten(&clean, ";", |cell| cell.replace('.', ",")),
+        rewritten(&clean, "\t", |cell| cell.replace('.', ",")),
     ];
     let expected = report("r_counter_collection.csv", &clean);
     assert_eq!(expected.kernels.iter().map(|kernel| kernel.name.len()).sum::<usize>(), 59);
@@ -83,6 +82,25 @@ fn any_way_to_save_a_json_file_gives_the_same_report() {
     for content in encodings(&pretty).into_iter().chain([escaped.into_bytes()]) {
         assert_eq!(report("r_results.json.gz", content), expected);
     }
+}
+
+#[test]
+fn text_that_needs_a_guess_is_refused_with_its_cause() {
+    let sample = Sample::counted();
+    for (name, text) in [
+        ("in/r_counter_collection.csv", sample.counter_csv()),
+        ("in/r_results.json", sample.json().to_string()),
+    ] {
+        let latin_1 = text.chars().map(|letter| letter as u8).collect();
+        let utf32 =
+            format!("\u{FEFF}{text}").chars().flat_map(|letter| u32::from(letter).to_le_bytes()).collect();
+        for content in [latin_1, utf32, utf16(&text, u16::to_le_bytes), utf16(&text, u16::to_be_bytes)] {
+            check().file(name, content).run().exits(87).says(name).says("is not UTF-8").says("as UTF-8");
+        }
+    }
+    let grouped = rewritten(&sample.counter_csv(), ";", |cell| cell.replace("1234.5", "1.234,5"));
+    let ran = check().file("in/r_counter_collection.csv", grouped).run().exits(87);
+    ran.says(":3: Counter_Value \"1.234,500000\" has thousands separators");
 }
 
 #[test]

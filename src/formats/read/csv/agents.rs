@@ -4,7 +4,7 @@ use super::header::Column;
 use super::table::Row;
 use crate::event::{Agent, AgentId};
 use crate::formats::read::error::Result;
-use crate::formats::read::input::decode;
+use crate::formats::read::input::utf8;
 use crate::formats::read::trace::{Trace, narrow};
 
 /// No agent is given this id, so the checker reports a dispatch that has it.
@@ -20,7 +20,7 @@ pub fn read_agent(row: &Row, trace: &mut Trace) -> Result<()> {
         index: trace.agents.iter().filter(|agent| agent.is_gpu == is_gpu).count() as u32,
         node,
         logical_node: if has_logical { narrow(row.whole(Column::LogicalNodeId)?) } else { node },
-        name: decode(&row.text(Column::Name)).to_lowercase(),
+        name: utf8(&row.text(Column::Name))?.to_lowercase(),
         ..Agent::default()
     })
 }

@@ -6,24 +6,24 @@ use crate::formats::read::input::Window;
 use crate::formats::read::limits::{self, MAX_COLUMNS, MAX_TITLE_LINES};
 
 macro_rules! columns {
-    ($($column:ident $name:literal $(| $older:literal)?,)*) => {
+    ($($column:ident $name:literal $(| $other:literal)*,)*) => {
         /// The columns that are read. All others are passed over.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Column { $($column,)* }
 
-        const NAMES: &[(Column, &[&str])] = &[$((Column::$column, &[$name $(, $older)?]),)*];
+        const NAMES: &[(Column, &[&str])] = &[$((Column::$column, &[$name $(, $other)*]),)*];
     };
 }
 
 columns! {
     Guid "Guid",
-    ProcessId "Process_Id",
+    ProcessId "Process_Id" | "PID",
     ThreadId "Thread_Id",
     CorrelationId "Correlation_Id",
     Start "Start_Timestamp",
     End "End_Timestamp",
     DispatchId "Dispatch_Id",
-    AgentId "Agent_Id",
+    AgentId "Agent_Id" | "GPU_ID",
     QueueId "Queue_Id",
     KernelId "Kernel_Id",
     KernelName "Kernel_Name",
@@ -35,10 +35,13 @@ columns! {
     WorkgroupX "Workgroup_Size_X",
     WorkgroupY "Workgroup_Size_Y",
     WorkgroupZ "Workgroup_Size_Z",
-    Scratch "Scratch_Size" | "Private_Segment_Size",
+    Scratch "Scratch_Size" | "Private_Segment_Size" | "Scratch_Per_Workitem",
     Lds "LDS_Block_Size" | "Group_Segment_Size",
+    LdsPerWorkgroup "LDS_Per_Workgroup",
     CounterName "Counter_Name",
     CounterValue "Counter_Value",
+    SampleTime "Timestamp",
+    ReplayPass "Replay_Pass",
     Domain "Domain",
     Function "Function",
     Direction "Direction",
@@ -166,6 +169,15 @@ impl Header {
         use Column::*;
         limits::check(self.width, MAX_COLUMNS, "columns")?;
         let needed: &[Column] = match self.kind {
+            Kind::Counters if self.is_from_compute() => {
+                &[DispatchId, AgentId, KernelName, CounterName, CounterValue]
+            }
+            Kind::Kernels if self.is_from_compute() => {
+                return Err(InputError::new(
+                    "this is rocprof-compute's table with a column for each counter, which joins several runs; \
+                     check its tables that have a Counter_Name column, or its rocpd databases",
+                ));
+            }
             Kind::Counters => &[DispatchId, AgentId, QueueId, KernelName, CounterName, CounterValue],
             Kind::Kernels => &[AgentId, QueueId, KernelName],
             Kind::Calls => &[ThreadId, CorrelationId, Start, End],
@@ -201,14 +213,24 @@ impl Header {
     }
 
     pub fn has_times(&self) -> bool {
-        self.has(Column::Start) && self.has(Column::End)
+        self.has(Column::Start) && self.has(Column::End) && !self.is_streamed()
+    }
+
+    /// Streaming counters have a row for each sample, and 0 for the times of its dispatch.
+    pub fn is_streamed(&self) -> bool {
+        self.kind == Kind::Counters && self.has(Column::SampleTime)
+    }
+
+    /// rocprof-compute renames columns, leaves out the queue, and numbers dispatches anew from 0.
+    pub fn is_from_compute(&self) -> bool {
+        self.has(Column::LdsPerWorkgroup)
     }
 
     /// A column of numbers that this kind of file always has, by which a repeated header can be told.
     pub fn witness(&self) -> Column {
         match self.kind {
             Kind::Agents => Column::NodeId,
-            Kind::Counters | Kind::Kernels => Column::QueueId,
+            Kind::Counters | Kind::Kernels => Column::AgentId,
             Kind::Calls | Kind::Copies | Kind::Unused => Column::CorrelationId,
         }
     }

@@ -9,8 +9,8 @@ use crate::event::{Dispatch, DispatchId, KernelId, QueueId, ThreadId};
 use crate::formats::export::unguard;
 use crate::formats::read::calls::{self, Call, Family};
 use crate::formats::read::error::Result;
-use crate::formats::read::input::decode;
-use crate::formats::read::record::{CallRow, CopyRow, CounterIndex, DispatchRow, Values};
+use crate::formats::read::input::utf8;
+use crate::formats::read::record::{CallRow, CopyRow, Counted, CounterIndex, DispatchRow, RangeKind};
 use crate::formats::read::trace::{Trace, narrow, sides};
 
 /// Reads the files of one run, whose agent table must come first.
@@ -19,24 +19,24 @@ pub struct RowReader {
     agents: Option<AgentCells>,
     counters: FxHashMap<Box<[u8]>, CounterIndex>,
     /// The counter record that the last rows belong to.
-    record: Option<DispatchRow>,
-    values: Values,
+    record: Counted,
     numbered_dispatches: u64,
 }
 
 impl RowReader {
     pub fn new(trace: Trace) -> Self {
-        let (counters, values) = Default::default();
-        Self { trace, agents: None, counters, record: None, values, numbered_dispatches: 0 }
+        let (counters, record) = Default::default();
+        Self { trace, agents: None, counters, record, numbered_dispatches: 0 }
     }
 
     pub fn begin_file(&mut self, header: &Header) {
         let lacks = &mut self.trace.lacks;
         if matches!(header.kind, Kind::Kernels | Kind::Counters) {
-            lacks.dispatch_ids |= !header.has(Column::DispatchId);
+            lacks.dispatch_ids |= !header.has(Column::DispatchId) || header.is_from_compute();
             lacks.times |= !header.has_times();
             lacks.scratch_sizes |= !header.has(Column::Scratch);
         }
+        self.trace.is_streamed |= header.is_streamed();
     }
 
     #[inline]
@@ -66,23 +66,21 @@ impl RowReader {
             })
         };
         self.numbered_dispatches += 1;
-        let id = if row.header.has(Column::DispatchId) {
-            row.whole(Column::DispatchId)?
-        } else {
-            self.numbered_dispatches
-        };
+        let id =
+            if row.header.has(Column::DispatchId) { dispatch_id(row)? } else { self.numbered_dispatches };
+        let is_from_compute = row.header.is_from_compute();
         let agents = self.agents.get_or_insert_with(|| AgentCells::new(&self.trace));
         let dispatch = Dispatch {
             id: DispatchId(id),
             agent: agents.read(row, &mut self.trace)?,
             kernel: self.kernel(row)?,
-            queue: QueueId(row.whole(Column::QueueId)?),
+            queue: QueueId(if is_from_compute { 1 } else { row.whole(Column::QueueId)? }),
             correlation: row.whole(CorrelationId)?,
             thread: thread(row)?,
             grid: sides(size(Grid, [GridX, GridY, GridZ])?),
             workgroup: sides(size(Workgroup, [WorkgroupX, WorkgroupY, WorkgroupZ])?),
             scratch_bytes: narrow(row.whole(Scratch)?),
-            lds_bytes: narrow(row.whole(Lds)?),
+            lds_bytes: narrow(row.whole(if is_from_compute { Column::LdsPerWorkgroup } else { Lds })?),
         };
         Ok(DispatchRow { dispatch, span: row.span()? })
     }
@@ -93,7 +91,7 @@ impl RowReader {
             name if self.trace.notes.is_some() => {
                 let id = KernelId(row.whole(Column::KernelId)?);
                 if !name.is_empty() && !self.trace.kernels.has(id) {
-                    self.trace.kernels.define(id, unguard(&decode(&row.exact_text(Column::KernelName))))?;
+                    self.trace.kernels.define(id, unguard(utf8(&row.exact_text(Column::KernelName))?))?;
                 }
                 Ok(id)
             }
@@ -106,38 +104,40 @@ impl RowReader {
 
     fn counter(&mut self, row: &Row) -> Result<()> {
         let counter = self.counter_index(row)?;
-        let id = row.whole(Column::DispatchId)?;
-        let continues = match self.record {
-            Some(record) if record.dispatch.id.0 == id => {
-                !self.values.has(counter) && record.span == row.span()?
-            }
-            _ => false,
-        };
+        let (id, pass) = (dispatch_id(row)?, narrow(row.whole(Column::ReplayPass)?));
+        let record = &self.record;
+        let continues = record.values.len() > 0
+            && (record.row.dispatch.id.0, record.pass) == (id, pass)
+            && (row.header.is_streamed() || !record.values.has(counter))
+            && record.row.span == row.span()?;
         if !continues {
             self.end_record()?;
-            self.record = Some(self.dispatch(row)?);
+            (self.record.row, self.record.pass) = (self.dispatch(row)?, pass);
         }
-        self.values.add(counter, row.real(Column::CounterValue)?);
+        self.record.values.add(counter, row.real(Column::CounterValue)?);
         Ok(())
     }
 
     fn counter_index(&mut self, row: &Row) -> Result<CounterIndex> {
-        let name = row.text(Column::CounterName);
-        if let Some(&index) = self.counters.get(&*name) {
+        let cell = row.text(Column::CounterName);
+        // A sample is of one instance, as in `SQ_WAVES[XCC: 0, SE: 0, Instance: 0]`.
+        let instance = if row.header.is_streamed() { memchr::memchr(b'[', &cell) } else { None };
+        let name = &cell[..instance.unwrap_or(cell.len())];
+        if let Some(&index) = self.counters.get(name) {
             return Ok(index);
         }
         if name.is_empty() {
             return Err(row.error(Column::CounterName, ""));
         }
-        let index = self.trace.add_counter(decode(&name).into_owned())?;
+        let index = self.trace.add_counter(utf8(name)?.to_owned())?;
         self.counters.insert(name.into(), index);
         Ok(index)
     }
 
     fn end_record(&mut self) -> Result<()> {
-        if let Some(record) = self.record.take() {
-            self.trace.add_counted(&record, &self.values)?;
-            self.values.clear();
+        if self.record.values.len() > 0 {
+            self.trace.add_counted(&self.record)?;
+            self.record.values.clear();
         }
         Ok(())
     }
@@ -146,7 +146,7 @@ impl RowReader {
         let domain = row.text(Column::Domain);
         let family = Family::of(&domain);
         let function = row.exact_text(Column::Function);
-        let function = decode(&function);
+        let function = utf8(&function)?;
         // Such a row could be any call, a forbidden one too.
         if domain.is_empty() {
             return Err(row.error(Column::Domain, ""));
@@ -155,17 +155,25 @@ impl RowReader {
         }
         let call = Call::classify(family, function.trim());
         let text = match call {
-            Call::Range if self.trace.notes.is_some() => unguard(&function).to_owned(),
-            Call::Range => function.into_owned(),
+            Call::Range if self.trace.notes.is_some() => unguard(function).to_owned(),
+            Call::Range => function.to_owned(),
             _ => String::new(),
         };
         let (thread, correlation) = (thread(row)?, row.whole(Column::CorrelationId)?);
-        self.trace.add_call(&CallRow { call, thread, correlation, span: row.span()?, status: None, text })
+        self.trace.add_call(&CallRow {
+            call,
+            thread,
+            correlation,
+            span: row.span()?,
+            status: None,
+            text,
+            range: RangeKind::Other,
+        })
     }
 
     fn copy(&mut self, row: &Row) -> Result<()> {
         let (correlation, span) = (row.whole(Column::CorrelationId)?, row.span()?);
-        match calls::direction(&decode(&row.text(Column::Direction))) {
+        match calls::direction(utf8(&row.text(Column::Direction))?) {
             Some(direction) => self.trace.add_copy(&CopyRow { direction, correlation, span }),
             None if row.text(Column::Direction).ends_with(b"NONE") => Ok(()),
             None => {
@@ -173,6 +181,12 @@ impl RowReader {
             }
         }
     }
+}
+
+/// Counts from 1 in every dialect.
+#[inline]
+fn dispatch_id(row: &Row) -> Result<u64> {
+    Ok(row.whole(Column::DispatchId)?.saturating_add(row.header.is_from_compute().into()))
 }
 
 pub fn thread(row: &Row) -> Result<ThreadId> {

@@ -57,6 +57,7 @@ pub struct Sheet {
     pub input: Input,
     pub kind: Kind,
     pub owner: Owner,
+    pub is_streamed: bool,
     has_dispatch_ids: bool,
     /// With its correlation id.
     first_start: (u64, u64),
@@ -68,7 +69,9 @@ impl Sheet {
     pub fn survey(input: Input, table: Table) -> Result<Self> {
         let (kind, has_dispatch_ids) = (table.header.kind, table.header.has(Column::DispatchId));
         let (owner, first_start, threads, spans) = Default::default();
-        let mut sheet = Self { input, kind, owner, has_dispatch_ids, first_start, threads, spans };
+        let is_streamed = table.header.is_streamed();
+        let mut sheet =
+            Self { input, kind, owner, is_streamed, has_dispatch_ids, first_start, threads, spans };
         if kind == Kind::Unused {
             return Ok(sheet);
         }

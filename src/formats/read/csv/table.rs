@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::ControlFlow;
 
 use super::header::{Column, Header};
-use super::number::{Fault, Numbers};
+use super::number::{self, Fault};
 use super::split::{Cell, Split, line_length, split, split_around};
 use crate::event::Span;
 use crate::formats::read::error::{InputError, Result, excerpt};
@@ -27,7 +27,6 @@ impl<'a> Table<'a> {
 
     /// Gives each row but blank ones and repeats of the header. Errors get its line.
     pub fn for_each(mut self, mut take: impl FnMut(&Row) -> Result<ControlFlow<()>>) -> Result<()> {
-        let numbers = Numbers::new(self.header.delimiter);
         let mut cells = Vec::new();
         while !(self.window.rest().is_empty() && self.window.is_last()) {
             let on_line = |error: InputError| error.on_line(self.window.line());
@@ -35,8 +34,7 @@ impl<'a> Table<'a> {
                 self.window.extend()?;
                 continue;
             };
-            let row =
-                Row { text: self.window.rest(), cells: &cells, header: &self.header, numbers: &numbers };
+            let row = Row { text: self.window.rest(), cells: &cells, header: &self.header };
             if length == row.text.len() && !row.text.ends_with(b"\n") && !row.is_blank() {
                 row.check_ending().map_err(on_line)?;
             }
@@ -117,7 +115,6 @@ pub struct Row<'a> {
     text: &'a [u8],
     cells: &'a [Cell],
     pub header: &'a Header,
-    numbers: &'a Numbers,
 }
 
 impl Row<'_> {
@@ -182,11 +179,11 @@ impl Row<'_> {
     /// Reads a part of the column's cell.
     #[inline(always)]
     pub fn whole_in(&self, column: Column, part: &[u8]) -> Result<u64> {
-        self.numbers.whole(part).map_err(|fault| self.error(column, fault))
+        number::whole(part, self.header.delimiter).map_err(|fault| self.error(column, fault))
     }
 
     pub fn real(&self, column: Column) -> Result<f64> {
-        self.numbers.real(self.raw(column)).map_err(|fault| self.error(column, fault))
+        number::real(self.raw(column), self.header.delimiter).map_err(|fault| self.error(column, fault))
     }
 
     pub fn span(&self) -> Result<Span> {

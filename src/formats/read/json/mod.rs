@@ -15,6 +15,7 @@ use super::calls::{Call, Family};
 use super::error::Result;
 use super::input::{Input, Progress};
 use super::limits::{self, MAX_COUNTERS, MAX_PROCESSES_IN_FILE, MAX_SHORT_NAME_BYTES};
+use super::record::RangeKind;
 use super::trace::{Trace, TraceSink, narrow};
 use crate::event::{Agent, AgentId, KernelId};
 use crate::formats::export::notes;
@@ -115,7 +116,7 @@ struct ProcessReader {
     numbering: Numbering,
     counter_names: FxHashMap<u64, String>,
     /// By kind, then by operation.
-    calls: Vec<Vec<Call>>,
+    calls: Vec<Vec<(Call, RangeKind)>>,
 }
 
 impl ProcessReader {
@@ -158,6 +159,7 @@ impl ProcessReader {
         match key {
             "kernel_dispatch" => records::dispatches(stream, trace),
             "counter_collection" => records::counter_records(stream, trace, numbering),
+            "spm_counter_collection" => records::streamed_records(stream, trace, numbering),
             "memory_copy" => records::copies(stream, trace),
             _ if key.ends_with("_api") => records::calls(stream, key == "hip_api", trace, numbering),
             _ => stream.skip(),
@@ -197,7 +199,9 @@ impl ProcessReader {
     fn kind(&mut self, entry: KindEntry) -> Result<()> {
         let family = Family::of(entry.kind.as_bytes());
         limits::check(entry.operations.len(), 8 * MAX_KINDS, "operations of one kind")?;
-        self.calls.push(entry.operations.iter().map(|name| Call::classify(family, name)).collect());
+        self.calls.push(
+            entry.operations.iter().map(|name| (Call::classify(family, name), RangeKind::of(name))).collect(),
+        );
         limits::check(self.calls.len(), MAX_KINDS, "kinds of record")
     }
 
@@ -208,13 +212,14 @@ impl ProcessReader {
                 || stream.error(&format!("a record has counter {handle}, which \"counters\" does not list"));
             trace.counters[usize::from(index)] = counter_names.remove(&handle).ok_or_else(unlisted)?;
         }
-        trace.operations = vec![Call::Other; numbering.operations.len()];
+        let other = (Call::Other, RangeKind::Other);
+        trace.operations = vec![other; numbering.operations.len()];
         for ((kind, operation), place) in numbering.operations {
             let unlisted =
                 || stream.error(&format!("a call is of kind {kind}, which \"strings\" does not list"));
             let operations = calls.get(kind as usize).ok_or_else(unlisted)?;
             trace.operations[usize::from(place)] =
-                operations.get(operation as usize).copied().unwrap_or(Call::Other);
+                operations.get(operation as usize).copied().unwrap_or(other);
         }
         Ok(trace)
     }

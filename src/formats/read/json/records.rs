@@ -10,7 +10,7 @@ use crate::event::{self, AgentId, DispatchId, KernelId, QueueId, Span, ThreadId}
 use crate::formats::read::calls::{Call, DIRECTIONS};
 use crate::formats::read::error::Result;
 use crate::formats::read::limits;
-use crate::formats::read::record::{CallRow, CopyRow, CounterIndex, DispatchRow, Values};
+use crate::formats::read::record::{CallRow, CopyRow, Counted, CounterIndex, DispatchRow, RangeKind, Values};
 use crate::formats::read::trace::{Trace, narrow, sides};
 
 type Member = (&'static str, Shape);
@@ -38,13 +38,13 @@ const DISPATCH_INFO: Member = (
 );
 
 static DISPATCH: Shape = Object(&[THREAD, CORRELATION, START, END, DISPATCH_INFO]);
+static VALUE: Shape =
+    Object(&[("counter_id", Object(&[("handle", Shape::Counter)])), ("value", Shape::Value)]);
 static COUNTED: Shape = Object(&[
     THREAD,
+    ("replay_pass", Whole(ReplayPass)),
     ("dispatch_data", Object(&[CORRELATION, START, END, DISPATCH_INFO])),
-    (
-        "records",
-        List(&Object(&[("counter_id", Object(&[("handle", Shape::Counter)])), ("value", Shape::Value)])),
-    ),
+    ("records", List(&VALUE)),
 ]);
 static CALL: Shape = Object(&[("kind", Whole(Kind)), OPERATION, THREAD, CORRELATION, START, END]);
 static HIP_CALL: Shape = Object(&[
@@ -77,6 +77,22 @@ pub struct Numbering {
     pub operations: FxHashMap<(u64, u64), u16>,
 }
 
+impl Numbering {
+    #[inline]
+    fn add_values(&mut self, record: &Record, values: &mut Values, trace: &mut Trace) -> Result<()> {
+        for (&handle, &value) in record.counters.iter().zip(&record.values) {
+            let counter = match self.counters.get(&handle) {
+                Some(&counter) => counter,
+                None => {
+                    *self.counters.entry(handle).or_insert(trace.add_counter(format!("counter {handle}"))?)
+                }
+            };
+            values.add(counter, value);
+        }
+        Ok(())
+    }
+}
+
 pub fn dispatches(stream: &mut Stream, trace: &mut Trace) -> Result<()> {
     each(stream, &DISPATCH, IN_DISPATCH, |record| {
         let row = dispatch(record, trace);
@@ -85,21 +101,33 @@ pub fn dispatches(stream: &mut Stream, trace: &mut Trace) -> Result<()> {
 }
 
 pub fn counter_records(stream: &mut Stream, trace: &mut Trace, numbering: &mut Numbering) -> Result<()> {
-    let mut values = Values::default();
+    let mut counted = Counted::default();
     each(stream, &COUNTED, IN_DISPATCH, |record| {
-        values.clear();
-        for (handle, &value) in record.counters.iter().zip(&record.values) {
-            let counter = match numbering.counters.get(handle) {
-                Some(&counter) => counter,
-                None => *numbering
-                    .counters
-                    .entry(*handle)
-                    .or_insert(trace.add_counter(format!("counter {handle}"))?),
-            };
-            values.add(counter, value);
-        }
-        let row = dispatch(record, trace);
-        trace.add_counted(&row, &values)
+        counted.values.clear();
+        numbering.add_values(record, &mut counted.values, trace)?;
+        (counted.row, counted.pass) = (dispatch(record, trace), narrow(record.get(ReplayPass)));
+        trace.add_counted(&counted)
+    })
+}
+
+/// One dispatch can have more samples than a window holds, so they are read one by one.
+pub fn streamed_records(stream: &mut Stream, trace: &mut Trace, numbering: &mut Numbering) -> Result<()> {
+    stream.elements(|stream| {
+        let (mut counted, mut thread, mut data) = (Counted::default(), 0, RecordReader::new(&DISPATCH));
+        stream.members(|stream, key| match key {
+            "thread_id" => stream.scan(|scanner, _| scanner.whole()).map(|id| thread = narrow(id)),
+            "dispatch_data" => stream.scan(|scanner, depth| data.read(scanner, depth)),
+            "records" => {
+                each(stream, &VALUE, &[], |sample| numbering.add_values(sample, &mut counted.values, trace))
+            }
+            _ => stream.skip(),
+        })?;
+        require(stream, &data.record, IN_DISPATCH)?;
+        counted.row = dispatch(&data.record, trace);
+        counted.row.dispatch.thread = ThreadId(thread);
+        trace.is_streamed = true;
+        trace.lacks.times |= counted.row.span.end == 0;
+        if counted.values.len() > 0 { trace.add_counted(&counted) } else { Ok(()) }
     })
 }
 
@@ -117,6 +145,7 @@ pub fn calls(stream: &mut Stream, is_hip: bool, trace: &mut Trace, numbering: &m
             // The status is the low half of a union.
             status: record.has(Status).then(|| record.get(Status) as i32),
             text: String::new(),
+            range: RangeKind::Other,
         })
     })
 }
@@ -139,11 +168,17 @@ fn each(
     let mut reader = RecordReader::new(shape);
     stream.elements(|stream| {
         stream.scan(|scanner, depth| reader.read(scanner, depth))?;
-        match needed.iter().find(|(field, _)| !reader.record.has(*field)) {
-            Some((_, name)) => Err(stream.error(&format!("a record has no {name}"))),
-            None => take(&reader.record),
-        }
+        require(stream, &reader.record, needed)?;
+        take(&reader.record)
     })
+}
+
+#[inline]
+fn require(stream: &Stream, record: &Record, needed: &[(Field, &str)]) -> Result<()> {
+    match needed.iter().find(|(field, _)| !record.has(*field)) {
+        Some((_, name)) => Err(stream.error(&format!("a record has no {name}"))),
+        None => Ok(()),
+    }
 }
 
 fn span(record: &Record) -> Span {

@@ -5,6 +5,8 @@
 
 use std::ops::Range;
 
+use enumset::{EnumSet, EnumSetType};
+
 use super::scan::{Scan, Scanner, Stop};
 
 /// The parts of a record that are read.
@@ -18,7 +20,7 @@ pub enum Shape {
     Value,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Debug, EnumSetType)]
 pub enum Field {
     Kind,
     Operation,
@@ -27,6 +29,7 @@ pub enum Field {
     Start,
     End,
     Status,
+    ReplayPass,
     Agent,
     Queue,
     Kernel,
@@ -44,15 +47,14 @@ pub enum Field {
 #[derive(Default)]
 pub struct Record {
     wholes: [u64; Field::GridZ as usize + 1],
-    /// A bit for each field that the record has.
-    present: u32,
+    present: EnumSet<Field>,
     pub counters: Vec<u64>,
     pub values: Vec<f64>,
 }
 
 impl Record {
     pub fn has(&self, field: Field) -> bool {
-        self.present & 1 << field as u32 != 0
+        self.present.contains(field)
     }
 
     /// 0 if the record lacks it.
@@ -71,7 +73,7 @@ impl Record {
         match hole {
             Hole::Whole(field) => {
                 self.wholes[field as usize] = scanner.whole()?;
-                self.present |= 1 << field as u32;
+                self.present |= field;
             }
             Hole::Counter => self.counters.push(scanner.whole()?),
             Hole::Value => self.values.push(scanner.real()?),

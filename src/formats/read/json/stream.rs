@@ -4,7 +4,7 @@ use serde::de::DeserializeOwned;
 
 use super::scan::{Scan, Scanner, Stop};
 use crate::formats::read::error::{InputError, Result, excerpt};
-use crate::formats::read::input::{Window, decode};
+use crate::formats::read::input::{Window, utf8};
 use crate::formats::read::limits::MAX_JSON_DEPTH;
 
 pub struct Stream<'a> {
@@ -68,7 +68,7 @@ impl<'a> Stream<'a> {
     /// `read` must consume each member's value.
     pub fn members(&mut self, mut read: impl FnMut(&mut Self, &str) -> Result<()>) -> Result<()> {
         self.container(b'{', b'}', "an object", |stream| {
-            let key = stream.scan(|scanner, _| Ok(decode(scanner.key()?).into_owned()))?;
+            let key = stream.scan(|scanner, _| Ok(String::from_utf8_lossy(scanner.key()?).into_owned()))?;
             read(stream, &key)
         })
     }
@@ -107,9 +107,10 @@ impl<'a> Stream<'a> {
     pub fn value<T: DeserializeOwned>(&mut self) -> Result<T> {
         let parsed = self.scan(|scanner, depth| {
             scanner.skip(depth)?;
-            Ok(serde_json::from_str(&decode(&scanner.text[..scanner.at])))
+            let parse = |text| serde_json::from_str(text).map_err(|error| InputError::from_json(&error));
+            Ok(utf8(&scanner.text[..scanner.at]).and_then(parse))
         })?;
-        parsed.map_err(|error| self.error(&InputError::from_json(&error).to_string()))
+        parsed.map_err(|error| self.error(&error.to_string()))
     }
 
     /// The same for a value that may have up to `limit` bytes.
