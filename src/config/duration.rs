@@ -8,39 +8,17 @@ const LONGEST: Duration = Duration::from_secs(3650 * 86_400);
 /// Reads `90`, `1.5s`, `250ms` or `1h30m`. A bare number is seconds.
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
     let text = text.trim();
-    let nanoseconds = text.parse::<f64>().ok().map(|seconds| seconds * 1e9).or_else(|| sum_of_terms(text));
-    match nanoseconds {
-        Some(total) if total > LONGEST.as_nanos() as f64 => Err(format!("`{text}` is over ten years")),
-        Some(total) if total >= 0.0 => Ok(Duration::from_nanos(total.round() as u64)),
-        _ => Err(format!("`{text}` is not a duration; write it like 60s, 250ms or 1h30m")),
+    let duration = match text.parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        // To humantime `5M` is five months, and a user would mean minutes.
+        Err(_) if text.contains('M') => None,
+        Err(_) => humantime::parse_duration(&text.replace(['µ', 'μ'], "u")).ok(),
+    };
+    match duration {
+        Some(duration) if duration > LONGEST => Err(format!("`{text}` is over ten years")),
+        Some(duration) => Ok(duration),
+        None => Err(format!("`{text}` is not a duration; write it like 60s, 250ms or 1h30m")),
     }
-}
-
-fn sum_of_terms(mut rest: &str) -> Option<f64> {
-    let mut total = 0.0;
-    loop {
-        let (number, tail) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit() && c != '.')?);
-        let tail = tail.trim_start();
-        let (unit, tail) = tail.split_at(tail.find(|c: char| !c.is_alphabetic()).unwrap_or(tail.len()));
-        total += number.parse::<f64>().ok()? * nanoseconds_in(unit)?;
-        rest = tail.trim_start();
-        if rest.is_empty() {
-            return Some(total);
-        }
-    }
-}
-
-fn nanoseconds_in(unit: &str) -> Option<f64> {
-    Some(match unit {
-        "ns" => 1.0,
-        "us" | "µs" | "μs" => 1e3,
-        "ms" => 1e6,
-        "s" | "sec" => 1e9,
-        "m" | "min" => 60e9,
-        "h" => 3600e9,
-        "d" => 86_400e9,
-        _ => return None,
-    })
 }
 
 #[cfg(test)]

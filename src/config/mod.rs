@@ -6,6 +6,7 @@ mod duration;
 mod error;
 pub(crate) mod file;
 mod pattern;
+mod regex;
 mod settings;
 pub(crate) mod value;
 

@@ -1,9 +1,8 @@
 //! Patterns for kernel, region and function names.
 
-use regex::{Regex, RegexBuilder};
+use std::sync::Arc;
 
-/// Far above what a name pattern compiles to, and low enough to refuse a runaway one quickly.
-const MAX_COMPILED_BYTES: usize = 1 << 20;
+use super::regex::{Extent, Regex};
 
 /// Plain text, or a regex after `re:`.
 #[derive(Clone, Debug)]
@@ -14,36 +13,38 @@ pub struct Pattern {
 
 #[derive(Clone, Debug)]
 enum Matcher {
-    Part,
-    Whole,
-    Regex(Regex),
+    Text(Extent),
+    Regex(Arc<Regex>),
 }
 
 impl Pattern {
     /// Matches any part of a demangled kernel name.
-    pub fn kernel(text: &str) -> Result<Self, regex::Error> {
-        Self::new(text, Matcher::Part, str::to_owned)
+    pub fn kernel(text: &str) -> Result<Self, String> {
+        Self::new(text, Extent::Part)
     }
 
     /// Matches the whole name of a region or function.
-    pub fn region(text: &str) -> Result<Self, regex::Error> {
-        Self::new(text, Matcher::Whole, |regex| format!("^(?s:{regex})$"))
+    pub fn region(text: &str) -> Result<Self, String> {
+        Self::new(text, Extent::Whole)
     }
 
-    fn new(text: &str, plain: Matcher, anchor: fn(&str) -> String) -> Result<Self, regex::Error> {
-        let compile = |regex: &str| RegexBuilder::new(regex).size_limit(MAX_COMPILED_BYTES).build();
+    fn new(text: &str, extent: Extent) -> Result<Self, String> {
         let matcher = match text.strip_prefix("re:") {
-            // Alone first, so that an error quotes the user's text and `a)(b` cannot escape the anchors.
-            Some(regex) => Matcher::Regex(compile(regex).and_then(|_| compile(&anchor(regex)))?),
-            None => plain,
+            Some(regex) => Matcher::Regex(Arc::new(Regex::new(regex, extent)?)),
+            None => Matcher::Text(extent),
         };
         Ok(Self { text: text.to_owned(), matcher })
     }
 
+    /// What it took to compile, in the unit of [`super::regex::MAX_COST`].
+    pub(super) fn cost(&self) -> usize {
+        if let Matcher::Regex(regex) = &self.matcher { regex.cost } else { 0 }
+    }
+
     pub fn matches(&self, name: &str) -> bool {
         match &self.matcher {
-            Matcher::Part => name.contains(&self.text),
-            Matcher::Whole => name == self.text,
+            Matcher::Text(Extent::Part) => name.contains(&self.text),
+            Matcher::Text(Extent::Whole) => name == self.text,
             Matcher::Regex(regex) => regex.is_match(name),
         }
     }

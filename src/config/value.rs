@@ -8,7 +8,9 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::error::unknown;
+use super::regex::{MAX_COST, TOO_COSTLY};
 use super::{ConfigError, Pattern, parse_duration};
+use crate::report::text::short_name;
 
 pub(crate) type Parsed<T> = Result<T, ConfigError>;
 
@@ -21,6 +23,7 @@ pub(crate) struct Document<'a> {
     root: DeValue<'a>,
     line_starts: Vec<usize>,
     regexes: Cell<usize>,
+    regex_cost: Cell<usize>,
 }
 
 impl<'a> Document<'a> {
@@ -31,7 +34,7 @@ impl<'a> Document<'a> {
         match DeTable::parse(text) {
             Ok(table) => {
                 let root = DeValue::Table(table.into_inner());
-                Ok(Self { origin, root, line_starts, regexes: Cell::new(0) })
+                Ok(Self { origin, root, line_starts, regexes: Cell::new(0), regex_cost: Cell::new(0) })
             }
             Err(error) => {
                 let Some(span) = error.span() else { return Err(ConfigError::new(origin, error.message())) };
@@ -213,12 +216,15 @@ impl<'a> Value<'a> {
         {
             return Err(self.error(format!("over the limit of {MAX_REGEXES} regexes")));
         }
-        compile(text).map_err(|error| {
-            // The regex crate draws the pattern and a caret above its last line, which has the cause.
-            let drawing = error.to_string();
-            let cause = drawing.lines().last().unwrap_or_default().trim_start_matches("error: ");
-            self.error(format!("`{text}` is not a usable regex: {cause}"))
-        })
+        let unusable = |cause| self.error(format!("`{}` is not a usable regex: {cause}", short_name(text)));
+        let pattern = compile(text).map_err(unusable)?;
+        if let Form::Toml { document, .. } = self.form {
+            document.regex_cost.update(|cost| cost + pattern.cost());
+            if document.regex_cost.get() > MAX_COST {
+                return Err(self.error(TOO_COSTLY));
+            }
+        }
+        Ok(pattern)
     }
 
     /// The items of a list. A lone value is a list of one, and bare text is split at commas.
@@ -269,7 +275,7 @@ impl<'a> Value<'a> {
             !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
         let dot = if self.key.is_empty() { "" } else { "." };
         let quote = if is_plain { "" } else { "\"" };
-        format!("{}{dot}{quote}{name}{quote}", self.key)
+        format!("{}{dot}{quote}{}{quote}", self.key, short_name(name))
     }
 
     /// Refuses a file from a newer release, ahead of any key of that release's that this one lacks.
@@ -285,7 +291,7 @@ impl<'a> Value<'a> {
 }
 
 /// [`Pattern::kernel`] or [`Pattern::region`].
-pub(crate) type Compile = fn(&str) -> Result<Pattern, regex::Error>;
+pub(crate) type Compile = fn(&str) -> Result<Pattern, String>;
 
 /// The value of `key` among a table's entries.
 pub(crate) fn find<'e, 'a>(entries: &'e [(&str, Value<'a>)], key: &str) -> Option<&'e Value<'a>> {

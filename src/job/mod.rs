@@ -1,11 +1,14 @@
 //! One verdict for a job of many processes, from the report of each.
 
 mod folder;
+#[cfg(feature = "command")]
 pub mod html;
 mod junit;
 mod merge;
 mod printed;
 mod ranks;
+#[cfg(feature = "command")]
+pub mod sarif;
 mod summary;
 mod text;
 

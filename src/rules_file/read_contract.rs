@@ -216,6 +216,10 @@ fn count_bounds(value: &Value) -> Parsed<Bounds<u64>> {
 }
 
 fn counter_bound(counter: &str, value: &Value) -> Parsed<CounterBound> {
+    const MAX_NAME_BYTES: usize = 256;
+    if counter.len() > MAX_NAME_BYTES {
+        return Err(value.error(format!("a counter's name has at most {MAX_NAME_BYTES} bytes")));
+    }
     let entries = value.entries().unwrap_or_default();
     Ok(CounterBound {
         counter: counter.to_owned(),

@@ -68,6 +68,11 @@ fn path(value: &Value) -> Parsed<Option<PathBuf>> {
 }
 
 fn counter_names(value: &Value) -> Parsed<Vec<String>> {
+    // Far more than a GPU can collect. Each name is compared with every other, and with every bound.
+    const MAX_COUNTERS: usize = 1024;
+    if value.items().len() > MAX_COUNTERS {
+        return Err(value.error(format!("over the limit of {MAX_COUNTERS} counters")));
+    }
     let names = value.list(|item| match item.text()?.trim() {
         name if name.contains([',', ' ']) => {
             Err(item.error(format!("`{name}` is not one counter name; give each as an item of the list")))

@@ -84,7 +84,7 @@ impl Comparison {
 }
 
 pub fn parse(text: &str) -> Result<Vec<TableRule>, InputError> {
-    let Document { required_tables: tables } = serde_json::from_str(text.trim_start_matches('\u{FEFF}'))
+    let Document { required_tables: tables } = serde_json::from_str(text)
         .map_err(|error| InputError::from_json(&error).on_line(error.line() as u64))?;
     if tables.is_empty() {
         return Err(InputError::new("required_tables is empty, so there is nothing to check"));

@@ -1,49 +1,48 @@
 //! The findings, each as a card.
 
+use maud::{Markup, html};
+
 use super::badge;
-use super::markup::{Count, Html, html};
+use super::numbers::Count;
+use super::tables::folded;
 use crate::report::Finding;
+use crate::report::text::printable;
 
 /// Later ones are folded away.
 const OPEN_CARDS: usize = 10;
 const MAX_CARDS: usize = 500;
 
-pub fn list(findings: &[Finding]) -> Html {
-    let (first, rest) = findings.split_at(findings.len().min(OPEN_CARDS));
-    let beyond = findings.len().saturating_sub(MAX_CARDS) as u64;
-    let folded = html!(
-        "<details><summary>{} more</summary>{}{}</details>",
-        Count(rest.len() as u64),
-        rest.iter().take(MAX_CARDS - OPEN_CARDS).map(card).collect::<Html>(),
-        html!(r#"<p class="note">The last {} are not shown.</p>"#, Count(beyond)).only_if(beyond > 0),
-    );
-    first.iter().map(card).chain([folded.only_if(!rest.is_empty())]).collect()
+pub fn list(findings: &[Finding]) -> Markup {
+    folded(findings.iter().map(card), OPEN_CARDS, MAX_CARDS, |cards| cards)
 }
 
-fn card(finding: &Finding) -> Html {
-    let lines = |lines: &[String]| -> Html { lines.iter().map(|line| html!("{}\n", line)).collect() };
-    let call_site =
-        html!("<details open><summary>Call site</summary><pre>{}</pre></details>", lines(&finding.backtrace));
-    html!(
-        r#"<article class="finding {}"><p class="kind">{} <code>{}</code>{}</p><h3>{}</h3>{}{}{}{}</article>
-"#,
-        finding.severity.name(),
-        badge(finding.severity.name()),
-        finding.rule,
-        html!(r#" <span class="note">{} times</span>"#, Count(finding.count)).only_if(finding.count > 1),
-        finding.message,
-        html!("<pre>{}</pre>", lines(&finding.details)).only_if(!finding.details.is_empty()),
-        place(finding),
-        call_site.only_if(!finding.backtrace.is_empty()),
-        finding
-            .help
-            .iter()
-            .map(|help| html!(r#"<p class="help"><b>Help:</b> {}</p>"#, help))
-            .collect::<Html>(),
-    )
+fn card(finding: &Finding) -> Markup {
+    let severity = finding.severity.name();
+    html! {
+        article.finding.(severity) {
+            p.kind {
+                (badge(severity)) " " code { (finding.rule) }
+                @if finding.count > 1 { " " span.note { (Count(finding.count)) " times" } }
+            }
+            h3 { (finding.message) }
+            (lines(&finding.details))
+            (place(finding))
+            @if !finding.backtrace.is_empty() {
+                details open { summary { "Call site" } (lines(&finding.backtrace)) }
+            }
+            @for related in &finding.related {
+                details open { summary { (related.label) ", on thread " (related.thread) } (lines(&related.backtrace)) }
+            }
+            @if let Some(help) = &finding.help { p.help { b { "Help:" } " " (help) } }
+        }
+    }
 }
 
-fn place(finding: &Finding) -> Html {
+fn lines(lines: &[String]) -> Markup {
+    html! { @if !lines.is_empty() { pre { @for line in lines { (printable(line)) "\n" } } } }
+}
+
+fn place(finding: &Finding) -> Markup {
     let place = &finding.place;
     let number = |number: Option<u64>| number.map(|number| number.to_string());
     let facts = [
@@ -60,9 +59,9 @@ fn place(finding: &Finding) -> Html {
         ("thread", number(place.thread.map(u64::from))),
         ("contract", place.contract.clone()),
     ];
-    let facts = facts
-        .into_iter()
-        .filter_map(|(name, value)| Some(html!("<div><dt>{}</dt><dd>{}</dd></div>", name, value?)));
-    let facts: Html = facts.collect();
-    html!(r#"<dl class="place">{}</dl>"#, facts).only_if(!facts.is_empty())
+    html! {
+        @if facts.iter().any(|(_, value)| value.is_some()) {
+            dl.place { @for (name, value) in facts { @if let Some(value) = value { div { dt { (name) } dd { (value) } } } } }
+        }
+    }
 }

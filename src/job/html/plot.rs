@@ -4,8 +4,10 @@
 
 use std::cmp::Reverse;
 
+use maud::{Markup, html};
+
 use super::badge;
-use super::markup::{Count, Html, Time, html};
+use super::numbers::{Count, Time};
 use super::tables::in_flight;
 use crate::job::label;
 use crate::report::{Ending, Report, Sample, Verdict};
@@ -15,7 +17,7 @@ const MAX_FIGURES: usize = 4;
 const TICKS: u32 = 4;
 
 /// The processes most worth a look. Of many, the last is one that passed, to compare with.
-pub fn figures(reports: &[Report]) -> Html {
+pub fn figures(reports: &[Report]) -> Markup {
     let mut plotted: Vec<_> =
         reports.iter().filter(|it| it.totals.enqueued > 0 && duration(&it.timeline) > 0.0).collect();
     plotted
@@ -30,21 +32,21 @@ pub fn figures(reports: &[Report]) -> Html {
         plotted.swap(shown - 1, passed.unwrap_or(shown - 1));
         plotted.truncate(shown);
     }
-    let note =
-        html!(r#"<p class="note">{} of {} processes, worst first.</p>"#, plotted.len(), Count(count as u64));
-    [note.only_if(count > MAX_FIGURES)].into_iter().chain(plotted.into_iter().map(figure)).collect()
+    html! {
+        @if count > MAX_FIGURES { p.note { (plotted.len()) " of " (Count(count as u64)) " processes, worst first." } }
+        @for report in plotted { (figure(report)) }
+    }
 }
 
 /// What is known of runs that ended within their first sample.
-fn without_time(reports: &[Report]) -> Html {
+fn without_time(reports: &[Report]) -> Markup {
     let working = || reports.iter().filter(|report| report.totals.enqueued > 0);
-    let Some(peak) = working().map(|report| report.peak_in_flight).max() else { return Html::default() };
+    let Some(peak) = working().map(|report| report.peak_in_flight).max() else { return Markup::default() };
     let unfinished = working().find(|report| !report.in_flight.is_empty());
-    html!(
-        r#"<p class="note">At most {} in flight at once. The run was too short to plot, or has no record of time.</p>{}"#,
-        Count(peak),
-        unfinished.map(|report| in_flight(&report.in_flight)).unwrap_or_default(),
-    )
+    html! {
+        p.note { "At most " (Count(peak)) " in flight at once. The run was too short to plot, or has no record of time." }
+        @if let Some(report) = unfinished { (in_flight(&report.in_flight)) }
+    }
 }
 
 fn has_hung(report: &Report) -> bool {
@@ -55,51 +57,49 @@ fn duration(timeline: &[Sample]) -> f64 {
     timeline.last().map_or(0.0, |sample| sample.ms)
 }
 
-fn figure(report: &Report) -> Html {
+fn figure(report: &Report) -> Markup {
     let timeline = &report.timeline;
     let end = duration(timeline);
     let was_cut_off = report.ending != Ending::Detached && !report.in_flight.is_empty();
     let stall = longest_stall(timeline).filter(|&(_, to)| has_hung(report) || (was_cut_off && to == end));
-    let band = stall.map(|(from, to)| {
-        let percent = |ms: f64| format!("{:.2}%", ms / end * 100.0);
-        html!(r#"<div class="stall" style="left:{};right:{}"></div>"#, percent(from), percent(end - to))
-    });
-    let legend = stall.map(|(from, to)| {
-        html!(r#"<p class="stalled">Nothing completed for {}, from {} on</p>"#, Time(to - from), Time(from))
-    });
-    let ticks =
-        (0..=TICKS).map(|tick| html!("<span>{}</span>", Time(end * f64::from(tick) / f64::from(TICKS))));
-    html!(
-        r#"<figure><figcaption>{} {}</figcaption>{}<div class="plot">{}{}{}</div><div class="ticks">{}</div>{}</figure>
-"#,
-        badge(report.verdict.name()),
-        label(&report.process),
-        legend.unwrap_or_default(),
-        band.unwrap_or_default(),
-        curve(timeline, "depth", "In flight", |sample| sample.in_flight),
-        curve(timeline, "progress", "Completed", |sample| sample.completed),
-        ticks.collect::<Html>(),
-        in_flight(&report.in_flight),
-    )
+    let percent = |ms: f64| format!("{:.2}%", ms / end * 100.0);
+    html! {
+        figure {
+            figcaption { (badge(report.verdict.name())) " " (label(&report.process)) }
+            @if let Some((from, to)) = stall {
+                p.stalled { "Nothing completed for " (Time(to - from)) ", from " (Time(from)) " on" }
+            }
+            div.plot {
+                @if let Some((from, to)) = stall {
+                    div.stall style={ "left:" (percent(from)) ";right:" (percent(end - to)) } {}
+                }
+                (curve(timeline, "depth", "In flight", |sample| sample.in_flight))
+                (curve(timeline, "progress", "Completed", |sample| sample.completed))
+            }
+            div.ticks { @for tick in 0..=TICKS { span { (Time(end * f64::from(tick) / f64::from(TICKS))) } } }
+            (in_flight(&report.in_flight))
+        }
+    }
 }
 
 /// Steps, since a sample holds for the whole stretch that it ends.
-fn curve(timeline: &[Sample], class: &str, name: &str, value: fn(&Sample) -> u64) -> Html {
+fn curve(timeline: &[Sample], class: &str, name: &str, value: fn(&Sample) -> u64) -> Markup {
     let (end, top) = (duration(timeline), timeline.iter().map(value).max().unwrap_or(0));
     let steps = timeline.iter().map(|sample| {
         let height = value(sample) as f64 / top.max(1) as f64;
         format!("V{:.1}H{:.1}", 100.0 - height * 100.0, sample.ms / end * 1000.0)
     });
-    html!(
-        r#"<div class="curve {0}"><p class="name">{1}</p><span class="top">{2}</span><span class="zero">0</span>
-<svg viewBox="0 0 1000 100" preserveAspectRatio="none" role="img" aria-label="{1} over {3}, at most {2}">
-<path class="area" d="M0 100{4}V100Z"/><path class="line" d="M0 100{4}"/></svg></div>"#,
-        class,
-        name,
-        axis_label(top),
-        Time(end),
-        steps.collect::<String>(),
-    )
+    let (steps, top): (String, _) = (steps.collect(), axis_label(top));
+    html! {
+        div.curve.(class) {
+            p.name { (name) } span.top { (top) } span.zero { "0" }
+            svg viewBox="0 0 1000 100" preserveAspectRatio="none" role="img"
+                aria-label={ (name) " over " (Time(end)) ", at most " (top) } {
+                path.area d={ "M0 100" (steps) "V100Z" } {}
+                path.line d={ "M0 100" (steps) } {}
+            }
+        }
+    }
 }
 
 /// Short enough for the margin.

@@ -3,9 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use maud::{Markup, html};
+
 use super::badge;
-use super::markup::{Count, Html, html};
-use super::tables::{bar, table};
+use super::numbers::Count;
+use super::tables::{bar, count, table};
 use crate::job::ranks::{name_ranks, stretches};
 use crate::job::{ProcessRow, Summary, label};
 use crate::report::Ending;
@@ -16,28 +18,26 @@ const MAX_SINGLE_ROWS: usize = 16;
 /// A world size is read from a variable, so it may be nonsense.
 const MAX_MAPPED_RANKS: u32 = 1 << 16;
 
-pub fn overview(summary: &Summary) -> Html {
+pub fn overview(summary: &Summary) -> Markup {
     let rows = &summary.processes;
     let mut groups = groups(rows);
     groups.sort_by_key(|group| (Reverse(group[0].verdict), group.len(), group[0].process.rank));
     let most = rows.iter().map(|row| row.totals.enqueued).max().unwrap_or(0);
     let cells = groups.iter().map(|group| {
         let ProcessRow { verdict, ending, totals, .. } = group[0];
-        html!(
-            r#"<td>{}</td><td>{} <span class="note">{}</span></td>{}<td class="n">{}</td>"#,
-            name(group),
-            badge(verdict.name()),
-            ending_note(*ending),
-            bar(totals.enqueued, most),
-            Count(totals.completed),
-        )
+        html! {
+            td { (name(group)) }
+            td { (badge(verdict.name())) " " span.note { (ending_note(*ending)) } }
+            (bar(totals.enqueued, most)) (count(totals.completed))
+        }
     });
-    let idle = html!(
-        r#"<p class="note">Not listed: {} with no GPU work.</p>"#,
-        quantity(summary.idle_processes, "process")
-    );
-    let table = table(&["Process", "Verdict"], &["Launched", "Completed"], cells);
-    [map(rows), table, idle.only_if(summary.idle_processes > 0)].into_iter().collect()
+    html! {
+        (map(rows))
+        (table(&["Process", "Verdict"], &["Launched", "Completed"], cells))
+        @if summary.idle_processes > 0 {
+            p.note { "Not listed: " (quantity(summary.idle_processes, "process")) " with no GPU work." }
+        }
+    }
 }
 
 fn groups(rows: &[ProcessRow]) -> Vec<Vec<&ProcessRow>> {
@@ -70,7 +70,7 @@ fn ending_note(ending: Ending) -> &'static str {
 }
 
 /// A square for each rank, in which a failed node or a gap stands out.
-fn map(rows: &[ProcessRow]) -> Html {
+fn map(rows: &[ProcessRow]) -> Markup {
     let mut worst = BTreeMap::new();
     for row in rows {
         if let Some(rank) = row.process.rank {
@@ -83,19 +83,18 @@ fn map(rows: &[ProcessRow]) -> Html {
     let seen = worst.keys().next_back().map(|rank| rank.saturating_add(1));
     let ranks = rows.iter().filter_map(|row| row.process.world_size).chain(seen).max().unwrap_or(0);
     if ranks as usize <= MAX_SINGLE_ROWS || ranks > MAX_MAPPED_RANKS {
-        return Html::default();
+        return Markup::default();
     }
     let state = |rank| worst.get(&rank).map_or("missing", |verdict| verdict.name());
-    let squares =
-        (0..ranks).map(|rank| html!(r#"<i class="{0}" title="rank {1}: {0}"></i>"#, state(rank), rank));
-    let legend = ["pass", "fail", "inconclusive", "missing"].into_iter().map(|name| {
-        let count = (0..ranks).filter(|&rank| state(rank) == name).count() as u64;
-        html!(r#"<span><i class="{0}"></i> {1} {0}</span>"#, name, Count(count)).only_if(count > 0)
-    });
-    html!(
-        r#"<p class="legend">{}</p><div class="map {}" role="img" aria-label="The verdict of each rank">{}</div>"#,
-        legend.collect::<Html>(),
-        if ranks > 512 { "fine" } else { "" },
-        squares.collect::<Html>(),
-    )
+    html! {
+        p.legend {
+            @for name in ["pass", "fail", "inconclusive", "missing"] {
+                @let count = (0..ranks).filter(|&rank| state(rank) == name).count() as u64;
+                @if count > 0 { span { i.(name) {} " " (Count(count)) " " (name) } }
+            }
+        }
+        div.map.fine[ranks > 512] role="img" aria-label="The verdict of each rank" {
+            @for rank in 0..ranks { i.(state(rank)) title={ "rank " (rank) ": " (state(rank)) } {} }
+        }
+    }
 }

@@ -19,7 +19,7 @@ fn encodings(text: &str) -> Vec<Vec<u8>> {
     let marked = format!("\u{feff}{crlf}");
     let little = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let big = |text: &str| text.encode_utf16().flat_map(u16::to_be_bytes).collect();
-    vec![text.into(), little(&marked), big(&marked), little(text), big(text), crlf.into(), marked.into()]
+    vec![text.into(), little(&marked), big(&marked), crlf.into(), marked.into()]
 }
 
 #[test]
@@ -41,6 +41,7 @@ fn an_empty_file_means_the_built_in_rules() {
 #[test]
 fn a_file_that_cannot_be_read_is_named_with_the_cause() {
     assert_says(load(b"\n# caf\xe9\n").unwrap_err(), &["guard.toml", "line 2", "UTF-8"]);
+    assert_says(load(b"#\0\n\0").unwrap_err(), &["guard.toml", "line 1", "UTF-16 with a byte order mark"]);
     for (path, cause) in [("/no/such.toml", "No such file"), ("/", "directory"), ("/dev/zero", "1 MiB")] {
         assert_says(Rules::load(Some(Path::new(path)), &[]).unwrap_err(), &[path, cause]);
     }

@@ -10,7 +10,7 @@ use rocprof_guard::check::DEFAULT_HANG_TIMEOUT;
 use rocprof_guard::event::{Counting, Event, KernelId};
 use rocprof_guard::job;
 use rocprof_guard::report::store::write_report;
-use rocprof_guard::report::{Ending, Finding, Process, Report};
+use rocprof_guard::report::{Ending, Finding, Process, Related, Report};
 use rocprof_guard::rules;
 use serde::Deserialize;
 
@@ -179,6 +179,17 @@ fn the_page_keeps_what_only_the_summary_knows() {
         .write(folder.path())
         .unwrap();
     assert!(page_of(folder.path(), "fail").contains("it took too long"));
+}
+
+#[test]
+fn the_page_and_junit_show_related_stacks() {
+    let backtrace = vec!["release<int>() at pool.cpp:31".to_owned()];
+    let freed = Related { label: "freed by \u{202e}hipFree".into(), thread: 7, backtrace };
+    let summary = job::merge(Vec::new(), vec![Finding::new(rules::GPU_FAULT, "a fault").related(freed)]);
+    for text in [job::html::page(&summary, &[]), job::junit(&summary, "app")] {
+        let parts = ["freed by \\u{202e}hipFree, on thread 7", "release&lt;int&gt;() at pool.cpp:31"];
+        assert!(parts.iter().all(|part| text.contains(part)), "{text}");
+    }
 }
 
 #[test]
