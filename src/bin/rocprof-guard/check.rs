@@ -41,6 +41,9 @@ pub struct Args {
     /// Write the verdict as JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
+    /// Write the findings as SARIF, which code hosts show on the lines of a pull request
+    #[arg(long, value_name = "FILE")]
+    sarif: Option<PathBuf>,
     /// List each run with its files and rows
     #[arg(long, short)]
     verbose: bool,
@@ -69,7 +72,16 @@ pub fn run(args: Args) -> Result<i32, Failure> {
     summary.add_totals(&pooled);
     outcome::save_baseline(&rules, &baseline, &mut summary);
     list_unexamined(&summary, &rules);
-    Ok(outcome::deliver(&summary, Files { output, junit: args.junit.as_deref(), suite: "check" }))
+    Ok(outcome::deliver(
+        &summary,
+        Files {
+            output,
+            junit: args.junit.as_deref(),
+            sarif: args.sarif.as_deref(),
+            rules_file: args.rules.as_deref(),
+            suite: "check",
+        },
+    ))
 }
 
 fn progress_bar(bytes: u64) -> ProgressBar {

@@ -25,6 +25,9 @@ pub struct Args {
     /// Write the verdict as JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
+    /// Write the findings as SARIF, which code hosts show on the lines of a pull request
+    #[arg(long, value_name = "FILE")]
+    sarif: Option<PathBuf>,
 }
 
 pub fn run(args: Args) -> Result<i32, Failure> {
@@ -59,7 +62,13 @@ pub fn run(args: Args) -> Result<i32, Failure> {
     }
     Ok(outcome::deliver(
         &summary,
-        Files { output: Some(output), junit: args.junit.as_deref(), suite: "merge" },
+        Files {
+            output: Some(output),
+            junit: args.junit.as_deref(),
+            sarif: args.sarif.as_deref(),
+            rules_file: args.rules.as_deref(),
+            suite: "merge",
+        },
     ))
 }
 

@@ -1,9 +1,10 @@
-//! Gives a job's verdict to the user: on stderr, as `summary.json` and as JUnit.
+//! Gives a job's verdict to the user: on stderr, as `summary.json`, as JUnit and as SARIF.
 
-use std::path::Path;
+use std::env;
+use std::path::{Path, PathBuf};
 
 use rocprof_guard::config::{self, Rules};
-use rocprof_guard::job::{self, JUNIT_SIGNATURE, Printed, SUMMARY_FILE, Summary};
+use rocprof_guard::job::{self, JUNIT_SIGNATURE, Printed, SUMMARY_FILE, Summary, sarif};
 
 use rocprof_guard::report::text::{Style, printable, quantity};
 use rocprof_guard::report::{Baseline, Finding, Rule, Verdict};
@@ -18,6 +19,9 @@ pub struct Files<'a> {
     /// The folder for `summary.json`.
     pub output: Option<&'a Path>,
     pub junit: Option<&'a Path>,
+    pub sarif: Option<&'a Path>,
+    /// What `--rules` named, so that SARIF can point to a contract.
+    pub rules_file: Option<&'a Path>,
     /// The name of the JUnit suite.
     pub suite: &'a str,
 }
@@ -45,12 +49,21 @@ fn store(summary: &Summary, files: Files) {
             user_files::withdraw(&dir.join(SUMMARY_FILE));
         }
     }
-    if let Some(path) = files.junit
-        && let Err(failure) =
-            user_files::write(path, job::junit(summary, files.suite).as_bytes(), JUNIT_SIGNATURE)
-    {
+    if let Some(path) = files.junit {
+        write(path, &job::junit(summary, files.suite), JUNIT_SIGNATURE);
+    }
+    if let Some(path) = files.sarif {
+        let of_variable = env::var_os(config::variable_name("rules")).map(PathBuf::from);
+        let log =
+            sarif::log(summary, files.suite, Path::new("."), files.rules_file.or(of_variable.as_deref()));
+        write(path, &log, sarif::SIGNATURE);
+    }
+}
+
+fn write(path: &Path, content: &str, signature: &str) {
+    if let Err(failure) = user_files::write(path, content.as_bytes(), signature) {
         console::note(failure);
-        if user_files::is_signed(path, JUNIT_SIGNATURE) {
+        if user_files::is_signed(path, signature) {
             user_files::withdraw(path);
         }
     }
@@ -65,10 +78,10 @@ pub fn store_failure(pending: &Summary, rule: Rule, failure: &Failure, files: Fi
 }
 
 /// An earlier run's pass must not stand if this one is killed.
-pub fn replace_stale_junit(pending: &Summary, files: Files) {
-    if files.junit.is_some_and(|path| user_files::is_signed(path, JUNIT_SIGNATURE)) {
-        store(pending, Files { output: None, ..files });
-    }
+pub fn replace_stale_results(pending: &Summary, files: Files) {
+    let junit = files.junit.filter(|path| user_files::is_signed(path, JUNIT_SIGNATURE));
+    let sarif = files.sarif.filter(|path| user_files::is_signed(path, sarif::SIGNATURE));
+    store(pending, Files { output: None, junit, sarif, ..files });
 }
 
 /// Saves what a job recorded, if that was asked for. A job that went wrong would record its fault as the norm.

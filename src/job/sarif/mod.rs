@@ -13,9 +13,9 @@ use crate::report::{Finding, Rule, Severity, Verdict};
 use crate::rules;
 
 /// Near the start of each file that the guard wrote.
-pub const SIGNATURE: &str = "\"id\": \"rocprof-guard/";
+pub const SIGNATURE: &str = "\"rocprofGuard\": {";
 
-/// Paths are relative to the checkout around `folder`. `job` is the name that JUnit's suite has.
+/// Paths are relative to the checkout around `folder`. `job` stands in for the file of a finding that has none.
 pub fn log(summary: &Summary, job: &str, folder: &Path, rules_file: Option<&Path>) -> String {
     let checkout = Checkout::around(folder);
     let result = |finding| result(finding, job, rules_file, &checkout);
@@ -23,10 +23,9 @@ pub fn log(summary: &Summary, job: &str, folder: &Path, rules_file: Option<&Path
         "$schema": "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json",
         "version": "2.1.0",
         "runs": [{
-            "automationDetails": {"id": format!("rocprof-guard/{job}/")},
             "invocations": [{"executionSuccessful": summary.verdict != Verdict::Inconclusive}],
             "originalUriBaseIds": {ROOT: {"uri": checkout.uri()}},
-            "properties": {"verdict": summary.verdict, "simulated": summary.simulated},
+            "properties": {"rocprofGuard": {"verdict": summary.verdict, "simulated": summary.simulated}},
             "results": summary.findings.iter().map(result).collect::<Value>(),
             "tool": {"driver": {
                 "name": "rocprof-guard",

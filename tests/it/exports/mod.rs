@@ -8,6 +8,7 @@ mod python_calls;
 mod real_sdk;
 mod rocpd;
 mod round_trip;
+mod sarif;
 mod story;
 mod tools;
 mod trace;

@@ -59,8 +59,14 @@ pub fn run(args: Args) -> Result<i32, Failure> {
     let name = target.name();
     let pending = Summary::pending(&name);
     let output = open_output(&setup, &target, &pending, &scratch)?;
-    let files = Files { output: output.kept(), junit: args.junit.as_deref(), suite: &name };
-    outcome::replace_stale_junit(&pending, files);
+    let files = Files {
+        output: output.kept(),
+        junit: args.junit.as_deref(),
+        sarif: None,
+        rules_file: None,
+        suite: &name,
+    };
+    outcome::replace_stale_results(&pending, files);
 
     let sdk = begin(&setup, &target, &rocm, &output)
         .inspect_err(|failure| _ = outcome::store_failure(&pending, rules::NOT_LOADED, failure, files))?;

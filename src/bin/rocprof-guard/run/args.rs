@@ -19,6 +19,9 @@ pub struct Args {
     /// Write the verdict as JUnit XML
     #[arg(long, value_name = "FILE")]
     pub junit: Option<PathBuf>,
+    /// Write the findings as SARIF, which code hosts show on the lines of a pull request
+    #[arg(long, value_name = "FILE")]
+    pub sarif: Option<PathBuf>,
     /// Report what is in flight and end all processes if an attempt takes this long
     #[arg(long, value_name = "DURATION", value_parser = positive_duration)]
     pub timeout: Option<Duration>,

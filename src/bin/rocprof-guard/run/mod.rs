@@ -58,7 +58,7 @@ fn supervise(
     scratch: &Scratch,
     supervisor: &mut Supervisor,
 ) -> Result<i32, Failure> {
-    let Setup { rules, mut variables, .. } = setup;
+    let Setup { rules, rules_file, mut variables } = setup;
     let rocm = Rocm::find(args.rocm_path.as_deref(), Some(args.program()))?;
     variables.extend(environment::loading(rocm.as_ref(), !args.no_preload, scratch)?);
 
@@ -66,9 +66,16 @@ fn supervise(
     let pending = Summary::pending(&name);
     let output = Output::open(rules.settings.output.as_deref(), task, &pending, scratch)?;
     variables.push((variable_name("output"), output.path().into()));
-    let junit = args.junit.as_deref().map(|path| junit_of_task(path, task));
-    let files = Files { output: output.kept(), junit: junit.as_deref(), suite: &name };
-    outcome::replace_stale_junit(&pending, files);
+    let junit = args.junit.as_deref().map(|path| file_of_task(path, task, "xml"));
+    let sarif = args.sarif.as_deref().map(|path| file_of_task(path, task, "sarif"));
+    let files = Files {
+        output: output.kept(),
+        junit: junit.as_deref(),
+        sarif: sarif.as_deref(),
+        rules_file: rules_file.as_deref(),
+        suite: &name,
+    };
+    outcome::replace_stale_results(&pending, files);
 
     let mut stderr = BackgroundWriter::start();
     let mut enclosing = Enclosing::join(&name);
@@ -108,9 +115,9 @@ fn supervise(
 }
 
 /// Tasks share their arguments, so `junit.xml` becomes `junit.task-3.xml`.
-fn junit_of_task(path: &Path, task: Option<Task>) -> PathBuf {
+fn file_of_task(path: &Path, task: Option<Task>, usual_extension: &str) -> PathBuf {
     let Some(Task { number, .. }) = task else { return path.to_owned() };
     let mut extension = OsString::from(format!("{TASK_PREFIX}{number}."));
-    extension.push(path.extension().unwrap_or("xml".as_ref()));
+    extension.push(path.extension().unwrap_or(usual_extension.as_ref()));
     path.with_extension(extension)
 }
