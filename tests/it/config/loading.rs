@@ -93,7 +93,7 @@ fn flags_beat_variables_which_beat_the_file() {
     let expected = ["Some(3s)", r#"["B", "C"]"#, "start_paused: true", "gate: Flag", "trace_hip: true"];
     let loaded = loaded_with(folder.path(), &variables, "hang_timeout=3");
     assert_says(&loaded, &expected);
-    assert_says(&loaded, &["{Hang: Warning, Flaky: Error}"]);
+    assert_says(&loaded, &[r#"{RuleId("flaky"): Error, RuleId("hang"): Warning}"#]);
 }
 
 #[test]

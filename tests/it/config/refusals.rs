@@ -37,7 +37,7 @@ fn a_misspelling_gets_a_suggestion() {
 #[test]
 fn a_value_of_the_wrong_kind_is_named() {
     refused("start_paused = 'yes'", &["start_paused: expected true or false", "\"yes\""]);
-    refused("hang_timeout = '5 minutes'", &["hang_timeout", "not a duration"]);
+    refused("hang_timeout = '5 parsecs'", &["hang_timeout", "not a duration"]);
     refused("hang_timeout = 0", &["above 0"]);
     refused("hang_timeout = -1", &["expected a duration"]);
     refused("counters = 'A,B'", &["not one counter name"]);
