@@ -1,10 +1,29 @@
 import json
+import os
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 from harness import LIBRARY, PROJECT, Build, Sandbox
+
+
+def refuse_skip(report):
+    """With NO_SKIPS set, a test or module that cannot run fails."""
+    if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("NO_SKIPS"):
+        report.outcome = "failed"
+        report.longrepr = f"it cannot run, and NO_SKIPS is set: {report.longrepr[2]}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return refuse_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report():
+    return refuse_skip((yield))
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,9 @@
 //! The integration tests, in one binary because each binary costs a link.
 
+// Its `#[test]` takes the place of the standard one in every module.
+#[macro_use]
+extern crate test_attribute;
+
 mod command;
 mod config;
 mod embedding;
@@ -10,3 +14,7 @@ mod live;
 mod real_sdk;
 mod simulated;
 mod support;
+
+fn main() -> std::process::ExitCode {
+    support::run_tests()
+}

@@ -24,7 +24,7 @@ pub enum Need {
     Rocprofv3,
 }
 
-/// If not, says that the test is skipped and why.
+/// If not, marks the test as ignored and says why.
 pub fn has(need: Need) -> bool {
     if support::rocm().is_none() {
         return false;

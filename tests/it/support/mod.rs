@@ -5,8 +5,8 @@ mod compile;
 mod outcome;
 mod recordings;
 mod run;
+mod runner;
 
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::{env, fs, process};
@@ -16,6 +16,7 @@ pub use self::{
     compile::{Program, compile, compiler},
     outcome::Ran,
     run::{Run, Running},
+    runner::{NO_SKIPS, Test, run_tests, skip},
 };
 
 /// A path in the checkout.
@@ -66,13 +67,7 @@ pub fn simulator_library() -> PathBuf {
     simulator_root().join("lib/librocprof_sim.so")
 }
 
-/// Says that the calling test is skipped. It goes past the harness's capture, which would hide it.
-pub fn skip(reason: &str) {
-    let line = format!("SKIPPED {}: {reason}\n", std::thread::current().name().unwrap_or("a test"));
-    io::stderr().write_all(line.as_bytes()).unwrap();
-}
-
-/// A path under `../shared`, or `None` after saying that the test is skipped.
+/// A path under `../shared`, or `None` after marking the test as ignored.
 pub fn shared(path: &str) -> Option<PathBuf> {
     let found = project("../shared").join(path).canonicalize().ok();
     if found.is_none() {
@@ -81,7 +76,7 @@ pub fn shared(path: &str) -> Option<PathBuf> {
     found
 }
 
-/// `ROCM_PATH` if it has the SDK's headers, or `None` after saying that the test is skipped.
+/// `ROCM_PATH` if it has the SDK's headers, or `None` after marking the test as ignored.
 pub fn rocm() -> Option<PathBuf> {
     let root = env::var_os("ROCM_PATH").map(PathBuf::from);
     let found = root.filter(|root| root.join("include/rocprofiler-sdk/rocprofiler.h").exists());
