@@ -24,6 +24,14 @@ void copies(int) {
     wait_for_gpu();
 }
 
+// With HIP 7.2 on the virtual GPU, the DMA engine refuses the second copy, and a kernel does it.
+void copy_fallback(int) {
+    float* data = device_memory(LARGE);
+    std::vector<char> host(LARGE);
+    require(hipMemcpy(data, host.data(), LARGE, TO_DEVICE));
+    require(hipMemcpy(host.data(), data, LARGE, TO_HOST));
+}
+
 void* pinned_memory() {
     void* memory = nullptr;
     require(hipHostMalloc(&memory, LARGE, hipHostMallocDefault));
@@ -175,6 +183,7 @@ void calls(int queued_kernels) {
 Scenes call_scenes() {
     return {
         {"copies", "a small and a large copy in each direction, then a fill", copies},
+        {"copy-fallback", "a large copy to the device and back", copy_fallback},
         {"calls", "each spelling of a copy, wait or allocation in a range of its own, behind N kernels", calls},
     };
 }

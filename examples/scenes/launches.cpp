@@ -13,11 +13,15 @@ void plain(int launches) {
     wait_for_gpu();
 }
 
+// Enough for add. Streams that nothing orders must not share it.
+float* own_memory() { return device_memory(4096); }
+
 void streams(int count) {
-    float* data = device_memory();
+    std::vector<float*> data(count);
     std::vector<hipStream_t> pool(count);
+    std::generate(data.begin(), data.end(), own_memory);
     std::generate(pool.begin(), pool.end(), new_stream);
-    for (int launch = 0; launch < count * count; ++launch) launch_add(data, 1, pool[launch % count]);
+    for (int launch = 0; launch < count * count; ++launch) launch_add(data[launch % count], 1, pool[launch % count]);
     wait_for_gpu();
 }
 
@@ -33,13 +37,12 @@ void on_threads(int count, Work work) {
 }
 
 void threads(int launches) {
-    float* data = device_memory();
-    on_threads(4, [&] { launch_add(data, launches, new_stream()); });
+    on_threads(4, [&] { launch_add(own_memory(), launches, new_stream()); });
 }
 
 void crowd(int launches) {
-    float* data = device_memory();
     on_threads(CROWD, [&] {
+        float* data = own_memory();
         hipStream_t stream = new_stream();
         for (int i = 0; i < launches; ++i) {
             Range step("step");
@@ -49,9 +52,8 @@ void crowd(int launches) {
 }
 
 void per_thread_streams(int launches) {
-    float* data = device_memory();
     on_threads(4, [&] {
-        launch_add(data, launches, hipStreamPerThread);
+        launch_add(own_memory(), launches, hipStreamPerThread);
         require(hipStreamSynchronize(hipStreamPerThread));
     });
 }
@@ -79,6 +81,31 @@ void cooperative(int launches) {
 void bad_launch(int) {
     launch_oversized(device_memory());
     plain(1);
+}
+
+// Each round uploads on one stream, and adds and downloads on another. Events order the two.
+void pipeline(int rounds) {
+    constexpr size_t BYTES = 1 << 20;
+    float* data = device_memory(BYTES);
+    void* host = nullptr;
+    require(hipHostMalloc(&host, BYTES, hipHostMallocDefault));
+    const hipStream_t uploads = new_stream(), compute = new_stream();
+    hipEvent_t uploaded = nullptr, downloaded = nullptr;
+    require(hipEventCreate(&uploaded));
+    require(hipEventCreate(&downloaded));
+    for (int round = 0; round < rounds; ++round) {
+        require(hipMemcpyAsync(data, host, BYTES, hipMemcpyHostToDevice, uploads));
+        require(hipEventRecord(uploaded, uploads));
+        require(hipStreamWaitEvent(compute, uploaded, 0));
+        launch_add(data, 1, compute);
+        require(hipMemcpyAsync(host, data, BYTES, hipMemcpyDeviceToHost, compute));
+        require(hipEventRecord(downloaded, compute));
+        require(hipEventSynchronize(downloaded));
+    }
+    for (hipEvent_t event : {uploaded, downloaded}) require(hipEventDestroy(event));
+    for (hipStream_t stream : {uploads, compute}) require(hipStreamDestroy(stream));
+    require(hipHostFree(host));
+    require(hipFree(data));
 }
 
 hipGraph_t capture(hipStream_t stream, int launches) {
@@ -167,6 +194,7 @@ Scenes launch_scenes() {
         {"crowd", "16 threads of N steps of one launch, on streams that share queues", crowd},
         {"per-thread-streams", "4 threads of N launches, on hipStreamPerThread", per_thread_streams},
         {"devices", "N launches on each GPU", devices},
+        {"pipeline", "N rounds of an upload, a launch and a download, on two streams with events", pipeline},
         {"launch-calls", "5 launches, each through another HIP call", launch_calls},
         {"cooperative", "N cooperative launches", cooperative},
         {"bad-launch", "a launch that HIP refuses, then a good one", bad_launch},

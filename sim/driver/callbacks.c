@@ -109,10 +109,10 @@ static void play_copy(const line_t *line) {
     sim_copy_enter(&replayed->work);
 }
 
-/* Describes the kernels whose symbols follow the load. */
+/* Describes the kernels that the recording lists for the code object. */
 static sim_image_t image_of(const line_t *load) {
     sim_kernel_t *kernels = NULL;
-    for (const line_t *line = load; line < played->lines + played->count; line++) {
+    for (const line_t *line = played->lines; line < played->lines + played->count; line++) {
         bool is_symbol = line->kind == SDK_KIND_CODE_OBJECT && line->operation == SDK_OP_CODE_OBJECT_KERNEL_SYMBOL;
         if (!is_symbol || line->phase != SDK_PHASE_LOAD) continue;
         if (number_field(line, "code_object") != number_field(load, "code_object")) continue;

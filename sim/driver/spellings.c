@@ -79,8 +79,8 @@ static hipError_t launch_via(const char *via, sim_kernel_t *function, unsigned b
     SPELLING(hipLaunchKernel_spt, function, grid, group, args, 0, stream);
     SPELLING(hipLaunchCooperativeKernel, function, grid, group, args, 0, stream);
     SPELLING(hipModuleLaunchKernel, function->in_module, blocks, 1, 1, threads, 1, 1, 0, stream, args, NULL);
-    SPELLING(hipExtModuleLaunchKernel, function->in_module, blocks * threads, 1, 1, threads, 1, 1, 0, stream, args, NULL,
-             NULL, NULL, 0);
+    SPELLING(hipExtModuleLaunchKernel, function->in_module, blocks * threads, 1, 1, threads, 1, 1, 0, stream, args,
+             NULL, NULL, NULL, 0);
     unknown(via);
 }
 
@@ -105,7 +105,9 @@ void launch_as_told(const statement_t *statement, target_t *target) {
         const char *value = list.values[i];
         arguments.words[i] = isdigit(*value) ? sim_number(value, "args") : WORD(address_of(value, 0));
     }
-    for (uint64_t left = number(statement, 2, "1"); left; left--) launch_via(via, function, blocks, threads, args, target);
+    for (uint64_t left = number(statement, 2, "1"); left; left--) {
+        launch_via(via, function, blocks, threads, args, target);
+    }
 }
 
 static hipError_t copy_via(const char *via, void *to, void *from, size_t bytes, hipMemcpyKind kind,

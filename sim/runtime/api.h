@@ -6,6 +6,8 @@
 #ifndef SIM_API_H
 #define SIM_API_H
 
+#include <signal.h>
+
 #include "runtime.h"
 
 typedef struct {
@@ -70,9 +72,12 @@ hipError_t sim_hip_exit(sim_hip_call_t *call, hipError_t result);
 #define HIP_API_VOID(name) HIP_LAYERS(, name, (void), (), )
 
 #define STREAM (hipStream_t, handle)
-/* Declares `stream`, or returns `error` if `handle` is none. */
-#define RESOLVE_STREAM(error)                                                                                          \
+/* Declares `stream`, or returns `outcome` if `handle` was destroyed. Few calls of HIP 7.2 check for that: the others
+ * succeed or crash, and each does here what it was seen to do there. */
+#define RESOLVE_STREAM(outcome)                                                                                        \
     sim_stream_t *stream = sim_stream(handle);                                                                         \
-    if (!stream) return error
+    if (!stream) return outcome
+
+static inline hipError_t sim_crash(void) { return raise(SIGSEGV), hipErrorInvalidHandle; }
 
 #endif

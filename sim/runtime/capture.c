@@ -82,7 +82,7 @@ void sim_leave_capture(sim_stream_t *stream) {
 
 HIP_API(hipStreamBeginCapture, STREAM, (hipStreamCaptureMode, mode)) {
     static uint64_t last_id;
-    RESOLVE_STREAM(hipErrorContextIsDestroyed);
+    RESOLVE_STREAM(hipSuccess);
     if (stream->is_null) return hipErrorStreamCaptureUnsupported;
     if (stream->capture) return hipErrorIllegalState;
     capture_t *capture = sim_allocate(sizeof *capture);

@@ -104,11 +104,13 @@ static hipError_t describe(sim_node_t *node, const hipMemcpy3DParms *box, manner
     return hipSuccess;
 }
 
-hipError_t sim_copy_node(sim_node_t *node, const hipMemcpy3DParms *box) { return describe(node, box, ASYNC, NO_SYMBOL); }
+hipError_t sim_copy_node(sim_node_t *node, const hipMemcpy3DParms *box) {
+    return describe(node, box, ASYNC, NO_SYMBOL);
+}
 
 static hipError_t copy_box(const hipMemcpy3DParms *box, hipStream_t handle, manner_t manner, symbol_t symbol) {
     sim_node_t node;
-    RESOLVE_STREAM(hipErrorContextIsDestroyed);
+    RESOLVE_STREAM(sim_crash());
     hipError_t error = describe(&node, box, manner, symbol);
     return error || !node.run ? error : sim_issue(stream, &node);
 }
@@ -135,7 +137,8 @@ HIP_API(hipMemcpyDtoHAsync, LINEAR, STREAM) { return copy(LINE(hipMemcpyDeviceTo
 HIP_API(hipMemcpyDtoDAsync, LINEAR, STREAM) { return copy(LINE(hipMemcpyDeviceToDevice), handle, ASYNC); }
 
 #define PLANAR                                                                                                         \
-    (void *, to), (size_t, to_pitch), (const void *, from), (size_t, from_pitch), (size_t, width), (size_t, height), KIND
+    (void *, to), (size_t, to_pitch), (const void *, from), (size_t, from_pitch), (size_t, width),                     \
+        (size_t, height), KIND
 #define PLANE sim_rows(to, to_pitch, from, from_pitch, width, height, kind)
 
 HIP_API(hipMemcpy2D, PLANAR) { return copy(PLANE, NULL, BLOCKING); }
@@ -178,7 +181,8 @@ static hipError_t run_fill(sim_stream_t *stream, const sim_node_t *node) {
 
 hipError_t sim_fill_node(sim_node_t *node, const hipMemsetParams *fill) {
     static const uint32_t repeaters[] = {[1] = 0x01010101, [2] = 0x00010001, [4] = 1};
-    if (!fill || fill->elementSize >= SIM_LENGTH(repeaters) || !repeaters[fill->elementSize]) return hipErrorInvalidValue;
+    if (!fill || fill->elementSize >= SIM_LENGTH(repeaters) || !repeaters[fill->elementSize])
+        return hipErrorInvalidValue;
     size_t width = fill->width * fill->elementSize, pitch = fill->height > 1 ? fill->pitch : width;
     sim_place_t place = sim_place_of(fill->dst);
     if (!width || !fill->height || pitch < width) return hipErrorInvalidValue;
@@ -194,7 +198,7 @@ hipError_t sim_fill_node(sim_node_t *node, const hipMemsetParams *fill) {
 
 static hipError_t fill(void *to, int value, size_t bytes, hipStream_t handle, manner_t manner) {
     sim_node_t node;
-    RESOLVE_STREAM(hipErrorContextIsDestroyed);
+    RESOLVE_STREAM(sim_crash());
     if (!bytes) return hipSuccess;
     hipError_t error = sim_fill_node(&node, &(hipMemsetParams){to, 1, 1, bytes, (unsigned)value, bytes});
     if (error || (error = sim_issue(stream, &node))) return error;

@@ -112,7 +112,6 @@ HIP_API(hipGraphDestroy, GRAPH) {
 }
 
 HIP_API(hipGraphExecDestroy, EXEC) {
-    if (!is_exec(exec)) return hipErrorInvalidValue;
-    sim_destroy_graph(exec);
-    return hipSuccess;
+    if (is_exec(exec)) sim_destroy_graph(exec);
+    return exec ? hipSuccess : hipErrorInvalidValue;
 }

@@ -98,7 +98,6 @@ static const char *describe(hipError_t error) {
     case hipErrorNotReady: return "not ready";
     case hipErrorIllegalAddress: return "a kernel used an illegal address";
     case hipErrorContextIsDestroyed: return "the handle was destroyed";
-    case hipErrorHostMemoryAlreadyRegistered: return "the memory is registered already";
     case hipErrorHostMemoryNotRegistered: return "the memory is not registered";
     case hipErrorLaunchFailure: return "the launch failed";
     case hipErrorNotSupported: return "the simulator cannot do that";

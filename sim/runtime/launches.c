@@ -64,7 +64,7 @@ static hipError_t launch(const void *function, dim3 grid, dim3 workgroup, size_t
     if (sim_fault_next(FAULT_stuck_launch)) sim_wait_for_ever();
     if (sim_fault_next(FAULT_fail_launch)) return hipErrorLaunchFailure;
     if (sim_fault_next(FAULT_lose_launch)) return hipSuccess;
-    RESOLVE_STREAM(hipErrorContextIsDestroyed);
+    RESOLVE_STREAM(hipErrorInvalidValue);
     /* A launch that is captured loads its code too. */
     sim_kernel_id(node.launch.kernel, stream->gpu);
     return sim_issue(stream, &node);
@@ -111,7 +111,8 @@ static hipError_t launch_named(const char *name, const char *parameters, hipStre
     void *args[kernel->parameter_count + 1];
     args[0] = NULL;
     for (size_t i = 0; i < kernel->parameter_count; i++) {
-        if (kernel->parameters[i].size > sizeof *words) sim_die("%s takes more than 8 bytes: use hipLaunchKernel", name);
+        if (kernel->parameters[i].size > sizeof *words)
+            sim_die("%s takes more than 8 bytes: use hipLaunchKernel", name);
         words[i] = given ? va_arg(*given, uint64_t) : 0;
         args[i] = &words[i];
     }

@@ -142,11 +142,12 @@ static hipError_t allocate(void **pointer, size_t bytes, sim_memory_t kind, cons
     return hipSuccess;
 }
 
-/* The live allocation or registration that starts there, or null. */
-static chunk_t *starting_at(const void *pointer, bool registered) {
+/* The live allocation or registration that holds the address, or null. HIP frees all of it, even from its middle. */
+static chunk_t *holding(const void *pointer, bool registered) {
     pthread_mutex_lock(&sim_lock);
     chunk_t *chunk = chunk_at(pointer, 1);
-    bool found = chunk && chunk->bytes && chunk->start == pointer && (chunk->kind == SIM_REGISTERED) == registered;
+    bool found = chunk && WORD(pointer) - WORD(chunk->start) < chunk->bytes &&
+                 (chunk->kind == SIM_REGISTERED) == registered;
     pthread_mutex_unlock(&sim_lock);
     return found ? chunk : NULL;
 }
@@ -155,7 +156,7 @@ static chunk_t *starting_at(const void *pointer, bool registered) {
 static hipError_t release(void *pointer, const sim_stream_t *stream) {
     if (!stream && sim_breaks_captures()) return hipErrorStreamCaptureUnsupported;
     if (!pointer) return hipSuccess;
-    chunk_t *chunk = starting_at(pointer, false);
+    chunk_t *chunk = holding(pointer, false);
     if (!chunk) return hipErrorInvalidValue;
     hipError_t result = chunk->pooled ? hipSuccess : sim_wait_for_device(chunk->gpu);
     pthread_mutex_lock(&sim_lock);
@@ -192,32 +193,33 @@ HIP_API(hipHostFree, (void *, pointer)) { return release(pointer, NULL); }
 
 /* Memory that a graph allocates keeps its address, and stays mapped between replays. */
 HIP_API(hipMallocAsync, NEW_MEMORY, STREAM) {
-    RESOLVE_STREAM(hipErrorContextIsDestroyed);
+    RESOLVE_STREAM(allocate(pointer, bytes, SIM_DEVICE, sim_stream(NULL)));
     hipError_t error = sim_issue(stream, &(sim_node_t){0});
     return error ? error : allocate(pointer, bytes, SIM_DEVICE, stream);
 }
 
 HIP_API(hipFreeAsync, (void *, pointer), STREAM) {
-    RESOLVE_STREAM(hipErrorContextIsDestroyed);
-    if (!pointer) return hipErrorInvalidValue;
+    RESOLVE_STREAM(release(pointer, sim_stream(NULL)));
     return stream->capture ? sim_issue(stream, &(sim_node_t){0}) : release(pointer, stream);
 }
 
 HIP_API(hipHostRegister, (void *, pointer), (size_t, bytes), (unsigned, flags)) {
     if (!pointer || !bytes) return hipErrorInvalidValue;
     pthread_mutex_lock(&sim_lock);
-    chunk_t *chunk = chunk_at(pointer, bytes) ? NULL : new_chunk(pointer, bytes);
-    if (chunk) {
-        *chunk = (chunk_t){.start = pointer, .capacity = bytes, .bytes = bytes, .kind = SIM_REGISTERED, .gpu = sim_device};
+    if (!chunk_at(pointer, bytes)) {
+        chunk_t *chunk = new_chunk(pointer, bytes);
+        chunk->bytes = bytes;
+        chunk->kind = SIM_REGISTERED;
+        chunk->gpu = sim_device;
         tsearch(chunk, &chunks, compare);
     }
     pthread_mutex_unlock(&sim_lock);
-    return chunk ? hipSuccess : hipErrorHostMemoryAlreadyRegistered;
+    return hipSuccess;
 }
 
 HIP_API(hipHostUnregister, (void *, pointer)) {
     if (!pointer) return hipErrorInvalidValue;
-    chunk_t *chunk = starting_at(pointer, true);
+    chunk_t *chunk = holding(pointer, true);
     if (!chunk) return hipErrorHostMemoryNotRegistered;
     hipError_t result = sim_wait_for_device(chunk->gpu);
     pthread_mutex_lock(&sim_lock);

@@ -241,8 +241,10 @@ hipError_t sim_run_kernel(sim_stream_t *stream, const sim_node_t *node);
 
 static inline hipMemcpy3DParms sim_rows(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width,
                                         size_t height, hipMemcpyKind kind) {
-    return (hipMemcpy3DParms){.dstPtr = {to, to_pitch, width, height}, .srcPtr = {(void *)from, from_pitch, width, height},
-                              .extent = {width, height, 1}, .kind = kind};
+    return (hipMemcpy3DParms){
+        .dstPtr = {to, to_pitch, width, height}, .srcPtr = {(void *)from, from_pitch, width, height},
+        .extent = {width, height, 1}, .kind = kind,
+    };
 }
 
 #endif

@@ -1,5 +1,4 @@
 /* The calls about streams and events. */
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -64,7 +63,7 @@ HIP_API(hipStreamCreateWithFlags, (hipStream_t *, stream), (unsigned, flags)) { 
 
 HIP_API(hipStreamDestroy, STREAM) {
     if (WORD(handle) <= WORD(hipStreamPerThread)) return hipErrorInvalidHandle;
-    RESOLVE_STREAM(hipErrorContextIsDestroyed);
+    RESOLVE_STREAM(hipSuccess);
     sim_leave_capture(stream);
     sim_wait_for_stream(stream);
     sim_destroy_handle(stream);
@@ -72,7 +71,7 @@ HIP_API(hipStreamDestroy, STREAM) {
 }
 
 static hipError_t synchronize(hipStream_t handle) {
-    RESOLVE_STREAM(hipErrorContextIsDestroyed);
+    RESOLVE_STREAM(hipSuccess);
     return sim_breaks_capture_of(stream) ? hipErrorStreamCaptureUnsupported : sim_wait_for_stream(stream);
 }
 
@@ -81,7 +80,7 @@ HIP_API(hipStreamSynchronize, STREAM) { return synchronize(handle); }
 HIP_API(hipStreamSynchronize_spt, STREAM) { return synchronize(sim_per_thread(handle)); }
 
 HIP_API(hipStreamQuery, STREAM) {
-    RESOLVE_STREAM(hipErrorContextIsDestroyed);
+    RESOLVE_STREAM(sim_crash());
     return sim_breaks_capture_of(stream) ? hipErrorStreamCaptureUnsupported : sim_query(sim_mark(stream));
 }
 
@@ -91,7 +90,7 @@ static hipError_t run_host_function(sim_stream_t *stream, const sim_node_t *node
 }
 
 HIP_API(hipLaunchHostFunc, STREAM, (hipHostFn_t, function), (void *, data)) {
-    RESOLVE_STREAM(hipErrorContextIsDestroyed);
+    RESOLVE_STREAM(sim_crash());
     if (!function) return hipErrorInvalidValue;
     return sim_issue(stream, &(sim_node_t){.run = run_host_function, .host = {function, data}});
 }
@@ -104,7 +103,7 @@ static hipError_t create_event(hipEvent_t *event) {
 
 /* HIP checks an event only against null, and dies of one that was destroyed. */
 static bool is_null(hipEvent_t event) {
-    if (event && !sim_is_handle(event, SIM_EVENT_HANDLE)) raise(SIGSEGV);
+    if (event && !sim_is_handle(event, SIM_EVENT_HANDLE)) sim_crash();
     return !event;
 }
 
@@ -122,14 +121,14 @@ HIP_API(hipEventDestroy, EVENT) {
 
 HIP_API(hipEventRecord, EVENT, STREAM) {
     if (is_null(event)) return hipErrorInvalidHandle;
-    RESOLVE_STREAM(hipErrorContextIsDestroyed);
+    RESOLVE_STREAM(sim_crash());
     *event = (struct sim_event){sim_mark(stream), sim_capture_id(stream)};
     return hipSuccess;
 }
 
 HIP_API(hipStreamWaitEvent, STREAM, EVENT, (unsigned, flags)) {
-    if (is_null(event)) return hipErrorInvalidHandle;
-    RESOLVE_STREAM(hipErrorContextIsDestroyed);
+    if (!sim_is_handle(event, SIM_EVENT_HANDLE)) return event ? hipSuccess : hipErrorInvalidHandle;
+    RESOLVE_STREAM(hipSuccess);
     if (event->capture) {
         sim_join_capture(stream, event->capture);
     } else {

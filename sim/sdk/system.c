@@ -37,9 +37,14 @@ uint64_t sim_now(void) {
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
+/* To a deadline, so that time for which the process is stopped always counts. */
 void sim_sleep_us(uint64_t microseconds) {
-    struct timespec left = {(time_t)(microseconds / 1000000), (long)(microseconds % 1000000 * 1000)};
-    while (microseconds && nanosleep(&left, &left) != 0 && errno == EINTR) continue;
+    if (!microseconds) return;
+    struct timespec end;
+    clock_gettime(CLOCK_MONOTONIC, &end);
+    microseconds += (uint64_t)end.tv_nsec / 1000 + 1;
+    end = (struct timespec){end.tv_sec + (time_t)(microseconds / 1000000), (long)(microseconds % 1000000 * 1000)};
+    while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &end, NULL) == EINTR) continue;
 }
 
 uint64_t sim_random(uint64_t *state) {

@@ -26,7 +26,6 @@ typedef enum hipError_t {
     hipErrorNotReady = 600,
     hipErrorIllegalAddress = 700,
     hipErrorContextIsDestroyed = 709,
-    hipErrorHostMemoryAlreadyRegistered = 712,
     hipErrorHostMemoryNotRegistered = 713,
     hipErrorLaunchFailure = 719,
     hipErrorNotSupported = 801,

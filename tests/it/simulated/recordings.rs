@@ -9,7 +9,7 @@ use super::{WAVES, culprit, totals};
 use crate::support::{Ran, Run, project};
 
 /// The recordings that pass with no finding, the rules that match their recorder's, and their totals.
-const CLEAN: [(&str, &str, [u64; 3]); 18] = [
+const CLEAN: [(&str, &str, [u64; 3]); 20] = [
     ("plain", "", [3, 3, 0]),
     ("counted", "counters = ['SQ_WAVES', 'GRBM_COUNT']", [3, 3, 3]),
     ("streams", WAVES, [36, 36, 36]),
@@ -19,7 +19,9 @@ const CLEAN: [(&str, &str, [u64; 3]); 18] = [
     ("copies", "trace_copies = true", [5, 5, 0]),
     ("copies-with-hsa", "trace_copies = true\ntrace_hsa = true\nexport = ['csv']", [5, 5, 0]),
     ("graph", "", [9, 9, 0]),
+    ("pipeline", "trace_copies = true", [3, 3, 0]),
     ("no-wait", "", [3, 3, 0]),
+    ("quick-exit", "", [2, 2, 0]),
     ("bad-clock", "", [3, 3, 0]),
     ("fork", "", [4, 4, 0]),
     ("fork-counted", WAVES, [4, 4, 4]),
@@ -34,7 +36,7 @@ const CLEAN: [(&str, &str, [u64; 3]); 18] = [
     ("training-step", "", [335, 335, 0]),
 ];
 const HUNG: [&str; 2] = ["hang", "hang-at-exit"];
-const CUT_SHORT: [(&str, i32); 3] = [("memory-fault", 70), ("quick-exit", 0), ("terminated", 143)];
+const CUT_SHORT: [(&str, i32); 2] = [("memory-fault", 70), ("terminated", 143)];
 
 #[test]
 fn every_recording_has_a_test() {
@@ -79,7 +81,7 @@ fn hangs_fail_at_dispatch_2() {
 }
 
 #[test]
-fn recordings_with_no_finalize_are_never_a_pass() {
+fn recordings_that_end_in_a_fault_or_a_signal_are_never_a_pass() {
     for (name, status) in CUT_SHORT {
         let ran = Run::recording(name).run().exits(status);
         assert!(ran.reports().iter().all(|report| report.verdict != Verdict::Pass), "{ran}");
