@@ -10,10 +10,13 @@ import contextlib
 import importlib
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import pytest
 
 NAME = "rocprof_guard"
+# The exit statuses by which the guard gives a verdict, the heavier first.
+VERDICTS = {86: "fail", 87: "inconclusive"}
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -37,6 +40,7 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers", f"{NAME}(**clauses): hold the test to a contract, as {NAME}.expect() does"
     )
+    config.pluginmanager.register(_Workers())
     if config.getoption(NAME):
         _activate(config)
 
@@ -71,6 +75,33 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
 def package() -> ModuleType:
     """The rocprof_guard package, as in `with rocprof_guard.expect(max_launches=10):`."""
     return importlib.import_module(NAME)
+
+
+class _Workers:
+    """pytest-xdist ignores its workers' exit statuses, which hold the verdicts that are given at exit."""
+
+    def __init__(self) -> None:
+        self._gateways: list[Any] = []
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_newgateway(self, gateway: Any) -> None:
+        self._gateways.append(gateway)
+
+    def _ended_with(self, status: int) -> list[str]:
+        # execnet has no public way to a worker's process. One behind a socket or a proxy has none here.
+        processes = {gateway.id: getattr(gateway._io, "popen", None) for gateway in self._gateways}
+        return [name for name, process in processes.items() if process and process.poll() == status]
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        """xdist has waited for its workers by now."""
+        if session.exitstatus in (pytest.ExitCode.OK, *VERDICTS):
+            session.exitstatus = next(filter(self._ended_with, VERDICTS), session.exitstatus)
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        for status, verdict in VERDICTS.items():
+            if names := ", ".join(self._ended_with(status)):
+                terminalreporter.write_line(f"rocprof-guard: {verdict}: at the exit of {names}", red=True)
 
 
 def _activate(config: pytest.Config) -> None:

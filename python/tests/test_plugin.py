@@ -74,3 +74,13 @@ def test_the_option_is_inconclusive_if_no_test_used_the_gpu(box):
 def test_a_run_that_does_not_ask_is_left_alone(box):
     source = "def test_it(): assert 'librocprof' not in open('/proc/self/maps').read()"
     box.pytest(source, "-p", "no:legacypath").exits(0)
+
+
+@pytest.mark.parametrize("is_under_run", [False, True])
+@pytest.mark.parametrize(("most", "status"), [(3, 0), (0, 86)])
+def test_the_verdict_of_an_xdist_worker_is_the_sessions(box, is_under_run, most, status):
+    box.rules(f"[[contract]]\nmax_launches = {most}")
+    box.write("conftest.py", "import rocprof_guard, gpu")
+    launcher = [box.build.command, "run", "--"] if is_under_run else []
+    ran = box.pytest(UNMARKED, "-p", "xdist.plugin", "-n", "2", launcher=launcher).exits(status)
+    assert "4 passed" in ran.stdout
