@@ -55,7 +55,9 @@ impl Rank {
             let (rank, world_size) = (number(launcher.rank)?, number(launcher.size));
             let is_valid = world_size.map_or(launcher.rank == PALS_RANK, |size| rank < size)
                 && launcher.sign.is_none_or(|name| variable(name).is_some());
-            let ids: Vec<_> = SCHEDULER_JOBS.into_iter().chain(launcher.id).filter_map(&variable).collect();
+            let ids = SCHEDULER_JOBS.into_iter().chain(launcher.id).filter_map(&variable);
+            // torchrun's default is no id.
+            let ids: Vec<_> = ids.filter(|id| id != "none").collect();
             let launch = (!ids.is_empty()).then(|| ids.join("."));
             is_valid.then_some(Self { number: rank, world_size, launch })
         };

@@ -2,7 +2,7 @@
 
 use std::fs::{self, DirBuilder};
 use std::hash::{DefaultHasher, Hasher};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
@@ -16,6 +16,9 @@ pub const SHIM_NAME: &str = "librocprof_guard_shim.so";
 static SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/librocprof_guard_shim.so"));
 /// `cargo install` copies only executables, so a release build carries the library. Empty in other builds.
 static CARRIED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/carried-library"));
+
+/// Root's jobs can start processes as other users, who must be able to load the library.
+const SYSTEM_CACHE: &str = "/var/cache/rocprof-guard";
 
 /// The absolute path of the library that belongs to this executable.
 pub fn locate() -> Result<PathBuf, Failure> {
@@ -72,8 +75,9 @@ pub fn unpack(name: &str, content: &[u8]) -> Result<PathBuf, Failure> {
 fn caches() -> impl Iterator<Item = PathBuf> {
     let folder = |variable| env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
     let of_user = folder("XDG_CACHE_HOME").or_else(|| Some(folder("HOME")?.join(".cache")));
+    let of_root = (user() == 0 && folder("XDG_CACHE_HOME").is_none()).then(|| SYSTEM_CACHE.into());
     let temporary = std::path::absolute(env::temp_dir().join(format!("rocprof-guard-{}", user())));
-    of_user.map(|cache| cache.join("rocprof-guard")).into_iter().chain(temporary)
+    of_root.into_iter().chain(of_user.map(|cache| cache.join("rocprof-guard"))).chain(temporary)
 }
 
 fn unpack_into(cache: &Path, name: &str, content: &[u8]) -> io::Result<PathBuf> {
@@ -85,6 +89,13 @@ fn unpack_into(cache: &Path, name: &str, content: &[u8]) -> io::Result<PathBuf> 
     let path = folder.join(name);
     if !fs::read(&path).is_ok_and(|found| found == content) {
         write_atomically(&path, content)?;
+    }
+    if cache == Path::new(SYSTEM_CACHE) {
+        for entry in
+            path.ancestors().take(3).filter(|it| it.metadata().is_ok_and(|it| it.mode() & 0o777 != 0o755))
+        {
+            fs::set_permissions(entry, fs::Permissions::from_mode(0o755))?;
+        }
     }
     Ok(path)
 }
@@ -107,7 +118,6 @@ pub fn user() -> u32 {
 #[cfg(test)]
 mod tests {
     use std::fs::Permissions;
-    use std::os::unix::fs::PermissionsExt;
 
     use super::*;
 

@@ -22,6 +22,14 @@ fn a_cleaned_folder_changes_no_verdict_and_gets_its_reports_back() {
 }
 
 #[test]
+fn a_job_that_removes_the_guards_own_files_is_no_pass() {
+    run_shell("", "$SIM plain 1; rm -r cache")
+        .run()
+        .job_ends(87, &["incomplete"])
+        .says("shim.so was removed");
+}
+
+#[test]
 fn a_child_under_another_user_counts_though_it_can_write_nothing() {
     if !can_change_user() {
         return;
@@ -48,7 +56,8 @@ fn a_process_that_cannot_read_the_rules_is_no_pass_though_its_status_is_ignored(
 fn a_nested_run_counts_by_its_verdict() {
     let nested = |inner: &str| run_shell("", &format!("$SIM plain 2; $GUARD run {inner}; true")).run();
     nested("-- $SIM plain 7").job_ends(0, &[]).says("9 dispatches");
-    nested("-- true").job_ends(0, &[]);
+    nested("-- $SIM idle 1").job_ends(0, &[]);
+    nested("-- true").job_ends(87, &["not-loaded"]);
     let failed = nested(&format!("-- {FAILS}")).job_ends(86, UNFINISHED);
     assert_eq!(failed.stderr.matches("error[dispatch-unfinished]").count(), 1, "{failed}");
     nested("-- sh -c 'kill -9 $PPID'").job_ends(87, &["incomplete"]);

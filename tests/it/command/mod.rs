@@ -92,6 +92,6 @@ const AS_NOBODY: &str = "setpriv --reuid 65534 --regid 65534 --clear-groups";
 
 /// The checkout may be in a home folder that others cannot enter.
 fn open_copy_of_the_build() -> Ran {
-    let line = "cp $GUARD $LIBRARY .; cp -r $ROCM_PATH rocm; chmod -R a+rX .";
-    shell(line).env("LIBRARY", support::library()).run().exits(0)
+    let line = "cp $GUARD $LIBRARY $SHIM .; cp -r $ROCM_PATH rocm; chmod -R a+rX .";
+    shell(line).env("LIBRARY", support::library()).env("SHIM", support::shim()).run().exits(0)
 }

@@ -119,7 +119,7 @@ impl Job<'_> {
 
     fn judge(&self, number: u64, ended: &Ended, folder: Folder, mut extra: Vec<Finding>) -> Judged {
         let (&Ended { status, seconds, ref survivors }, Folder { mut reports, problems }) = (ended, folder);
-        extra.extend(problems);
+        extra.extend(problems.into_iter().chain(findings::library_removed(&self.variables)));
         if reports.is_empty() && (extra.is_empty() || status.is_none()) {
             extra.push(findings::not_loaded(self.rocm, !survivors.is_empty()));
         }

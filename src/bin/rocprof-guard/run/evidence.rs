@@ -1,8 +1,8 @@
 //! The reports of one attempt: those that were sent, and those that its processes could only write.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, thread};
 
 use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify};
 use rocprof_guard::job::{self, Folder};
@@ -54,6 +54,9 @@ impl<'a> Evidence<'a> {
     /// A report that was only written, and that the job then removed, may have held a failure.
     pub fn lost(&mut self) -> Option<Finding> {
         self.note_removals();
+        // The kernel takes some milliseconds to close it.
+        let removals = self.removals.take();
+        thread::spawn(move || drop(removals));
         let is_copy = |path: &PathBuf| self.sent.values().any(|(_, file)| file.path() == Some(path));
         let path = self.removed.iter().find(|path| !path.exists() && !is_copy(path))?;
         let finding =

@@ -1,7 +1,9 @@
 //! The findings that only the command's parent can make.
 
 use std::env;
+use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::time::Duration;
 
@@ -11,7 +13,7 @@ use rocprof_guard::report::{Ending, Finding, Place, Report};
 use rocprof_guard::rules;
 
 use crate::rocm::{Rocm, WHERE_TO_GET_IT};
-use crate::{procfs, signals};
+use crate::{library, procfs, signals};
 
 /// How many processes or attempts a finding lists.
 const LISTED: usize = 8;
@@ -98,6 +100,17 @@ pub fn note_left_running(report: &mut Report) {
         finding.message = "the command ended and left this process running".to_owned();
         finding.help = Some("make the command `wait` for the processes that it starts".to_owned());
     }
+}
+
+/// The guard's libraries can be in a cache or a temporary folder. Processes that start once they are gone go unseen.
+pub fn library_removed(variables: &[(String, OsString)]) -> Option<Finding> {
+    let lists = variables.iter().filter(|(name, _)| name == "ROCP_TOOL_LIBRARIES" || name == "LD_PRELOAD");
+    let is_ours = |path: &PathBuf| path.ends_with(library::FILE_NAME) || path.ends_with(library::SHIM_NAME);
+    let path =
+        lists.flat_map(|(_, list)| env::split_paths(list)).filter(is_ours).find(|path| !path.exists())?;
+    let finding =
+        Finding::new(rules::INCOMPLETE, format!("{} was removed while the job ran", path.display()));
+    Some(finding.help("set XDG_CACHE_HOME and TMPDIR to folders that the command does not clean"))
 }
 
 /// The descendants that outlived the command and have not loaded the guard. They may yet, or may be daemons.
