@@ -142,8 +142,11 @@ impl Output {
                 false => store::write_report(folder, report).map(drop),
             });
         }
-        if !is_sent {
-            to_print.iter().for_each(|finding| self.print_finding(finding));
+        // `run` prints a file's findings at the job's end. After a hang, that may never come.
+        for finding in to_print.iter().filter(|_| !is_sent) {
+            if !self.has_reached_run || finding.rule == rules::HANG {
+                self.print_finding(finding);
+            }
         }
         if let Err(error) = stored
             && !std::mem::replace(&mut self.has_complained, true)

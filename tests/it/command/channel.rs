@@ -127,6 +127,9 @@ fn a_process_that_cannot_reach_run_reports_through_the_folder() {
     let failed = run_shell("", &format!("{ranks}; unshare -rn {FAILS}; echo $?")).run();
     assert_eq!(failed.job_ends(86, UNFINISHED).stdout, "0\n");
 
+    let found_early = run_shell("", "SIM_FAULT=corrupt-queue@1 unshare -rn $SIM plain 1").run().exits(86);
+    assert_eq!(found_early.stderr.matches("error[dispatch-invalid]").count(), 1, "{found_early}");
+
     let removed = format!("$SIM plain 1; unshare -rn {FAILS}; rm -r out");
     run_shell("", &removed).run().job_ends(87, &["incomplete"]).says("was removed before it was read");
     let unwritable = format!("$SIM plain 1; rm -r out; touch out; unshare -rn {FAILS}");
