@@ -113,7 +113,7 @@ sim_kernel_t *sim_kernel_at(const void *address) {
     return kernel;
 }
 
-void *sim_kernel_with(const char *name, const char *parameters) {
+hipFunction_t sim_kernel_with(const char *name, const char *parameters) {
     sim_kernel_t *kernel = NULL;
     sim_start();
     pthread_mutex_lock(&sim_lock);
@@ -122,10 +122,10 @@ void *sim_kernel_with(const char *name, const char *parameters) {
     }
     if (!kernel) kernel = register_kernel(sim_new_kernel(name, parameters));
     pthread_mutex_unlock(&sim_lock);
-    return (void *)kernel->address;
+    return (hipFunction_t)kernel->address;
 }
 
-void *sim_kernel(const char *name) { return sim_kernel_with(name, ""); }
+hipFunction_t sim_kernel(const char *name) { return sim_kernel_with(name, ""); }
 
 /* False if the function has no symbol. */
 static bool register_by_symbol(const void *function, const char *parameters) {

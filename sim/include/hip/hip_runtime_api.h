@@ -233,11 +233,11 @@ hipError_t hipMemsetAsync(void *to, int value, size_t bytes, SIM_STREAM);
 
 /* Loads the tools, as HIP does before `main` in a program that has kernels. Any other call does so too. */
 void sim_start(void);
-/* Registers a kernel of that symbol name, and returns what stands for its host function. `parameters` has a word for
+/* Registers a kernel of that symbol name, and returns its handle for any launch call. `parameters` has a word for
  * each: "ptr", "in" (a read-only pointer), "out" (a write-only one), or the size of a value. */
-void *sim_kernel_with(const char *name, const char *parameters);
+hipFunction_t sim_kernel_with(const char *name, const char *parameters);
 /* The same with no parameters, unless it has some already. */
-void *sim_kernel(const char *name);
+hipFunction_t sim_kernel(const char *name);
 /* Registers a host function as a kernel, under its symbol's name. */
 void sim_register_kernel(const void *function, const char *parameters);
 /* Launches one block of 64 threads. An argument of at most 8 bytes follows for each parameter. */

@@ -115,6 +115,21 @@ fn a_tool_wraps_the_tables_outside_the_tracing_and_learns_kernels_names() {
 }
 
 #[test]
+fn a_tool_that_attaches_gets_the_tables_but_not_the_earlier_registrations() {
+    let source = r#"
+        #include <hip/hip_runtime_api.h>
+        _Bool sim_attach_tool(const char *path);
+        int main(int argc, char **argv) {
+            sim_launch_with("early", "4", NULL, 1);
+            if (!sim_attach_tool(argv[1])) return 1;
+            return sim_launch_with("early", "4", NULL, 2) || sim_launch_with("late", "4", NULL, 3);
+        }"#;
+    let (program, tool) = (compile("app.c", source, &[]), wrapping_tool());
+    let ran = Run::bare(&program).arg(&tool).run().exits(0);
+    assert_eq!(ran.stdout, "[unknown 1 64 2 traced 0] [late 1 64 3 traced 0] ");
+}
+
+#[test]
 fn a_code_object_describes_the_parameters_of_a_cpp_kernel_or_a_scripts() {
     let tool = wrapping_tool();
     let source = r#"
