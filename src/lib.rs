@@ -37,5 +37,8 @@ pub mod rules;
 mod rules_file;
 #[doc(hidden)]
 pub mod sdk;
+#[doc(hidden)]
+#[forbid(unsafe_code)]
+pub mod state;
 
 pub use embed::rust_api::{Error, Finding, Guard, Listener, Outcome, Region, Scope, Totals, Verdict};

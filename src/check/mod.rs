@@ -1,327 +1,242 @@
-//! The one checker: it remembers what is in flight, and applies the rules to each event.
+//! The one checker: it records each event in the state, and shows it to the rules.
 //!
-//! It does no I/O and reads no clock. Its memory follows the work in flight and the number of distinct kernels,
-//! never the length of the run.
+//! It does no I/O and reads no clock.
 
-mod call_tree;
+mod calls;
 mod checkpoint;
-mod conclude;
-mod contract;
-mod copy;
-mod counter;
-mod dispatch;
-mod fault;
-mod findings;
-mod functions;
-mod hang;
-mod launch;
-mod ledger;
-mod regions;
-mod replays;
-mod sites;
+mod report;
 #[cfg(test)]
 mod tests;
-mod words;
 
 use std::time::Duration;
 
 pub use checkpoint::Mark;
-pub use contract::ScopeId;
-pub use hang::{DEFAULT_HANG_TIMEOUT, OpenCall, Watch};
-pub use sites::Symbolizer;
 
-use crate::config::{Contract, Rules};
-use crate::event::{
-    Counting, Coverage, Dispatch, Effect, Effects, Event, GraphStep, Nanos, Origin, Source, Span, ThreadId,
-    Window,
-};
-use crate::report::{Finding, Outcome, Totals};
-use contract::{Act, Contracts, Court};
-use findings::Findings;
-use launch::Sequel;
-use ledger::{Flight, Ledger};
+use crate::config::Rules;
+use crate::event::{Counting, Coverage, Dispatch, Effect, Effects, Event, Source, Span, StackId, ThreadId};
+use crate::report::{Finding, Totals};
+use crate::rules::{Checks, Findings, OpenCall, Tick};
+pub use crate::state::Symbolizer;
+use crate::state::{Act, Completion, Entry, Left, Linked, State};
 
 pub struct Checker {
-    ledger: Ledger,
-    findings: Findings,
-    sites: sites::Sites,
-    launches: launch::Launches,
-    counters: counter::Counters,
-    copies: copy::Copies,
-    watchdog: hang::Watchdog,
-    regions: regions::Regions,
-    functions: functions::Functions,
-    contracts: Contracts,
+    state: State,
+    judges: Judges,
     checkpoints: checkpoint::Checkpoints,
 }
 
-/// Lends a contract what it needs to judge, and leaves the checker's other fields free.
-macro_rules! court {
-    ($checker:ident) => {
-        &mut Court { ledger: &$checker.ledger, findings: &mut $checker.findings, sites: &mut $checker.sites }
-    };
+/// The rules and what they have found, apart from the state so that both can be borrowed at once.
+#[derive(Default)]
+struct Judges {
+    checks: Checks,
+    findings: Findings,
+}
+
+/// Calls one hook of each active rule.
+macro_rules! tell {
+    ($judges:expr, $hook:ident, $what:expr, $state:expr) => {{
+        let (what, state, $crate::check::Judges { checks, findings }) = ($what, $state, &mut $judges);
+        checks.each(
+            #[inline(always)]
+            |check| check.$hook(what, state, findings),
+        );
+    }};
+}
+use tell;
+
+impl Judges {
+    fn on_launch(&mut self) -> impl FnMut(Linked<'_>, &State) {
+        |linked, state| tell!(*self, on_launch, &linked, state)
+    }
+}
+
+/// What the process should do after a tick.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    Continue,
+    /// Report and end: it will never end by itself.
+    Stop,
 }
 
 impl Checker {
     pub fn new(rules: &Rules, source: Source, coverage: Coverage) -> Self {
-        let mut checker = Self {
-            ledger: Ledger::new(source, coverage, &rules.settings),
-            findings: Findings::default(),
-            sites: sites::Sites::default(),
-            launches: launch::Launches::default(),
-            counters: counter::Counters::new(&rules.settings),
-            copies: copy::Copies::default(),
-            watchdog: hang::Watchdog::default(),
-            regions: regions::Regions::default(),
-            functions: functions::Functions::default(),
-            contracts: Contracts::default(),
-            checkpoints: checkpoint::Checkpoints::default(),
-        };
+        let state = State::new(source, coverage, &rules.settings);
+        let mut checker = Self { state, judges: Judges::default(), checkpoints: Default::default() };
         checker.add_rules(rules);
         checker
     }
 
     /// Adds contracts, suppressions, severities and a hang timeout. They apply to what happens from now on.
     pub fn add_rules(&mut self, rules: &Rules) {
-        self.findings.add_rules(rules);
-        self.watchdog.add_rules(rules);
-        self.contracts.add_rules(rules);
-        self.regions.match_again(&mut self.contracts);
-        self.functions.match_again();
+        self.state.regions.add_rules(rules);
+        self.state.functions.match_again();
+        self.judges.findings.add_rules(rules);
+        self.judges.checks.configure(rules);
+        self.activate();
     }
 
     /// For a source that starts to send more kinds of event.
     pub fn set_coverage(&mut self, coverage: Coverage) {
-        self.ledger.coverage = coverage;
+        self.state.coverage = coverage;
+        self.activate();
+    }
+
+    fn activate(&mut self) {
+        self.judges.checks.activate(&self.state, &self.judges.findings);
     }
 
     pub fn set_symbolizer(&mut self, symbolizer: Symbolizer) {
-        self.sites.symbolizer = Some(symbolizer);
+        self.state.symbolizer = Some(symbolizer);
     }
 
     pub fn feed(&mut self, event: &Event) {
+        let state = &mut self.state;
         match *event {
-            Event::Enqueued { ref dispatch, origin, window, counting, at } => {
-                self.enqueued(dispatch, origin, window, counting, at);
-            }
-            Event::Completed { ref dispatch, span } => self.completed(dispatch, span),
-            Event::CounterValue { dispatch, counter, value } => self.counters.value(dispatch, counter, value),
-            Event::Counted { ref dispatch, .. } => self.counted(dispatch),
-            Event::Agent(ref agent) => self.ledger.add_agent(agent),
-            Event::Kernel(ref symbol) => self.ledger.kernels.add(symbol),
-            Event::CounterSet { agent, ref counters } => {
-                self.launches.are_counted = true;
-                self.counters.expect(agent, counters);
-            }
-            Event::CountersUnavailable { agent, ref reason } => {
-                self.counters.unavailable(agent, reason, &mut self.findings);
-            }
-            Event::Gate(window) => {
-                self.ledger.set_window(window);
-                self.contracts.gated(window);
-            }
-
-            Event::LaunchReturned { thread, call, status } => self.launch_returned(thread, call, status),
-            Event::Graph { thread, step } => self.graph(thread, step),
+            Event::Call(ref call) => self.call(call),
             Event::Effects { thread, call, effects, at } => {
-                self.ledger.saw_time(at);
-                self.acted(&Act { thread, call: Some(call), effects, detail: None });
+                state.saw_time(at);
+                self.act(&Act::new(thread, Some(call), StackId::default(), effects));
             }
-            Event::CodeLoaded { thread, ref object } => {
-                let effects = Effects::NONE.with(Effect::CodeLoad);
-                self.acted(&Act { thread, call: None, effects, detail: Some(&object.uri) });
+            Event::Enqueued { ref dispatch, origin, window, counting, at } => {
+                state.saw_time(at);
+                let enqueue = state.record_enqueue(dispatch, counting);
+                tell!(self.judges, on_enqueue, &enqueue, &*state);
+                if !enqueue.is_duplicate {
+                    state.pair_dispatch(
+                        dispatch,
+                        enqueue.kernel,
+                        (origin, window),
+                        &mut self.judges.on_launch(),
+                    );
+                }
             }
-            Event::CopyBegan { thread, copy } => {
-                self.copies.began(thread, copy, &self.ledger, &mut self.findings)
+            Event::Completed { ref dispatch, span } => self.complete(dispatch, span),
+            Event::CounterValue { dispatch, counter, value } => {
+                state.counters.add_value(dispatch, counter, value)
             }
-            Event::CopyEnded { copy, .. } => self.copies.ended(copy.id),
-            Event::CallSite { thread, ref site } => self.sites.offer(thread, site),
+            Event::Counted { ref dispatch, .. } => {
+                tell!(self.judges, on_record, &state.end_record(dispatch), &*state)
+            }
 
             Event::RangePushed { thread, ref name, at } => {
-                self.ledger.saw_time(at);
-                self.regions.push(thread, name, &mut self.contracts, court!(self));
+                state.saw_time(at);
+                let entry = state.enter_range(thread, name);
+                self.enter(entry, State::push_range);
             }
-            Event::RangePopped { thread, .. } => self.regions.pop(thread, &mut self.contracts, court!(self)),
             Event::RangeStarted { thread, range, ref name, .. } => {
-                self.regions.start(thread, range, name, &mut self.contracts, court!(self));
+                let entry = state.enter_range(thread, name);
+                self.enter(entry, |state, entry| state.start_range(range, entry));
             }
-            Event::RangeStopped { thread, range, .. } => {
-                self.regions.stop(thread, range, &mut self.contracts, court!(self));
-            }
-
-            Event::Function { id, ref function } => self.functions.add(id, function),
+            Event::RangePopped { thread, .. } => self.leave(|state| state.pop_range(thread)),
+            Event::RangeStopped { thread, range, .. } => self.leave(|state| state.stop_range(thread, range)),
             Event::FunctionEntered { thread, function, .. } => {
-                self.functions.enter(thread, function, &mut self.regions, &mut self.contracts, court!(self));
+                let Some(call) = state.enter_function(thread, function) else { return };
+                self.judges.checks.each(|check| check.on_python_call(&call, state));
+                if let Some(entry) = call.is_region.then(|| state.enter_function_region(&call)).flatten() {
+                    self.enter(entry, |_, _| None);
+                }
             }
-            Event::FunctionLeft { thread, .. } => {
-                self.functions.leave(thread, &mut self.regions, &mut self.contracts, court!(self));
-            }
-
-            Event::ThreadNamed { thread, ref name } => self.ledger.threads.name(thread, name),
-            Event::ThreadEnded { thread } => self.thread_ended(thread),
-            Event::Fault { agent, address, ref reason } => {
-                self.ledger.faulted = true;
-                fault::report(agent, address, reason, &self.ledger, &self.regions, &mut self.findings);
-            }
-            Event::ExitBegan => self.ledger.begin_exit(),
-            Event::Dropped(count) => self.dropped(count),
-            Event::Api(_) | Event::Call(_) => {}
+            Event::FunctionLeft { thread, .. } => self.leave(|state| state.leave_function(thread)),
+            Event::Api(_) => {}
+            _ => self.feed_rare(event),
         }
     }
 
-    fn enqueued(
-        &mut self,
-        dispatch: &Dispatch,
-        origin: Origin,
-        window: Window,
-        counting: Counting,
-        at: Nanos,
-    ) {
-        self.ledger.saw_time(at);
-        let kernel = self.ledger.kernels.resolve(dispatch.kernel);
-        if !self.ledger.ids.insert(dispatch.id.0) {
-            return dispatch::enqueued_twice(dispatch, kernel, &self.ledger, &mut self.findings);
+    #[inline(never)]
+    fn feed_rare(&mut self, event: &Event) {
+        let state = &mut self.state;
+        match *event {
+            Event::Agent(ref agent) => state.add_agent(agent),
+            Event::Kernel(ref symbol) => state.kernels.add(symbol),
+            Event::KernelNamed { id, name } => state.kernels.name(id, name),
+            Event::CounterSet { agent, ref counters } => state.counters.expect(agent, counters),
+            Event::Gate(window) => state.set_window(window),
+            Event::CodeLoaded { thread, stack, ref object } => {
+                state.record_code_load(thread, object);
+                let effects = Effects::NONE.with(Effect::CodeLoad);
+                self.act(&Act { detail: Some(&object.uri), ..Act::new(thread, None, stack, effects) });
+            }
+            Event::CodeUnloaded { load_base } => drop(state.memory.take(load_base)),
+            Event::CopyBegan { .. } => state.transfers += 1,
+            Event::Function { id, ref function } => state.functions.add(id, function),
+            Event::ThreadNamed { thread, ref name } => state.threads.name(thread, name),
+            Event::ThreadEnded { thread } => {
+                state.close_regions(thread).into_iter().for_each(|left| self.leave(|_| Some(left)));
+            }
+            Event::WaitsOutsideHip(framework) => state.waits_outside_hip = Some(framework),
+            Event::Fault { .. } => state.faulted = true,
+            Event::ExitBegan => state.begin_exit(),
+            Event::Dropped(count) => {
+                state.totals.dropped_events += count;
+                self.judges.findings.events_dropped(count);
+                self.activate();
+            }
+            _ => {}
         }
-        dispatch::check_enqueue(dispatch, kernel, &self.ledger, &mut self.findings);
-        let is_helper = self.ledger.kernels[kernel].is_helper;
-        let thread = self.ledger.threads.launched(dispatch.thread);
-        let is_displaced = self.launches.dispatched(dispatch, origin, is_helper, thread);
-        let is_autograd = thread.is_autograd;
-        if is_displaced {
-            self.contracts.displaced(dispatch.thread, court!(self));
+        tell!(self.judges, on_event, event, &self.state);
+        if let Event::ThreadEnded { thread } = *event {
+            self.state.forget_thread(thread);
         }
-
-        self.functions.tree.launched(dispatch.thread, is_autograd);
-        let watches = self.contracts.dispatched(dispatch, kernel, window, is_autograd, court!(self));
-        self.sites.discard(dispatch.thread);
-        let region =
-            self.regions.innermost(dispatch.thread).or_else(|| self.functions.innermost(dispatch.thread));
-        self.counters.enqueued(dispatch, counting, &self.ledger, &mut self.findings);
-        self.ledger.take_off(Flight { dispatch: *dispatch, kernel, counting, region, watches });
     }
 
-    fn completed(&mut self, dispatch: &Dispatch, span: Span) {
-        self.ledger.saw_time(span.end);
-        let Some(flight) = self.ledger.land(dispatch.id, span) else {
-            let kernel = self.ledger.kernels.resolve(dispatch.kernel);
-            let is_orphan = self.ledger.adopt(dispatch);
-            return dispatch::completed_unasked(
-                dispatch,
-                kernel,
-                is_orphan,
-                &self.ledger,
-                &mut self.findings,
-            );
+    fn complete(&mut self, seen: &Dispatch, span: Span) {
+        let state = &mut self.state;
+        state.saw_time(span.end);
+        let Some(flight) = state.record_completion(seen, span) else {
+            return tell!(self.judges, on_completion, &state.record_stray_completion(seen), &*state);
         };
-        dispatch::check_completion(&flight, dispatch, span, &self.ledger, &mut self.findings);
-        if !flight.watches.is_empty() {
-            self.contracts.timed(&flight, span, court!(self));
-        }
+        tell!(self.judges, on_completion, &Completion::InFlight { flight: &flight, seen, span }, &*state);
         if flight.counting == Counting::Due {
-            self.counters.await_record(flight, &self.ledger, &mut self.findings);
-        }
-    }
-
-    fn counted(&mut self, dispatch: &Dispatch) {
-        let Some(record) = self.counters.counted(dispatch, &mut self.ledger, &mut self.findings) else {
-            return;
-        };
-        let values = self.counters.named(dispatch.agent, &record);
-        self.contracts.counted(dispatch, (record.kernel, &record.watches), values, court!(self));
-    }
-
-    fn launch_returned(&mut self, thread: ThreadId, call: &'static str, status: i32) {
-        match self.launches.returned(thread, call, status, &mut self.ledger, &mut self.findings) {
-            Sequel::Nothing => {}
-            Sequel::Untraced => {
-                let is_autograd = self.ledger.threads.launched(thread).is_autograd;
-                self.functions.tree.launched(thread, is_autograd);
-                self.contracts.launched_unseen(thread, call, is_autograd, court!(self));
+            for overdue in state.await_record(flight) {
+                tell!(self.judges, on_record_overdue, &overdue, &*state);
             }
-            Sequel::Displaced => self.contracts.displaced(thread, court!(self)),
-        }
-        self.sites.discard(thread);
-    }
-
-    fn graph(&mut self, thread: ThreadId, step: GraphStep) {
-        match self.launches.graph(thread, step, &mut self.ledger) {
-            Sequel::Nothing => {}
-            Sequel::Untraced => {
-                self.contracts.replayed_unseen(thread, self.ledger.threads.is_autograd(thread), court!(self));
-            }
-            Sequel::Displaced => self.contracts.displaced(thread, court!(self)),
         }
     }
 
-    fn acted(&mut self, act: &Act<'_>) {
-        let is_autograd = self.ledger.threads.is_autograd(act.thread);
-        self.functions.tree.acted(act.thread, is_autograd, act.effects);
-        self.contracts.acted(act, is_autograd, court!(self));
-        self.sites.discard(act.thread);
+    /// `keep` stores the entry in the state.
+    #[inline]
+    fn enter(&mut self, entry: Entry, keep: impl FnOnce(&mut State, Entry) -> Option<Left>) {
+        tell!(self.judges, on_region_entered, &entry, &self.state);
+        self.leave(|state| keep(state, entry));
     }
 
-    fn thread_ended(&mut self, thread: ThreadId) {
-        self.functions.thread_ended(thread, &mut self.regions, &mut self.contracts, court!(self));
-        self.regions.thread_ended(thread, &mut self.contracts, court!(self));
-        self.ledger.threads.remove(thread);
-        self.sites.discard(thread);
+    #[inline(always)]
+    fn leave(&mut self, leave: impl FnOnce(&mut State) -> Option<Left>) {
+        if let Some(left) = leave(&mut self.state) {
+            tell!(self.judges, on_region_left, &left, &self.state);
+        }
     }
 
-    fn dropped(&mut self, count: u64) {
-        self.ledger.totals.dropped_events += count;
-        self.findings.events_dropped(count);
-        // The end of any open region may be among the lost events.
-        self.contracts.abandon_regions();
+    /// The thread's next `count` Python returns, and as many calls after them, only move calls up the tree.
+    pub fn expect_moved_calls(&mut self, thread: ThreadId, count: usize) {
+        self.state.functions.expect_moved_calls(thread, count);
     }
 
     /// Records a finding that was made outside the checker.
     pub fn add(&mut self, finding: Finding) {
-        self.findings.add(finding);
+        self.judges.findings.add(finding);
     }
 
     /// Runs the watchdog. Call it with no event waiting; `now` is the time that the process was seen to run.
-    pub fn tick(&mut self, now: Duration, calls: &[OpenCall]) -> Watch {
-        self.ledger.sample(now);
-        self.launches.tick(now, &self.ledger, &mut self.findings);
-        self.watchdog.tick(now, calls, &self.ledger, &self.regions, &mut self.findings)
+    pub fn tick(&mut self, now: Duration, calls: &[OpenCall]) -> Action {
+        let (state, Judges { checks, findings }) = (&mut self.state, &mut self.judges);
+        state.sample(now);
+        // After a fault the SDK waits at exit for kernels that will never complete.
+        let mut must_stop = state.faulted && state.is_exiting() && !state.in_flight.is_empty();
+        checks.each(|check| must_stop |= check.on_tick(Tick { now, calls }, state, findings));
+        if must_stop { Action::Stop } else { Action::Continue }
     }
 
     /// The findings first seen since the last call.
     pub fn take_news(&mut self) -> Vec<Finding> {
-        self.findings.take_news()
+        self.judges.findings.take_news()
     }
 
     pub fn has_error(&self) -> bool {
-        self.findings.has_error()
-    }
-
-    /// False once the first few violations have their stacks. A checkpoint or a new scope renews it.
-    pub fn wants_call_sites(&self) -> bool {
-        self.sites.are_wanted()
+        self.judges.findings.has_error()
     }
 
     pub fn totals(&self) -> Totals {
-        self.ledger.totals
-    }
-
-    /// Opens a region on `thread` that has contracts of its own, and keeps their findings apart.
-    pub fn open_scope(&mut self, thread: ThreadId, name: &str, contracts: Vec<Contract>) -> ScopeId {
-        self.sites.renew();
-        self.contracts.open_scope(thread, name, contracts, self.findings.with_same_rules())
-    }
-
-    /// Closes a scope to further work. Its dispatches can still be timed and counted until it is taken.
-    pub fn end_scope(&mut self, scope: ScopeId) {
-        self.contracts.end_scope(scope, court!(self));
-    }
-
-    /// Gives a scope's verdict and forgets it. With `keep`, its findings also go in the process's report.
-    pub fn take_scope(&mut self, scope: ScopeId, keep: bool) -> Outcome {
-        self.end_scope(scope);
-        let outcome = Outcome::from(self.contracts.take_scope(scope, &self.ledger, &mut self.findings));
-        if keep {
-            outcome.findings.iter().cloned().for_each(|finding| self.add(finding));
-        }
-        outcome
+        self.state.totals
     }
 }

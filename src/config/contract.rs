@@ -64,9 +64,20 @@ impl Contract {
         self.max_kernel_time.is_some() || !self.counters.is_empty()
     }
 
-    /// Whether launch calls cannot stand in for dispatches.
-    pub fn needs_dispatches(&self) -> bool {
+    pub fn looks_at_launches(&self) -> bool {
+        self.needs_kernel_names() || self.counts_launches()
+    }
+
+    pub fn needs_kernel_names(&self) -> bool {
         self.baseline || !self.launches.is_empty() || self.judges_each_kernel()
+    }
+
+    /// Whether launch calls cannot stand in for dispatches. HIP's helper kernels show in no call.
+    pub fn needs_dispatches(&self) -> bool {
+        let mut patterns = self.never_kernels.iter().chain(self.launches.iter().map(|(pattern, _)| pattern));
+        self.needs_completions()
+            || (self.helpers && self.looks_at_launches())
+            || patterns.any(Pattern::names_helper)
     }
 
     /// Whether it budgets an effect that only HIP calls and their arguments show.
@@ -76,7 +87,7 @@ impl Contract {
 
     /// Whether it asserts anything of the GPU. `calls` and `allow` do not.
     pub fn needs_gpu(&self) -> bool {
-        self.needs_dispatches() || self.counts_launches() || !self.budgets.is_empty()
+        self.looks_at_launches() || !self.budgets.is_empty()
     }
 }
 

@@ -35,6 +35,20 @@ pub struct Rules {
 }
 
 impl Rules {
+    /// The contracts, and the one on every region that a baseline implies when none asks for it.
+    pub fn all_contracts(&self) -> impl Iterator<Item = Contract> {
+        let file = self
+            .settings
+            .baseline
+            .as_ref()
+            .filter(|_| self.contracts.iter().all(|contract| !contract.baseline));
+        let implied = file.map(|file| {
+            let (location, region) = (file.display().to_string(), Pattern::region("re:.*").ok());
+            Contract { location, region, baseline: true, ..Contract::default() }
+        });
+        self.contracts.iter().cloned().chain(implied)
+    }
+
     pub fn is_on(&self, rule: RuleId) -> bool {
         self.severities.get(&rule) != Some(&Severity::Off)
     }

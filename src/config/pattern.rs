@@ -49,6 +49,13 @@ impl Pattern {
         }
     }
 
+    /// Whether it is written to mean one of HIP's helper kernels.
+    pub fn names_helper(&self) -> bool {
+        ["rocclr", "copyBuffer", "fillBuffer", "copyImage", "fillImage"]
+            .iter()
+            .any(|part| self.text.contains(part))
+    }
+
     pub fn is_regex(&self) -> bool {
         matches!(self.matcher, Matcher::Regex(_))
     }

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use super::problem::{Done, Problem};
 use super::{DEFAULT_WAIT, session};
-use crate::check::ScopeId;
 use crate::config::Contract;
 use crate::live::{self, Guard};
 use crate::report::Outcome;
+use crate::rules::ScopeId;
 
 /// A scope that could not be opened keeps the reason as its verdict, so that the failure cannot be overlooked.
 pub struct Scope(Done<Open>);

@@ -1,6 +1,6 @@
 //! Calls on the host: into HIP, HSA and ROCTx, and between Python functions.
 
-use super::{GraphId, Name, Span, ThreadId};
+use super::{Name, Span, ThreadId};
 
 /// Something a call does that a contract can forbid or budget.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -66,19 +66,6 @@ impl FromIterator<Effect> for Effects {
     }
 }
 
-/// What a call did to HIP graphs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum GraphStep {
-    /// `hipStreamBeginCapture` succeeded.
-    CaptureBegan,
-    /// `hipStreamEndCapture` ended a capture, whether or not that gave a graph.
-    CaptureEnded,
-    /// A graph launch succeeded and enqueued this many kernels on the calling thread.
-    Replayed { graph: GraphId, kernels: u32 },
-    /// The graph was updated or destroyed, so later replays may differ. `None` stands for any graph.
-    Changed(Option<GraphId>),
-}
-
 /// A row of rocprofv3's API tables.
 #[derive(Clone, Debug)]
 pub struct ApiCall {
@@ -106,14 +93,7 @@ pub enum Domain {
     MarkerName,
 }
 
-/// A thread's stack, innermost frame first, before any symbol was looked up.
-#[derive(Clone, Debug, Default)]
-pub struct CallSite {
-    pub addresses: Vec<usize>,
-    pub python: Vec<SourceLine>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct SourceLine {
     pub function: String,
     pub file: String,

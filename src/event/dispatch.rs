@@ -48,10 +48,8 @@ pub struct Span {
 /// The call that a dispatch was enqueued in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Origin {
-    /// A kernel launch call.
+    /// A call that launches a kernel or a graph.
     Launch,
-    /// A graph launch.
-    Graph,
     /// Another call, or none that was traced.
     Other,
 }

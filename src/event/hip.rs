@@ -19,7 +19,17 @@ pub struct HipCall {
     /// other has the count from when it began, because the address or handle that it releases can be given to
     /// another thread, and reach the checker, before this call does.
     pub epoch: u32,
+    /// It is a `<<<>>>` launch, whose status only `hipGetLastError` tells the program.
+    pub hides_status: bool,
     pub op: Op,
+}
+
+impl HipCall {
+    /// A call on the null stream that succeeded, from a source that has no stacks and keeps calls in order.
+    pub fn new(function: &'static HipFunction, thread: ThreadId, op: Op) -> Self {
+        let (stack, status, stream) = Default::default();
+        Self { function, thread, stack, status, stream, micros: 0, epoch: 0, hides_status: false, op }
+    }
 }
 
 #[derive(Debug)]
@@ -51,6 +61,12 @@ pub enum Role {
     Other,
 }
 
+impl Role {
+    pub fn is_launch(self) -> bool {
+        matches!(self, Self::Launch | Self::GraphLaunch)
+    }
+}
+
 /// A `hipError_t`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct HipStatus(pub i32);
@@ -61,6 +77,11 @@ impl HipStatus {
 
     pub fn is_success(self) -> bool {
         self == Self::SUCCESS
+    }
+
+    /// "Not ready" is an answer, and no failure.
+    pub fn is_failure(self) -> bool {
+        self != Self::SUCCESS && self != Self::NOT_READY
     }
 }
 
@@ -416,4 +437,24 @@ pub enum GraphOp {
     Replay {
         exec: GraphId,
     },
+}
+
+impl Op {
+    /// Whether it runs on the GPU or changes memory.
+    pub fn is_work(&self) -> bool {
+        use Op::{Allocate, Copy, Fill, Free, HostFunction, Launch};
+        matches!(self, Launch(_) | Copy(_) | Fill { .. } | Allocate { .. } | Free { .. } | HostFunction)
+    }
+
+    /// Whether it goes in a stream, so that a capture takes it.
+    pub fn is_queued(&self) -> bool {
+        match self {
+            Self::Launch(_) | Self::HostFunction | Self::Graph(GraphOp::Replay { .. }) => true,
+            Self::Copy(copy) => copy.is_async,
+            Self::Fill { is_async, .. } => *is_async,
+            Self::Allocate { kind, .. } => *kind == MemoryKind::StreamOrdered,
+            Self::Free { how, .. } => *how == Release::FreeAsync,
+            _ => false,
+        }
+    }
 }

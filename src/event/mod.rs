@@ -11,7 +11,7 @@ mod kernel;
 mod name;
 mod source;
 
-pub use call::{ApiCall, CallSite, Domain, Effect, Effects, Function, GraphStep, SourceLine};
+pub use call::{ApiCall, Domain, Effect, Effects, Function, SourceLine};
 pub use dispatch::{Agent, Copy, Counter, Counting, Direction, Dispatch, Origin, Span, Window};
 pub use hip::*;
 pub use kernel::{CodeObject, HELPER_PREFIX, KernelSymbol, demangle, is_helper};
@@ -103,18 +103,14 @@ pub enum Event {
     Gate(Window),
 
     Call(HipCall),
-    /// A kernel launch call returned without a dispatch on its thread; `status` is its `hipError_t`.
-    /// A launch that did dispatch shows as [`Origin::Launch`] alone, which saves an event on the hot path.
-    LaunchReturned {
-        thread: ThreadId,
-        call: &'static str,
-        status: i32,
+    /// The name of the kernel that calls mean by this id. It comes before any dispatch that they make.
+    KernelNamed {
+        id: KernelId,
+        name: &'static str,
     },
-    Graph {
-        thread: ThreadId,
-        step: GraphStep,
-    },
-    /// A HIP call is about to do something that a contract can forbid.
+    /// The process has loaded this framework, which waits for the GPU without calling HIP.
+    WaitsOutsideHip(&'static str),
+    /// What a HIP call did, from a file that keeps no arguments.
     Effects {
         thread: ThreadId,
         call: &'static str,
@@ -124,7 +120,11 @@ pub enum Event {
     /// A code object was loaded, which is the effect [`Effect::CodeLoad`].
     CodeLoaded {
         thread: ThreadId,
+        stack: StackId,
         object: Box<CodeObject>,
+    },
+    CodeUnloaded {
+        load_base: u64,
     },
     CopyBegan {
         thread: ThreadId,
@@ -134,11 +134,6 @@ pub enum Event {
         thread: ThreadId,
         copy: Copy,
         span: Span,
-    },
-    /// Where the thread's next event comes from. Sent only when that event may break a contract.
-    CallSite {
-        thread: ThreadId,
-        site: Box<CallSite>,
     },
 
     RangePushed {

@@ -198,10 +198,10 @@ fn junit_has_a_case_for_each_rule_and_keeps_names_as_text() {
         .collect();
     let expected = [
         ("verdict", "failure"),
-        ("dispatch-unfinished", "system-out"),
-        ("counter-zero", "skipped"),
-        ("hang", "failure"),
         ("bad-input", "error"),
+        ("counter-zero", "skipped"),
+        ("dispatch-unfinished", "system-out"),
+        ("hang", "failure"),
     ];
     assert_eq!(outcomes, expected);
     let counts = |node: roxmltree::Node| {

@@ -77,3 +77,11 @@ pub fn without_signals<R>(body: impl FnOnce() -> R) -> R {
     };
     body()
 }
+
+/// Fills `bytes` from an address of this process that may be wild. False if they cannot all be read.
+pub fn read_checked(address: u64, bytes: &mut [u8]) -> bool {
+    let to = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };
+    let from = libc::iovec { iov_base: address as *mut _, iov_len: bytes.len() };
+    // SAFETY: the kernel writes only within `bytes`, and checks the address that it reads.
+    unsafe { libc::process_vm_readv(libc::getpid(), &to, 1, &from, 1, 0) == bytes.len() as isize }
+}

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -13,16 +13,17 @@ use parking_lot::{Mutex, ReentrantMutex};
 
 use super::exit::{self, Fate};
 use super::pile::Pile;
-use super::plan::{Needs, Plan};
+use super::plan::Plan;
 use super::queue::Queue;
 use super::session::{Session, failure};
 use super::slot::Slots;
 use super::steps::Step;
 use super::{CATALOG, CURRENT, ffi, tracer, worker};
-use crate::check::{Checker, Mark, ScopeId};
-use crate::config::{Contract, Rules, Settings, Threads};
+use crate::check::{Checker, Mark};
+use crate::config::{Contract, Rules, Settings};
 use crate::event::{Coverage, Event, Evidence, Source, coverage_of};
 use crate::report::{Ending, Finding};
+use crate::rules::ScopeId;
 
 /// The checker can be stuck in a write, to a full pipe for one. The program must outlive that.
 const LOCK_PATIENCE: Duration = Duration::from_secs(60);
@@ -41,11 +42,7 @@ pub struct Guard {
     pub(super) fate: Fate,
     plan: AtomicCell<&'static Plan>,
     source: Source,
-    wants_call_sites: AtomicBool,
-    wants_effects: AtomicBool,
-    has_effects: AtomicBool,
     watches_functions: AtomicBool,
-    watches_all_threads: AtomicBool,
     /// Whoever holds the lock drains the queue. Mostly that is the checker thread, but a thread that needs an answer
     /// takes its turn, and so does not depend on another being scheduled.
     session: Mutex<Option<Session>>,
@@ -64,17 +61,12 @@ impl Guard {
             fate: Fate::new(),
             plan: AtomicCell::new(plan),
             source,
-            wants_call_sites: AtomicBool::new(true),
-            wants_effects: AtomicBool::new(false),
-            has_effects: AtomicBool::new(false),
             watches_functions: AtomicBool::new(false),
-            watches_all_threads: AtomicBool::new(false),
             session: Mutex::new(None),
             failures: SegQueue::new(),
             unheard: SegQueue::new(),
             listener: ReentrantMutex::default(),
         }));
-        guard.note_threads(plan.terms.iter().map(|term| term.contract));
         ffi::without_signals(|| {
             let mut locked = guard.session.lock();
             let session = locked.insert(Session::new(plan, source, guard.coverage(), queue));
@@ -128,52 +120,33 @@ impl Guard {
         self.on_thread(|caller| caller.pop_range());
     }
 
-    /// [`Checker::open_scope`] for this thread, with the subscriptions and call sites that the contracts need.
+    /// [`Checker::open_scope`] for this thread.
     pub fn open_scope(&'static self, name: &str, contracts: Vec<Contract>) -> Option<ScopeId> {
-        self.note_threads(&contracts);
-        // Until one thread has finished subscribing, each does so itself, or its first calls would go unseen.
-        if contracts.iter().any(|contract| !contract.budgets.is_empty()) && !self.has_effects.load(SeqCst) {
-            self.subscribe_to_effects();
-        }
-        self.on_thread(|caller| {
-            let scope =
-                self.with_checker(|checker| checker.open_scope(caller.thread(), name, contracts.clone()))?;
-            caller.watch_scope(scope, &contracts);
-            Some(scope)
-        })
+        let thread = self.on_thread(|caller| caller.thread());
+        self.with_checker(|checker| checker.open_scope(thread, name, contracts))
     }
 
-    /// [`Checker::end_scope`], on the thread that opened the scope. Take its outcome from the checker.
-    pub fn end_scope(&'static self, scope: ScopeId) {
-        self.on_thread(|caller| caller.unwatch_scope(scope));
+    /// Take the scope's outcome from the checker afterwards.
+    pub fn end_scope(&self, scope: ScopeId) {
         self.with_checker(|checker| checker.end_scope(scope));
     }
 
-    /// Adds rules for what happens from now on, and starts the subscriptions that they need. Of the settings, only
+    /// Adds rules for what happens from now on. Of the settings, only
     /// `hang_timeout`, `hang_signal`, `halt_on_error`, `require_gpu_work` and `output` can still change.
     pub fn add_rules(&self, rules: Rules) -> Result<(), String> {
-        self.note_threads(&rules.contracts);
         let added = self.with_checker(|checker| {
             let plan = &*Box::leak(Box::new(self.plan().extended(rules)?));
             plan.layers.last().inspect(|rules| checker.add_rules(rules));
             RETIRED.push(self.plan.swap(plan));
             Ok(())
         });
-        added.unwrap_or_else(|| Err("the guard has stopped".to_owned()))?;
-        self.subscribe();
-        Ok(())
+        added.unwrap_or_else(|| Err("the guard has stopped".to_owned()))
     }
 
-    /// Declares that Python calls are being sent, and starts what the call tree's copies and syncs need.
+    /// Declares that Python calls are being sent.
     pub fn watch_functions(&self) {
         self.watches_functions.store(true, SeqCst);
-        self.subscribe_to_effects();
-    }
-
-    fn subscribe_to_effects(&self) {
-        self.wants_effects.store(true, SeqCst);
-        self.subscribe();
-        self.has_effects.store(true, SeqCst);
+        self.update_coverage();
     }
 
     /// When it returns, the earlier listener is not running on another thread.
@@ -185,12 +158,6 @@ impl Guard {
 
     pub fn settings(&self) -> &'static Settings {
         &self.plan().settings
-    }
-
-    /// Changes when rules are added, and differs between guards.
-    #[inline]
-    pub fn rules_version(&self) -> usize {
-        std::ptr::from_ref(self.plan()).addr()
     }
 
     pub fn source(&self) -> Source {
@@ -219,15 +186,6 @@ impl Guard {
                 (Evidence::Process, true),
                 (Evidence::Functions, self.watches_functions.load(SeqCst)),
             ])
-    }
-
-    /// Brings the subscriptions up to what is needed, and tells the checker what they cover.
-    pub(crate) fn subscribe(&self) {
-        let (needs, effects) = (self.plan().needs, self.wants_effects.load(SeqCst));
-        if let Some(tracer) = tracer() {
-            tracer.serve(Needs { calls: needs.calls || effects, effects: needs.effects || effects, ..needs });
-        }
-        self.update_coverage();
     }
 
     pub(crate) fn update_coverage(&self) {
@@ -267,20 +225,6 @@ impl Guard {
         self.plan.load()
     }
 
-    pub(super) fn wants_call_sites(&self) -> bool {
-        self.wants_call_sites.load(Relaxed)
-    }
-
-    pub(super) fn watches_all_threads(&self) -> bool {
-        self.watches_all_threads.load(Relaxed)
-    }
-
-    fn note_threads<'a>(&self, contracts: impl IntoIterator<Item = &'a Contract>) {
-        if contracts.into_iter().any(|contract| contract.threads == Threads::All) {
-            self.watches_all_threads.store(true, Relaxed);
-        }
-    }
-
     /// Checks an event on the thread that caused it, so that `halt_on_error` stops there.
     #[cold]
     pub(super) fn judge_now(&self, event: &Event) {
@@ -313,13 +257,10 @@ impl Guard {
             return;
         }
         session.tell_news(self.plan()).into_iter().for_each(|finding| self.unheard.push(finding));
-        let state = session.with_checker(|checker| (checker.wants_call_sites(), checker.has_error()));
-        let (wants_call_sites, has_error) = state.unwrap_or_default();
-        // Written only on a change, since callbacks read its cache line.
-        if wants_call_sites != self.wants_call_sites() {
-            self.wants_call_sites.store(wants_call_sites, Relaxed);
-        }
-        if has_error && self.settings().halt_on_error && self.source != Source::Attached {
+        if self.settings().halt_on_error
+            && self.source != Source::Attached
+            && session.with_checker(|checker| checker.has_error()) == Some(true)
+        {
             exit::halt(self, session);
         }
     }

@@ -3,7 +3,6 @@
 //! Sending an event takes no lock and allocates nothing. A [`Guard`] judges one stretch of one process and is never
 //! freed, because a callback may still hold it: a forked child, and each attach, gets a new one.
 
-mod call_site;
 mod caller;
 pub(crate) mod election;
 mod exit;
@@ -18,13 +17,14 @@ mod pile;
 mod plan;
 mod process;
 mod queue;
-mod regions;
+mod range_names;
 mod session;
 mod sigterm;
 mod slot;
+mod stacks;
 mod stderr;
 mod steps;
-mod tripwire;
+mod symbols;
 mod worker;
 
 use std::sync::{Mutex, OnceLock, PoisonError};
@@ -35,10 +35,9 @@ pub use caller::Caller;
 pub(crate) use exit::{expect_exit, refuse};
 pub(crate) use fork::{guard_for_work, protect_children};
 pub use guard::{Guard, Listener};
-pub use plan::Needs;
 pub(crate) use process::mapped_files;
 pub use process::now;
-pub use slot::Call;
+pub(crate) use stacks::ReturnSlot;
 pub(crate) use stderr::say;
 pub use steps::Step;
 
@@ -51,8 +50,6 @@ use queue::Queue;
 
 /// What turns the program's GPU work into events: rocprofiler-sdk.
 pub(crate) trait Tracer: Sync {
-    /// Starts the subscriptions that are needed and not yet running.
-    fn serve(&self, needs: Needs);
     /// What is really being sent.
     fn coverage(&self) -> Coverage;
     /// Whether HIP or HSA has shown itself.

@@ -1,27 +1,6 @@
 //! The rules in force, in the form that callbacks read without a lock.
 
-use std::sync::atomic::AtomicU64;
-
-use crate::config::{Contract, Rules, Settings, variable_name};
-use crate::event::Effect;
-use crate::report::Rule;
-use crate::rules;
-
-/// The subscriptions that are started only on demand, because each costs the program time in the SDK.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Needs {
-    /// Launches, graphs, and the calls that a hung thread can be in.
-    pub calls: bool,
-    /// What each call syncs, allocates or copies.
-    pub effects: bool,
-    pub ranges: bool,
-}
-
-/// A contract, and how many entries of its region are still warm-up.
-pub struct Term {
-    pub contract: &'static Contract,
-    pub warmup_left: AtomicU64,
-}
+use crate::config::{Rules, Settings, variable_name};
 
 /// A plan is never changed or freed: adding rules makes a new one, which threads know by its address.
 #[derive(Clone)]
@@ -29,14 +8,12 @@ pub struct Plan {
     pub settings: Settings,
     /// The rules that the guard started with, then each addition.
     pub layers: Vec<&'static Rules>,
-    pub terms: Vec<&'static Term>,
-    pub needs: Needs,
 }
 
 impl Plan {
     pub fn new(rules: Rules) -> Self {
         let settings = rules.settings.clone();
-        Self { settings, layers: Vec::new(), terms: Vec::new(), needs: Needs::default() }.with_layer(rules)
+        Self { settings, layers: Vec::new() }.with_layer(rules)
     }
 
     /// Where both have a setting, `first` wins.
@@ -66,27 +43,8 @@ impl Plan {
     }
 
     fn with_layer(mut self, rules: Rules) -> Self {
-        let rules = &*Box::leak(Box::new(rules));
-        let term = |contract: &'static Contract| Term { contract, warmup_left: contract.warmup.into() };
-        self.terms.extend(rules.contracts.iter().map(|contract| &*Box::leak(Box::new(term(contract)))));
-        self.layers.push(rules);
-        Self { needs: self.work_out_needs(), ..self }
-    }
-
-    fn work_out_needs(&self) -> Needs {
-        let severity =
-            |rule: &Rule| self.layers.iter().rev().find(|rules| rules.severities.contains_key(&rule.id));
-        let any_on =
-            |rules: &[Rule]| rules.iter().any(|rule| severity(rule).is_none_or(|set| set.is_on(rule.id)));
-        let is_asked = !self.terms.is_empty() || self.exports() || self.settings.baseline.is_some();
-        let budgets = || self.terms.iter().flat_map(|term| term.contract.budgets.keys());
-        Needs {
-            calls: is_asked
-                || !self.settings.trace_dispatches
-                || any_on(&[rules::LAUNCH_LOST, rules::LAUNCH_FAILED, rules::GRAPH_REPLAY, rules::HANG]),
-            effects: budgets().any(|&effect| effect != Effect::CodeLoad),
-            ranges: is_asked || any_on(&[rules::REGION_UNBALANCED, rules::HANG]),
-        }
+        self.layers.push(Box::leak(Box::new(rules)));
+        self
     }
 
     #[inline]
@@ -96,7 +54,7 @@ impl Plan {
 
     /// Whether a process with no GPU work has broken a promise.
     pub fn asks_for_launches(&self) -> bool {
-        self.terms.iter().any(|term| term.contract.asks_for_launches())
+        self.layers.iter().flat_map(|rules| &rules.contracts).any(|contract| contract.asks_for_launches())
     }
 }
 
@@ -138,16 +96,6 @@ mod tests {
 
     fn rules(text: &str) -> Rules {
         Rules::parse(text, "test").unwrap()
-    }
-
-    #[test]
-    fn only_what_the_rules_need_is_subscribed_to() {
-        let off =
-            "[severity]\nhang = 'off'\nlaunch-lost = 'off'\nlaunch-failed = 'off'\ngraph-replay = 'off'";
-        let plan = Plan::new(rules(off));
-        assert_eq!(plan.needs, Needs { calls: false, effects: false, ranges: true });
-        let plan = plan.extended(rules("[[contract]]\nforbid = ['host-sync']")).unwrap();
-        assert_eq!(plan.needs, Needs { calls: true, effects: true, ranges: true });
     }
 
     #[test]

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::output::Output;
 use super::plan::Plan;
 use super::queue::Queue;
-use super::{call_site, exit, ffi, sigterm, worker};
+use super::{exit, ffi, sigterm, symbols, worker};
 use crate::check::Checker;
 use crate::event::{Coverage, Event, Nanos, Source};
 use crate::report::{Ending, FORMAT, Finding, Report, Severity, Verdict};
@@ -49,7 +49,7 @@ impl Session {
     pub fn new(plan: &Plan, source: Source, coverage: Coverage, queue: &'static Queue) -> Self {
         let mut checker = Checker::new(plan.layers[0], source, coverage);
         plan.layers[1..].iter().for_each(|rules| checker.add_rules(rules));
-        checker.set_symbolizer(Box::new(|site| queue.while_busy(|| call_site::symbolize(site))));
+        checker.set_symbolizer(symbols::symbolizer(queue));
         let output = Output::new(&plan.settings, source);
         if output.is_under_run() {
             sigterm::install();
@@ -113,7 +113,7 @@ impl Session {
     /// Prints what was found since the last call, and returns it.
     pub fn tell_news(&mut self, plan: &Plan) -> Vec<Finding> {
         let found = self.with_checker(Checker::take_news).unwrap_or_default();
-        call_site::forget_symbols();
+        symbols::forget_symbols();
         self.news.extend(found);
         let news = std::mem::take(&mut self.news);
         if news.is_empty() {

@@ -12,7 +12,7 @@ use crossbeam::sync::Parker;
 use super::queue::CAPACITY;
 use super::session::Session;
 use super::{Guard, exit, ffi, sigterm};
-use crate::check::Watch;
+use crate::check::Action;
 use crate::event::Source;
 
 const SHORTEST_NAP: Duration = Duration::from_micros(100);
@@ -84,7 +84,7 @@ impl Worker {
         self.ticked_at = self.seen;
         let calls: Vec<_> = self.guard.slots.open_calls().collect();
         let watch = session.with_checker(|checker| checker.tick(self.seen, &calls));
-        if watch == Some(Watch::Stop) && self.guard.source() != Source::Attached {
+        if watch == Some(Action::Stop) && self.guard.source() != Source::Attached {
             exit::stop(self.guard, session);
         }
     }

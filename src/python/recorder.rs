@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::catalog;
 use super::decision::Decision;
 use super::stack::{Listener, Stack};
-use crate::event::{Event, Function, FunctionId, ThreadId};
+use crate::event::{Event, FunctionId, ThreadId};
 use crate::live::{self, Guard, Step};
 
 /// False in a free-threaded Python, whose threads cannot share the queue's lane for steps.
@@ -44,35 +44,24 @@ pub struct Position {
     pub offset: i32,
 }
 
-#[derive(Clone, Copy)]
-enum Acquaintance {
-    /// This thread has not told the guard of it under the present rules.
-    None,
-    Plain,
-    /// A contract applies, so its violations need call sites.
-    Watched(&'static Function),
-}
-
 #[derive(Default)]
 pub struct Recorder {
     /// Of the next entry.
     pub position: Position,
     guard: Option<&'static Guard>,
-    rules_version: usize,
     thread: ThreadId,
     sends_steps: bool,
-    functions: Vec<Acquaintance>,
+    /// By function: whether `guard` has been told of it.
+    introduced: Vec<bool>,
     /// The open entries that `guard` has heard of. Any outside them began before it, as in a forked child.
     depth: u32,
-    /// The depths of those that are watched.
-    watched: Vec<u32>,
 }
 
 impl Recorder {
     #[inline(always)]
     fn current_guard(&mut self) -> Option<&'static Guard> {
         let guard = live::guard()?;
-        if guard.rules_version() != self.rules_version {
+        if !self.guard.is_some_and(|known| ptr::eq(known, guard)) {
             self.adopt(guard);
         }
         Some(guard)
@@ -80,15 +69,11 @@ impl Recorder {
 
     #[cold]
     fn adopt(&mut self, guard: &'static Guard) {
-        if !self.guard.replace(guard).is_some_and(|old| ptr::eq(old, guard)) {
-            self.depth = 0;
-            self.watched.clear();
-            guard.watch_functions();
-            (self.thread, self.sends_steps) =
-                guard.on_thread(|caller| (caller.thread(), !caller.exports() && HAS_GIL.load(Relaxed)));
-        }
-        self.rules_version = guard.rules_version();
-        self.functions.clear();
+        (self.guard, self.depth) = (Some(guard), 0);
+        self.introduced.clear();
+        guard.watch_functions();
+        (self.thread, self.sends_steps) =
+            guard.on_thread(|caller| (caller.thread(), !caller.exports() && HAS_GIL.load(Relaxed)));
     }
 
     #[inline(always)]
@@ -111,39 +96,20 @@ impl Recorder {
     }
 
     #[cold]
-    fn introduce_or_watch(&mut self, id: FunctionId, guard: &'static Guard) {
-        let index = id.0 as usize;
-        if self.functions.len() <= index {
-            self.functions.resize(index + 1, Acquaintance::None);
-        }
-        let function = match self.functions[index] {
-            Acquaintance::Watched(function) => function,
-            _ => {
-                let Some(function) = catalog::get(id) else { return };
-                guard.send(Event::Function { id, function: Box::new(function.clone()) });
-                function
-            }
-        };
-        self.functions[index] = if guard.on_thread(|caller| caller.watch_function(function)) {
-            self.watched.push(self.depth);
-            Acquaintance::Watched(function)
-        } else {
-            Acquaintance::Plain
-        };
+    fn introduce(&mut self, id: FunctionId, guard: &'static Guard) {
+        let Some(function) = catalog::get(id) else { return };
+        guard.send(Event::Function { id, function: Box::new(function.clone()) });
+        self.introduced.resize(self.introduced.len().max(id.0 as usize + 1), false);
+        self.introduced[id.0 as usize] = true;
     }
-}
-
-#[cold]
-fn unwatch(guard: &'static Guard) {
-    guard.on_thread(|caller| caller.unwatch_function());
 }
 
 impl Listener for Recorder {
     #[inline(always)]
     fn entered(&mut self, function: FunctionId) {
         let Some(guard) = self.current_guard() else { return };
-        if !matches!(self.functions.get(function.0 as usize), Some(Acquaintance::Plain)) {
-            self.introduce_or_watch(function, guard);
+        if self.introduced.get(function.0 as usize) != Some(&true) {
+            self.introduce(function, guard);
         }
         self.depth += 1;
         self.send(guard, Some(function));
@@ -153,9 +119,6 @@ impl Listener for Recorder {
     fn left(&mut self) {
         let Some(guard) = self.current_guard().filter(|_| self.depth > 0) else { return };
         self.depth -= 1;
-        if self.watched.pop_if(|depth| *depth == self.depth).is_some() {
-            unwatch(guard);
-        }
         self.send(guard, None);
     }
 

@@ -8,6 +8,7 @@ mod model;
 mod rule;
 pub mod store;
 pub mod text;
+pub mod words;
 
 pub use finding::{Finding, Outcome, Place, Related, Verdict};
 pub use frame::{Backtrace, Frame};

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Finding, RuleId, Verdict};
+use super::{Finding, RuleId, Severity, Verdict};
 
 /// The version of reports and summaries.
 pub const FORMAT: u32 = 1;
@@ -29,6 +29,9 @@ pub struct Report {
     /// How many things each rule looked at; null if it was off or the source lacks its data.
     #[serde(default)]
     pub examined: BTreeMap<RuleId, Option<u64>>,
+    /// The rules that were not applied because the guard did not see the whole run, and why not.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub stood_down: BTreeMap<RuleId, String>,
     #[serde(default)]
     pub contracts: Vec<ContractUse>,
     #[serde(default)]
@@ -91,6 +94,13 @@ pub enum Ending {
     Detached,
     /// The guard ended it after a hang or a fault, whose finding covers the work in flight.
     Stopped,
+}
+
+impl Ending {
+    /// What it weighs that a completion or a record has not come: none can come once the SDK has finalised.
+    pub fn weight_of_absence(self) -> Severity {
+        if self == Self::Finalized { Severity::Error } else { Severity::Inconclusive }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,7 +1,9 @@
 //! `launch-failed`: HIP accepts each launch.
 
-use crate::event::Evidence;
-use crate::report::{History, Rule, RuleId, Severity};
+use super::{Check, Findings, Moment};
+use crate::event::{Event, Evidence, HipStatus, KernelArguments, Op, Source, ThreadId};
+use crate::report::{Finding, History, Place, Rule, RuleId, Severity};
+use crate::state::{Call, KernelIndex, Site, State};
 
 pub const LAUNCH_FAILED: Rule = Rule {
     id: RuleId("launch-failed"),
@@ -11,7 +13,151 @@ pub const LAUNCH_FAILED: Rule = Rule {
     history: History::Any,
     text: "\
 A HIP launch call returned an error, so its kernel did not run. A block that is too large or a grid of size 0 is the
-usual cause. A `<<<...>>>` launch reports this only through `hipGetLastError`.
+usual cause. The finding gives the kernel, the geometry and the line.
 
-It is only a warning, since some libraries try a launch and fall back.",
+It is only a warning where the program was told, since some libraries try a launch and fall back. A `<<<...>>>` launch
+tells nothing but through `hipGetLastError`, so it is an error if the thread never reads that error. It is an error
+inside a scope too, and inconclusive if no kernel of the program ran at all.",
 };
+
+/// Lines whose failed launches wait for their error to be read. With more, the oldest is taken never to be.
+const MAX_UNREAD: usize = 256;
+
+/// A launch that HIP refused.
+#[derive(Clone)]
+pub struct Failure {
+    site: Site,
+    status: HipStatus,
+    kernel: KernelIndex,
+    arguments: KernelArguments,
+    count: u64,
+}
+
+#[derive(Default)]
+pub struct FailedLaunches {
+    unread: Vec<Failure>,
+    failures: u64,
+}
+
+impl Check for FailedLaunches {
+    fn examined(&self, _: RuleId, state: &State) -> Option<u64> {
+        (state.source != Source::Files).then_some(state.launches.calls)
+    }
+
+    #[inline]
+    fn on_call(&mut self, call: &Call<'_>, state: &State, findings: &mut Findings) {
+        if call.hip.status.is_failure() {
+            self.on_error(call, state, findings);
+        }
+    }
+
+    fn on_event(&mut self, event: &Event, state: &State, findings: &mut Findings) {
+        if let Event::ThreadEnded { thread } = *event {
+            self.settle(thread, |_| Some(Severity::Error), state, findings);
+        }
+    }
+
+    fn conclude(&self, moment: Moment, state: &State, findings: &mut Findings) {
+        let severity = if moment == Moment::CutShort { Severity::Warning } else { Severity::Error };
+        self.unread.iter().for_each(|failure| failure.raise(severity, state, findings));
+        if matches!(moment, Moment::End(_))
+            && self.failures > 0
+            && state.launches.own == 0
+            && !findings.has_error()
+        {
+            findings.raise(LAUNCH_FAILED, (), || {
+                Finding::new(LAUNCH_FAILED, "every launch failed, so no kernel of the program ran")
+                    .severity(Severity::Inconclusive)
+                    .help("check that the program was built for this GPU, and its grid and block sizes")
+            });
+        }
+    }
+}
+
+impl FailedLaunches {
+    pub const RULES: &[Rule] = &[LAUNCH_FAILED];
+
+    #[cold]
+    fn on_error(&mut self, call: &Call<'_>, state: &State, findings: &mut Findings) {
+        let (thread, status) = (call.hip.thread, call.hip.status);
+        // A thread has one last error. Another takes its place, and then it can no longer be read.
+        let is_read = matches!(call.hip.op, Op::ReadLastError { .. });
+        let weigh = |unread: &Failure| match unread.status == status {
+            true => is_read.then_some(Severity::Warning),
+            false => Some(Severity::Error),
+        };
+        self.settle(thread, weigh, state, findings);
+
+        let Some(failure) = Failure::of(call, state) else { return };
+        self.failures += 1;
+        let is_same = |other: &&mut Failure| {
+            (other.site.thread, other.site.stack, other.kernel) == (thread, call.hip.stack, failure.kernel)
+        };
+        if !call.hip.hides_status {
+            failure.raise(Severity::Warning, state, findings);
+        } else if let Some(earlier) = self.unread.iter_mut().find(is_same) {
+            earlier.count += 1;
+        } else {
+            if self.unread.len() == MAX_UNREAD {
+                self.unread.remove(0).raise(Severity::Error, state, findings);
+            }
+            self.unread.push(failure);
+        }
+    }
+
+    /// Reports those of a thread's unread failures to which `weigh` gives a severity.
+    fn settle(
+        &mut self,
+        thread: ThreadId,
+        weigh: impl Fn(&Failure) -> Option<Severity>,
+        state: &State,
+        findings: &mut Findings,
+    ) {
+        self.unread.retain(|failure| {
+            let severity = weigh(failure).filter(|_| failure.site.thread == thread);
+            severity.map(|severity| failure.raise(severity, state, findings)).is_none()
+        });
+    }
+}
+
+impl Failure {
+    pub(super) fn of(call: &Call<'_>, state: &State) -> Option<Self> {
+        let (kernel, arguments) = match &call.hip.op {
+            _ if !call.hip.status.is_failure() || !call.hip.function.role.is_launch() => return None,
+            Op::Launch(launch) => (state.kernels.index_of(launch.kernel), launch.arguments.clone()),
+            _ => (KernelIndex::UNKNOWN, KernelArguments::Unread),
+        };
+        Some(Self { site: call.site(), status: call.hip.status, kernel, arguments, count: 1 })
+    }
+
+    pub(super) fn raise(&self, severity: Severity, state: &State, findings: &mut Findings) {
+        let Self { site, status, .. } = *self;
+        let call = site.function.name;
+        findings.raise_times(
+            LAUNCH_FAILED,
+            (call, status, self.kernel, severity, site.stack),
+            self.count,
+            || {
+                let kernel = (self.kernel != KernelIndex::UNKNOWN)
+                    .then(|| state.kernels[self.kernel].name.to_string());
+                let subject = kernel.as_deref().unwrap_or("its kernel");
+                let mut finding = Finding::new(
+                    LAUNCH_FAILED,
+                    format!("{call} returned {status}, so {subject} did not run"),
+                );
+                if let KernelArguments::Refused(sizes) = self.arguments {
+                    let show = |[x, y, z]: [u32; 3]| format!("({x}, {y}, {z})");
+                    let (grid, block, shared) = (show(sizes.grid), show(sizes.block), sizes.shared_bytes);
+                    finding = finding
+                        .detail(format!("grid {grid}, block {block}, {shared} bytes of shared memory"));
+                }
+                finding
+                    .detail(format!("called by {}", state.threads.describe(site.thread)))
+                    .severity(severity)
+                    .help("check the grid and block sizes, and call hipGetLastError after each launch")
+                    .called_from(state.backtrace(site.stack))
+                    .at(Place { kernel, ..state.place_of_call(site.thread, Some(call)) })
+            },
+        );
+    }
+}

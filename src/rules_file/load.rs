@@ -8,6 +8,7 @@ use super::read_contract::{self, Extent};
 use super::read_settings;
 use crate::config::value::{Document, Parsed, Value, find};
 use crate::config::{ConfigError, Contract, Rules, baseline, file, nearest, read_text};
+use crate::event::Evidence;
 use crate::rules;
 
 /// The newest format of rules file that this release reads.
@@ -126,8 +127,9 @@ fn assemble(
     }
     // Whoever gives the rule a severity wants it examined.
     if find(&entries, "trace_copies").is_none_or(Value::is_blank) {
-        rules.settings.trace_copies = rules.severities.contains_key(&rules::COPY_UNFINISHED.id)
-            && rules.is_on(rules::COPY_UNFINISHED.id);
+        let mut weighed =
+            rules::all().filter(|rule| rules.severities.contains_key(&rule.id) && rules.is_on(rule.id));
+        rules.settings.trace_copies = weighed.any(|rule| rule.needs.contains(&Evidence::Copies));
     }
     let blame = |key, message: String| match find(&entries, key) {
         Some(value) => value.error(message),
@@ -195,8 +197,6 @@ fn disagreement(rules: &Rules, subject: Subject) -> Option<(&'static str, String
         Some(("export", "needs `output`, the folder to write to".into()))
     } else if !settings.trace_dispatches && !settings.counters.is_empty() {
         Some(("counters", "cannot be collected with `trace_dispatches = false`".into()))
-    } else if !settings.trace_dispatches && settings.baseline.is_some() {
-        Some(("baseline", "needs kernel names, which `trace_dispatches = false` hides".into()))
     } else {
         let message = settings.positive_counters.iter().find_map(|name| uncollected(name, rules))?;
         Some(("positive_counters", message))

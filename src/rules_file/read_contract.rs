@@ -151,7 +151,7 @@ fn misfit(contract: &Contract, extent: Extent) -> Option<(&'static str, String)>
 }
 
 fn has_clause(contract: &Contract) -> bool {
-    contract.needs_dispatches()
+    contract.needs_kernel_names()
         || can_fail(contract.total_launches)
         || !contract.budgets.is_empty()
         || !contract.allow.is_empty()

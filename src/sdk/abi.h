@@ -86,6 +86,19 @@ typedef sdk_status_t (*sdk_start_context_fn)(sdk_context_id_t context);
 typedef sdk_status_t (*sdk_stop_context_fn)(sdk_context_id_t context);
 typedef sdk_status_t (*sdk_context_is_active_fn)(sdk_context_id_t context, int *active);
 
+/* ---- Function tables ---- */
+
+typedef enum {
+    SDK_TABLE_HIP_RUNTIME = 2,
+    SDK_TABLE_HIP_COMPILER = 4,
+    SDK_TABLE_MARKER_CORE = 8,
+} sdk_table_t;
+
+/** Each table starts with its size in bytes. The tool may change its functions. */
+typedef void (*sdk_table_callback_fn)(sdk_table_t kind, uint64_t version, uint64_t instance, void **tables,
+                                      uint64_t count, void *data);
+typedef sdk_status_t (*sdk_at_intercept_table_registration_fn)(sdk_table_callback_fn callback, int kinds, void *data);
+
 /* ---- Callback tracing ---- */
 
 typedef enum {

@@ -534,3 +534,12 @@ pub type sdk_hsa_register_system_event_handler_fn = ::core::option::Option<
         data: *mut ::core::ffi::c_void,
     ) -> sdk_hsa_status_t,
 >;
+pub const SDK_TABLE_HIP_RUNTIME: sdk_table_t = 2;
+pub const SDK_TABLE_HIP_COMPILER: sdk_table_t = 4;
+pub const SDK_TABLE_MARKER_CORE: sdk_table_t = 8;
+pub type sdk_table_t = ::core::ffi::c_uint;
+pub type sdk_table_callback_fn = Option<
+    unsafe extern "C" fn(sdk_table_t, u64, u64, *mut *mut ::core::ffi::c_void, u64, *mut ::core::ffi::c_void),
+>;
+pub type sdk_at_intercept_table_registration_fn =
+    Option<unsafe extern "C" fn(sdk_table_callback_fn, i32, *mut ::core::ffi::c_void) -> sdk_status_t>;

@@ -30,7 +30,11 @@ fn loaded(sdk: &Sdk, record: &sdk_record_t, _: &mut u64) {
         (SDK_OP_CODE_OBJECT_LOAD, phase) => {
             // SAFETY: this operation's payload.
             let Some(object) = (unsafe { record.payload::<sdk_code_object_data_t>() }) else { return };
-            if phase == SDK_PHASE_LOAD { load(sdk, object) } else { hip::unmap_code(object.load_base) }
+            if phase == SDK_PHASE_LOAD {
+                load(sdk, object);
+            } else if let Some(guard) = live::guard() {
+                guard.send(Event::CodeUnloaded { load_base: object.load_base });
+            }
         }
         // A kernel's name is kept after it is unloaded, which comes before the report.
         (SDK_OP_CODE_OBJECT_KERNEL_SYMBOL, SDK_PHASE_LOAD) => {
@@ -45,7 +49,6 @@ fn loaded(sdk: &Sdk, record: &sdk_record_t, _: &mut u64) {
 fn load(sdk: &Sdk, data: &sdk_code_object_data_t) {
     runtimes::code_loaded(sdk);
     remember_agent(data.hsa_agent, data.agent_id);
-    hip::map_code(data.load_base, data.load_size);
     let Some(guard) = live::guard() else { return };
     let object = Box::new(CodeObject {
         id: data.code_object_id,
@@ -55,7 +58,9 @@ fn load(sdk: &Sdk, data: &sdk_code_object_data_t) {
         load_base: data.load_base,
         load_size: data.load_size,
     });
-    guard.on_thread(|caller| caller.act(Event::CodeLoaded { thread: caller.thread(), object }));
+    guard.on_thread(|caller| {
+        caller.send(Event::CodeLoaded { thread: caller.thread(), stack: hip::stack_of_call(caller), object })
+    });
 }
 
 fn kernel(data: &sdk_kernel_symbol_data_t) -> KernelSymbol {

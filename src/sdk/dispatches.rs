@@ -54,7 +54,8 @@ fn traced(sdk: &Sdk, record: &sdk_record_t, enqueuer: &mut u64) {
                 #[inline(always)]
                 |caller| {
                     let dispatch = dispatch(info, correlation, caller.thread());
-                    caller.launch(Event::Enqueued { dispatch, origin, window, counting, at: caller.stamp() });
+                    guard.send(Event::Enqueued { dispatch, origin, window, counting, at: caller.stamp() });
+                    caller.note_work();
                 },
             );
         }

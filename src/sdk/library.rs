@@ -54,6 +54,7 @@ functions! {
     configure_callback_tracing_service: sdk_configure_callback_tracing_service_fn,
     query_callback_tracing_kind_operation_name: sdk_query_callback_tracing_kind_operation_name_fn,
     iterate_callback_tracing_kind_operations: sdk_iterate_callback_tracing_kind_operations_fn,
+    at_intercept_table_registration: sdk_at_intercept_table_registration_fn,
     query_available_agents: sdk_query_available_agents_fn,
     iterate_agent_supported_counters: sdk_iterate_agent_supported_counters_fn,
     query_counter_info: sdk_query_counter_info_fn,

@@ -1,50 +1,69 @@
-//! ROCTx: ranges, marks, thread names, pause and resume.
+//! ROCTx: ranges and marks through its function table; thread names, pause and resume through callbacks.
 
 use std::ffi::c_char;
 
 use super::bindings::*;
 use super::tracer::Sdk;
+use super::wrap::{Handler, Invocation, Table};
 use super::{api_rows, callback};
-use crate::event::{Domain, Event, Name, RangeId, Window};
+use crate::event::{Domain, Event, RangeId, Window};
 use crate::live::{self, Caller, ffi};
 
-pub const OPERATIONS: [sdk_operation_t; 5] =
-    [SDK_OP_MARKER_MARK, SDK_OP_MARKER_PUSH, SDK_OP_MARKER_POP, SDK_OP_MARKER_START, SDK_OP_MARKER_STOP];
+/// Each has the number of its slot.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Marker {
+    Mark,
+    Push,
+    Pop,
+    Start,
+    Stop,
+}
 
-callback!(on_range, range);
+/// # Safety
+/// `table` is ROCTx's core table.
+pub unsafe fn wrap(table: &Table) -> Result<(), &'static str> {
+    const ALL: &[Marker] = &[Marker::Mark, Marker::Push, Marker::Pop, Marker::Start, Marker::Stop];
+    // SAFETY: each handler is given the slot of its own function.
+    ALL.iter().try_for_each(|marker| unsafe { table.wrap(*marker as u16, marker) })
+}
+
+impl Handler for Marker {
+    fn words(&self) -> usize {
+        1
+    }
+
+    fn handle(&'static self, invocation: &mut Invocation) -> u64 {
+        thread_local!(static IS_NESTED: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
+        // A table that was handed over twice has two wrappers for one call.
+        let was_nested = IS_NESTED.replace(true);
+        let result = invocation.forward();
+        IS_NESTED.set(was_nested);
+        if let Some(guard) = live::guard().filter(|_| !was_nested) {
+            ffi::shield((), || guard.on_thread(|caller| self.send(caller, invocation, result)));
+        }
+        result
+    }
+}
+
+impl Marker {
+    #[inline(always)]
+    fn send(self, caller: &Caller<'_>, invocation: &Invocation, result: u64) {
+        let argument = invocation.words()[0];
+        // SAFETY: it is called only for the functions whose argument is null or a C string.
+        let text = || unsafe { ffi::bytes(argument as *const c_char) };
+        match self {
+            Self::Push => caller.push_range(text()),
+            Self::Pop => caller.pop_range(),
+            Self::Start => caller.start_range(RangeId(result), text()),
+            Self::Stop => caller.stop_range(RangeId(argument)),
+            Self::Mark if caller.exports() => api_rows::send_mark(caller, text()),
+            Self::Mark => {}
+        }
+    }
+}
+
 callback!(on_control, control);
 callback!(on_thread_name, thread_name);
-
-#[inline(always)]
-fn range(_: &Sdk, record: &sdk_record_t, _: &mut u64) {
-    // Only a start needs its result.
-    if (record.phase == SDK_PHASE_EXIT) != (record.operation == SDK_OP_MARKER_START) {
-        return;
-    }
-    // SAFETY: this kind's payload.
-    let (Some(data), Some(guard)) = (unsafe { record.payload::<sdk_marker_data_t>() }, live::guard()) else {
-        return;
-    };
-    // SAFETY: it is called only for operations whose argument is null or a C string.
-    let text = || unsafe { ffi::bytes(data.args[0] as *const c_char) };
-    guard.on_thread(|caller| match record.operation {
-        SDK_OP_MARKER_PUSH => {
-            caller.push_range(text());
-            export(caller, record, Domain::MarkerCore, "roctxRangePushA", None);
-        }
-        SDK_OP_MARKER_POP => caller.pop_range(),
-        SDK_OP_MARKER_START => {
-            caller.start_range(RangeId(data.retval), text());
-            export(caller, record, Domain::MarkerCore, "roctxRangeStartA", None);
-        }
-        SDK_OP_MARKER_STOP => caller.stop_range(RangeId(data.args[0])),
-        SDK_OP_MARKER_MARK if caller.exports() => {
-            let text = Name::new(&String::from_utf8_lossy(text()));
-            export(caller, record, Domain::MarkerCore, "roctxMarkA", Some(text));
-        }
-        _ => {}
-    });
-}
 
 /// As in rocprofv3, a pause holds from its start and a resume from its end, for all threads.
 fn control(sdk: &Sdk, record: &sdk_record_t, _: &mut u64) {
@@ -60,9 +79,9 @@ fn control(sdk: &Sdk, record: &sdk_record_t, _: &mut u64) {
         }
         guard.inspect(|guard| guard.send(Event::Gate(window)));
     });
-    guard.inspect(|guard| {
-        guard.on_thread(|caller| export(caller, record, Domain::MarkerControl, function, None))
-    });
+    if let Some(guard) = guard.filter(|guard| !guard.settings().export.is_empty()) {
+        guard.on_thread(|caller| api_rows::send(caller, record, Domain::MarkerControl, function, 0));
+    }
 }
 
 fn thread_name(_: &Sdk, record: &sdk_record_t, _: &mut u64) {
@@ -70,18 +89,5 @@ fn thread_name(_: &Sdk, record: &sdk_record_t, _: &mut u64) {
     let name = || unsafe { record.payload::<sdk_marker_data_t>().map(|data| ffi::string(data.args[0] as _)) };
     if let (SDK_PHASE_ENTER, Some(guard)) = (record.phase, live::guard()) {
         name().inspect(|name| guard.on_thread(|caller| caller.set_name(name)));
-    }
-}
-
-#[inline]
-fn export(
-    caller: &Caller<'_>,
-    record: &sdk_record_t,
-    domain: Domain,
-    function: &'static str,
-    text: Option<Name>,
-) {
-    if caller.exports() {
-        api_rows::send(caller, record, domain, function, text, 0);
     }
 }

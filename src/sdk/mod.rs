@@ -13,7 +13,7 @@ mod dispatches;
 mod exit_wait;
 mod faults;
 mod gate;
-pub mod hip;
+mod hip;
 mod installation;
 mod library;
 mod markers;
@@ -21,7 +21,9 @@ mod profilers;
 pub(crate) mod register;
 mod ring_wrap;
 mod runtimes;
+mod tables;
 mod tracer;
+mod wrap;
 
 pub use register::{refusal, rocprofiler_configure, rocprofiler_configure_attach};
 

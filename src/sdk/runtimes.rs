@@ -34,14 +34,12 @@ impl Runtimes {
 callback!(on_start, started);
 
 fn started(sdk: &Sdk, record: &sdk_record_t, _: &mut u64) {
-    match record.operation {
-        SDK_OP_RUNTIME_HSA => hsa_started(sdk),
-        SDK_OP_RUNTIME_HIP => hip_started(sdk),
-        _ => {}
+    if record.operation == SDK_OP_RUNTIME_HSA {
+        hsa_started(sdk);
     }
 }
 
-#[cold]
+/// HIP's function table has been wrapped.
 pub fn hip_started(sdk: &Sdk) {
     sdk.runtimes.is_hip_up.store(true, SeqCst);
     live::guard().inspect(|guard| guard.update_coverage());

@@ -1,23 +1,21 @@
 //! The guard's contexts in the SDK: which there are, and when each runs.
 //!
-//! A service can be configured only in `initialize`, so all that later rules may need is configured there. A context
-//! that is not started costs the program next to nothing.
+//! A service can be configured only in `initialize`, and merely configuring one can cost the program time.
 
 use std::ptr;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed, Ordering::SeqCst};
 
-use super::api_rows::{self, HsaNames};
+use super::api_rows::{self, Names};
 use super::bindings::*;
 use super::counters::{Configs, Counters};
 use super::gate::Gate;
-use super::hip::{self, Group, Hip};
 use super::library::{Library, Nullable};
 use super::runtimes::Runtimes;
-use super::{code_objects, copies, dispatches, markers, runtimes};
+use super::{code_objects, copies, dispatches, hip, markers, runtimes, tables};
 use crate::config::Settings;
 use crate::event::{Coverage, Event, Evidence, Source, Window, coverage_of};
-use crate::live::{self, Guard, Identity, Needs, Tracer};
+use crate::live::{self, Guard, Identity, Tracer};
 
 pub static SDK: OnceLock<Sdk> = OnceLock::new();
 
@@ -108,21 +106,21 @@ impl Context {
 
 pub struct Sdk {
     pub library: &'static Library,
-    pub hip: Hip,
-    pub hsa_names: HsaNames,
+    pub names: Names,
+    /// Why the SDK will not hand over the function tables.
+    refusal: Option<String>,
     pub gate: Gate,
     pub counters: Counters,
     pub runtimes: Runtimes,
     /// Code objects and the runtimes' start. The SDK tells of each once, so only a detach stops this.
     catalog: Context,
-    /// Pause and resume, thread names, and allocations: a later rule must know the pointers made before it.
+    /// Pause and resume, and thread names.
     basics: Context,
     /// Merely configuring this makes the SDK intercept the queues.
     pub dispatches: Option<Context>,
-    calls: Context,
-    pub effects: Context,
-    ranges: Context,
     copies: Option<Context>,
+    /// These three give exports their rows, with the SDK's correlation ids.
+    main_hip: Option<Context>,
     other_hip: Option<Context>,
     hsa: Option<Context>,
     end_client: Box<dyn Fn() + Send + Sync>,
@@ -137,17 +135,18 @@ impl Sdk {
         configs: Result<Configs, String>,
         end_client: Box<dyn Fn() + Send + Sync>,
     ) -> Self {
-        let hip = Hip::new(library);
+        let may_export = !settings.export.is_empty() || mode == Mode::Attach;
+        let names = Names::new(library, may_export);
         let context = |services: &[Service<'_>]| Context::tracing(library, services);
         // A later attach may come with other settings.
         let optional = |is_wanted: bool, services: &[Service<'_>]| {
             (is_wanted || mode == Mode::Attach).then(|| context(services))
         };
-        let [memory, calls, effects, other] =
-            [Group::Memory, Group::Calls, Group::Effects, Group::Other].map(|group| hip.operations(group));
-        let hip_calls = |operations| (SDK_KIND_HIP_RUNTIME_API, Some(operations), hip::on_call as Callback);
+        let (main, other) = names.hip_operations();
+        let hip_calls =
+            |operations| (SDK_KIND_HIP_RUNTIME_API, Some(operations), api_rows::on_call as Callback);
         let loads = [SDK_OP_CODE_OBJECT_LOAD, SDK_OP_CODE_OBJECT_KERNEL_SYMBOL];
-        let hsa_calls = api_rows::HSA_KINDS.map(|(kind, _)| (kind, None, api_rows::on_hsa_call as Callback));
+        let hsa_calls = api_rows::HSA_KINDS.map(|(kind, _)| (kind, None, api_rows::on_call as Callback));
         Self {
             catalog: context(&[
                 (SDK_KIND_CODE_OBJECT, Some(&loads), code_objects::on_load),
@@ -156,25 +155,22 @@ impl Sdk {
             basics: context(&[
                 (SDK_KIND_MARKER_CONTROL_API, None, markers::on_control),
                 (SDK_KIND_MARKER_NAME_API, Some(&[SDK_OP_NAME_OS_THREAD]), markers::on_thread_name),
-                hip_calls(&memory[..]),
             ]),
             dispatches: optional(
                 settings.trace_dispatches,
                 &[(SDK_KIND_KERNEL_DISPATCH, None, dispatches::on_dispatch)],
             ),
-            calls: context(&[hip_calls(&calls[..])]),
-            effects: context(&[hip_calls(&effects[..])]),
-            ranges: context(&[(SDK_KIND_MARKER_CORE_API, Some(&markers::OPERATIONS), markers::on_range)]),
             copies: optional(settings.trace_copies, &[(SDK_KIND_MEMORY_COPY, None, copies::on_copy)]),
-            other_hip: optional(settings.trace_hip, &[hip_calls(&other[..])]),
+            main_hip: optional(may_export, &[hip_calls(&main[..])]),
+            other_hip: optional(may_export && settings.trace_hip, &[hip_calls(&other[..])]),
             hsa: optional(settings.trace_hsa, &hsa_calls),
-            hsa_names: HsaNames::new(library, settings.trace_hsa || mode == Mode::Attach),
+            refusal: tables::request(library).err(),
             counters: Counters::new(library, settings, configs),
             gate: Gate::default(),
             runtimes: Runtimes::default(),
             is_finalized: AtomicBool::new(false),
             library,
-            hip,
+            names,
             end_client,
         }
     }
@@ -190,7 +186,7 @@ impl Sdk {
         let is_attached = guard.source() == Source::Attached;
         let exports = !settings.export.is_empty();
         if is_attached {
-            hip::forget();
+            hip::forget_modules();
             live::expect_exit();
         }
         self.gate.reset(settings);
@@ -200,29 +196,29 @@ impl Sdk {
         if self.runtimes.is_hsa_up() {
             self.counters.start(guard, &self.gate);
         }
-        // Dispatches come before launch calls, or a launch in between would seem lost.
         let optional = [
             (&self.dispatches, settings.trace_dispatches),
             (&self.copies, settings.trace_copies || (is_attached && exports)),
             (&self.hsa, exports && (settings.trace_hsa || is_attached)),
+            (&self.main_hip, exports),
             (&self.other_hip, exports && settings.trace_hip),
         ];
         let wanted =
             optional.into_iter().filter_map(|(context, is_wanted)| context.as_ref().filter(|_| is_wanted));
         wanted.for_each(Context::require);
-        if exports && settings.trace_hip {
-            self.serve(Needs { calls: true, effects: true, ranges: true });
+        if let Some(reason) = &self.refusal {
+            guard.fail(format!("rocprofiler-sdk refused to hand over HIP's function table: {reason}"));
         }
-        guard.subscribe();
+        guard.update_coverage();
     }
 
     /// Notes that the SDK has stopped every context for a detach. It lets none start before the next attach, so kernels
     /// that are loaded in between have no names.
     pub fn pause(&self) {
-        let optional = [&self.dispatches, &self.copies, &self.other_hip, &self.hsa].into_iter().flatten();
-        let all = [&self.catalog, &self.basics, &self.calls, &self.effects, &self.ranges]
+        let optional = [&self.dispatches, &self.copies, &self.main_hip, &self.other_hip, &self.hsa]
             .into_iter()
-            .chain(optional);
+            .flatten();
+        let all = [&self.catalog, &self.basics].into_iter().chain(optional);
         all.for_each(Context::stop);
         self.counters.stop();
     }
@@ -238,29 +234,19 @@ impl Sdk {
 }
 
 impl Tracer for Sdk {
-    fn serve(&self, needs: Needs) {
-        // Effects are worked out in the callbacks of both groups.
-        let wanted = [
-            (&self.calls, needs.calls || needs.effects),
-            (&self.effects, needs.effects),
-            (&self.ranges, needs.ranges),
-        ];
-        wanted.into_iter().filter(|(_, is_needed)| *is_needed).for_each(|(context, _)| context.require());
-    }
-
     fn coverage(&self) -> Coverage {
         let dispatches = self.traces_dispatches();
         // A HIP that was built without profiler support never shows itself, though its kernels are seen through HSA.
-        let launch_calls = self.runtimes.is_hip_up() && self.calls.is_on();
+        let has_calls = self.runtimes.is_hip_up();
         coverage_of([
             (Evidence::Dispatches, dispatches),
             (Evidence::DispatchIds, dispatches),
             (Evidence::Times, dispatches),
-            (Evidence::LaunchCalls, launch_calls),
-            (Evidence::Calls, launch_calls && dispatches),
-            (Evidence::Effects, launch_calls && self.basics.is_on() && self.effects.is_on()),
+            (Evidence::LaunchCalls, has_calls),
+            (Evidence::Calls, has_calls),
+            (Evidence::Effects, has_calls),
             (Evidence::CodeLoads, self.catalog.is_on()),
-            (Evidence::Ranges, self.ranges.is_on()),
+            (Evidence::Ranges, true),
             (Evidence::Gate, self.basics.is_on()),
             (Evidence::Copies, self.copies.as_ref().is_some_and(Context::is_on)),
             (Evidence::Faults, self.runtimes.hears_faults()),

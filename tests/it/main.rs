@@ -10,6 +10,7 @@ mod embedding;
 mod exports;
 mod files;
 mod hip;
+mod layout;
 mod live;
 mod real_sdk;
 mod simulated;

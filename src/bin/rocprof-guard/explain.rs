@@ -12,6 +12,9 @@ pub struct Args {
     /// The id in a finding's brackets, such as `hang`
     #[arg(value_parser = rule_parser(), ignore_case = true, hide_possible_values = true)]
     rule: Option<Rule>,
+    /// Print the reference of all rules, as Markdown
+    #[arg(long, conflicts_with = "rule")]
+    markdown: bool,
 }
 
 /// As possible values, the ids get completion and a suggestion for a misspelling.
@@ -22,7 +25,8 @@ fn rule_parser() -> impl TypedValueParser<Value = Rule> {
 }
 
 pub fn run(args: Args) -> Result<i32, Failure> {
-    console::print_line(args.rule.map_or_else(list, explanation))?;
+    let text = if args.markdown { rules::reference() } else { args.rule.map_or_else(list, explanation) };
+    console::print_line(text.trim_end())?;
     Ok(0)
 }
 

@@ -212,10 +212,10 @@ fn a_baseline_holds_each_shape_and_a_change_is_a_diff() {
 
 #[test]
 fn a_graph_whose_kernels_are_unseen_leaves_a_launch_bound_unexamined() {
-    let calls_alone = Evidence::LaunchCalls.into();
+    let calls_alone = Evidence::LaunchCalls | Evidence::Calls;
     let rules = rules("[[contract]]\nmin_launches = 1\nmax_launches = 5");
     let mut story = Story::on("gfx90a", &rules, Source::Live, calls_alone);
-    story.feed(Event::Graph { thread: MAIN, step: GraphStep::Replayed { graph: GraphId(1), kernels: 0 } });
+    story.call("hipGraphLaunch", Op::Graph(GraphOp::Replay { exec: GraphId(1) }));
     story.gives(&["inconclusive contract-unexamined"]);
 }
 

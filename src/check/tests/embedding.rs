@@ -1,7 +1,7 @@
 use super::*;
-use crate::check::ScopeId;
 use crate::config::Contract;
 use crate::report::Outcome;
+use crate::rules::ScopeId;
 
 impl Story {
     fn checkpoint(&mut self) -> Outcome {
@@ -84,19 +84,13 @@ fn a_scope_that_could_not_see_the_gpu_never_passes() {
 }
 
 #[test]
-fn a_violation_gets_the_stack_offered_just_before_it() {
-    let mut story = Story::new("[[contract]]\nforbid = ['host-sync']");
-    story.checker.set_symbolizer(Box::new(|site| vec![format!("frame {}", site.addresses[0])]));
-    for (address, effect) in [(1, Effect::Allocation), (2, Effect::HostSync)] {
-        story.feed(Event::CallSite {
-            thread: MAIN,
-            site: Box::new(CallSite { addresses: vec![address], python: vec![] }),
-        });
-        story.act("hipFree", effect);
-    }
-    assert_eq!(story.checker.take_news()[0].backtrace, ["frame 2"]);
-    (0..100).for_each(|_| story.sync());
-    assert!(!story.checker.wants_call_sites());
+fn a_failed_launch_fails_its_scope() {
+    let mut story = Story::new("");
+    story.run(ADD);
+    let scope = story.open_scope("max_launches = 5");
+    story.launch_returns(9);
+    assert_eq!(named(&story.checker.take_scope(scope, false).findings), ["error launch-failed"]);
+    story.gives(&["warning launch-failed"]);
 }
 
 #[test]

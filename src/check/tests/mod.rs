@@ -1,18 +1,22 @@
 //! Each test tells a short story in events, and names the findings that it should give.
 
+mod calls;
 mod contracts;
 mod counters;
 mod dispatches;
 mod embedding;
+mod graphs;
 mod hangs;
+mod launches;
 mod python;
 
 use std::time::Duration;
 
-use super::{Checker, OpenCall, Watch};
+use super::{Action, Checker};
 use crate::config::Rules;
 use crate::event::*;
-use crate::report::{Ending, Finding, Report};
+use crate::report::{Backtrace, Ending, Finding, Frame, Report};
+use crate::rules::OpenCall;
 
 const GPU: AgentId = AgentId(7);
 const MAIN: ThreadId = ThreadId(100);
@@ -30,13 +34,31 @@ struct Story {
     checker: Checker,
     last_id: u64,
     thread: ThreadId,
-    origin: Origin,
+    /// Those of the calls that follow. A stack is shown as `line N`.
+    stream: StreamHandle,
+    line: u32,
+    status: i32,
+    epoch: u32,
     window: Window,
     counting: Counting,
 }
 
 fn rules(text: &str) -> Rules {
     Rules::parse(text, "guard.toml").unwrap()
+}
+
+/// The id by which calls mean a kernel.
+fn in_calls(kernel: KernelId) -> KernelId {
+    KernelId(kernel.0 + 1000)
+}
+
+fn launch_of(kernel: KernelId) -> Op {
+    Op::Launch(Launch { kernel: in_calls(kernel), ..Launch::default() })
+}
+
+fn copy_of(to: u64, from: u64, bytes: u64) -> Transfer {
+    let (extent, side) = (Extent { width: bytes, rows: None }, Side::Unstated);
+    Transfer { to, from, extent, to_side: side, from_side: side, is_async: true, is_peer: false }
 }
 
 /// Each finding as `severity rule`, with `xN` after a repeated one.
@@ -64,12 +86,24 @@ impl Story {
         for (id, name) in (1..).zip(KERNELS) {
             let symbol = KernelSymbol { id: KernelId(id), name: name.into(), ..KernelSymbol::default() };
             checker.feed(&Event::Kernel(Box::new(symbol)));
+            if coverage.contains(Evidence::Calls) && !is_helper(name) {
+                checker.feed(&Event::KernelNamed { id: in_calls(KernelId(id)), name });
+            }
         }
+        checker.set_symbolizer(Box::new(|StackId(line)| {
+            let (source, library) =
+                (Some(("solver.cpp".into(), line)), Some(("/lib/libsolver.so".into(), 0)));
+            let frame = Frame { function: Some(format!("f{line}")), source, library };
+            Backtrace { lines: vec![format!("line {}", line % 1000)], frames: vec![frame] }
+        }));
         Self {
             checker,
             last_id: 0,
             thread: MAIN,
-            origin: Origin::Launch,
+            stream: StreamHandle::NULL,
+            line: 0,
+            status: 0,
+            epoch: 0,
             window: Window::Resumed,
             counting: Counting::Off,
         }
@@ -95,15 +129,74 @@ impl Story {
         }
     }
 
-    fn send(&mut self, dispatch: Dispatch) -> Dispatch {
-        self.feed(Event::Enqueued {
-            dispatch,
-            origin: self.origin,
-            window: self.window,
-            counting: self.counting,
-            at: 0,
-        });
+    /// A dispatch shows on this thread, with no call of its own.
+    fn show(&mut self, dispatch: Dispatch, origin: Origin) -> Dispatch {
+        self.feed(Event::Enqueued { dispatch, origin, window: self.window, counting: self.counting, at: 0 });
         dispatch
+    }
+
+    /// A launch call with its dispatch. One of HIP's helper kernels has no such call.
+    fn send(&mut self, dispatch: Dispatch) -> Dispatch {
+        self.show(dispatch, if dispatch.kernel == HELPER { Origin::Other } else { Origin::Launch });
+        if dispatch.kernel != HELPER {
+            self.launch(dispatch.kernel);
+        }
+        dispatch
+    }
+
+    fn draft_call(&mut self, function: &str, op: Op) -> HipCall {
+        self.epoch += 1;
+        let call = HipCall::new(&crate::hip::function(function).unwrap().call, self.thread, op);
+        HipCall {
+            stream: self.stream,
+            stack: StackId(self.line),
+            status: HipStatus(self.status),
+            epoch: self.epoch,
+            ..call
+        }
+    }
+
+    fn call(&mut self, function: &str, op: Op) {
+        let call = self.draft_call(function, op);
+        self.feed(Event::Call(call));
+    }
+
+    /// The next calls come from this line.
+    fn at(&mut self, line: u32) -> &mut Self {
+        self.line = line;
+        self
+    }
+
+    /// The next calls are on this stream.
+    fn on_stream(&mut self, stream: u64) -> &mut Self {
+        self.stream = StreamHandle(stream);
+        self
+    }
+
+    fn failing(&mut self, status: i32, body: impl FnOnce(&mut Self)) {
+        self.status = status;
+        body(self);
+        self.status = 0;
+    }
+
+    /// A launch call alone.
+    fn launch(&mut self, kernel: KernelId) {
+        self.call("hipLaunchKernel", launch_of(kernel));
+    }
+
+    fn allocate(&mut self, address: u64, bytes: u64, kind: MemoryKind) {
+        self.call("hipMalloc", Op::Allocate { address, bytes, kind });
+    }
+
+    fn free(&mut self, address: u64) {
+        self.call("hipFree", Op::Free { address, bytes: 0, how: Release::Free });
+    }
+
+    fn create_stream(&mut self, stream: u64) {
+        self.call(
+            "hipStreamCreate",
+            Op::CreateStream { stream: StreamHandle(stream), is_non_blocking: true },
+        );
     }
 
     fn enqueue(&mut self, kernel: KernelId) -> Dispatch {
@@ -153,7 +246,7 @@ impl Story {
     }
 
     fn launch_returns(&mut self, status: i32) {
-        self.feed(Event::LaunchReturned { thread: self.thread, call: "hipLaunchKernel", status });
+        self.failing(status, |story| story.launch(ADD));
     }
 
     fn push(&mut self, name: &str) {
@@ -181,7 +274,7 @@ impl Story {
         self.thread = MAIN;
     }
 
-    fn tick(&mut self, seconds: u64, calls: &[OpenCall]) -> Watch {
+    fn tick(&mut self, seconds: u64, calls: &[OpenCall]) -> Action {
         self.checker.tick(Duration::from_secs(seconds), calls)
     }
 

@@ -4,14 +4,14 @@ const RUN: FunctionId = FunctionId(0);
 const FIB: FunctionId = FunctionId(1);
 
 impl Story {
-    fn call(&mut self, function: FunctionId, body: impl FnOnce(&mut Self)) {
+    fn call_function(&mut self, function: FunctionId, body: impl FnOnce(&mut Self)) {
         self.feed(Event::FunctionEntered { thread: self.thread, function, line: 0, offset: 0, at: 0 });
         body(self);
         self.feed(Event::FunctionLeft { thread: self.thread, at: 0 });
     }
 
     fn fib(&mut self, n: u32) {
-        self.call(FIB, |story| (1..=2).filter(|_| n >= 2).for_each(|back| story.fib(n - back)));
+        self.call_function(FIB, |story| (1..=2).filter(|_| n >= 2).for_each(|back| story.fib(n - back)));
     }
 }
 
@@ -28,8 +28,10 @@ fn script(text: &str) -> Story {
 fn the_tree_merges_calls_and_sums_gpu_work_upwards() {
     let mut story = script("");
     for _ in 0..2 {
-        story.call(RUN, |story| {
-            story.call(FIB, |story| story.on_other_thread("pt_autograd_0", |story| _ = story.run(ADD)));
+        story.call_function(RUN, |story| {
+            story.call_function(FIB, |story| {
+                story.on_other_thread("pt_autograd_0", |story| _ = story.run(ADD))
+            });
             story.fib(2);
             story.sync();
         });
@@ -50,7 +52,7 @@ fn calls_contracts_can_pass_and_fail_without_a_gpu() {
         ("{ fib = { at_depth = { 3 = 1 } } }", &["error contract-calls"]),
     ] {
         let mut story = script(&format!("[[contract]]\ncalls = {calls}"));
-        story.call(RUN, |story| story.fib(3));
+        story.call_function(RUN, |story| story.fib(3));
         story.gives(expected);
     }
 }
@@ -59,9 +61,9 @@ fn calls_contracts_can_pass_and_fail_without_a_gpu() {
 fn a_function_is_a_region() {
     let mut story = script("[[contract]]\nregion = 'run'\nforbid = ['host-sync']");
     story.run(ADD);
-    story.call(RUN, |story| story.fib(3));
-    story.call(FIB, Story::sync);
+    story.call_function(RUN, |story| story.fib(3));
+    story.call_function(FIB, Story::sync);
     story.gives(&[]);
-    story.call(RUN, |story| story.call(FIB, Story::sync));
+    story.call_function(RUN, |story| story.call_function(FIB, Story::sync));
     assert_eq!(story.gives(&["error contract-forbidden"])[0].place.entry, Some(2));
 }

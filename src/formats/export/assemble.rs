@@ -30,7 +30,6 @@ pub struct Assembler {
 struct Thread {
     ranges: Vec<Range>,
     calls: Vec<OpenCall>,
-    last_started: Option<RangeId>,
 }
 
 struct Range {
@@ -60,7 +59,9 @@ impl Assembler {
                 }
             }
             Event::CopyEnded { thread, ref copy, span } => sink(&Record::Copy { thread, copy, span }),
-            Event::Api(ref call) if call.domain == Domain::MarkerCore => self.marker_call(call, sink),
+            Event::Api(ref call) if call.domain == Domain::MarkerCore => {
+                sink(&api_record(call, Operation::MARK, self.make_up_correlation()))
+            }
             Event::Api(ref call) => {
                 let operation = Operation { number: call.operation, name: call.function };
                 sink(&api_record(call, operation, call.correlation));
@@ -78,7 +79,6 @@ impl Assembler {
             Event::RangeStarted { thread, range: id, ref name, at } => {
                 let range = self.open_range(thread, name, at);
                 self.started.insert(id, range);
-                self.threads.entry(thread).or_default().last_started = Some(id);
             }
             Event::RangeStopped { range, at, .. } => {
                 if let Some(range) = self.started.remove(&range) {
@@ -126,25 +126,6 @@ impl Assembler {
             // An invalid instance stands for the whole counter: a sum would hide it.
             Some((_, sum)) if !is_valid(*sum) => {}
             Some((_, sum)) => *sum = if is_valid(value) { *sum + value } else { value },
-        }
-    }
-
-    /// rocprofv3 has one row for a range, with the correlation id of the call that opened it.
-    fn marker_call(&mut self, call: &ApiCall, sink: Sink) {
-        let thread = self.threads.get_mut(&call.thread);
-        let opened = match call.function {
-            "roctxRangePushA" => thread.and_then(|thread| thread.ranges.last_mut()),
-            "roctxRangeStartA" => thread.and_then(|thread| self.started.get_mut(&thread.last_started?)),
-            "roctxMarkA" => {
-                let correlation =
-                    if call.correlation == 0 { self.make_up_correlation() } else { call.correlation };
-                return sink(&api_record(call, Operation::MARK, correlation));
-            }
-            "roctxGetThreadId" => return sink(&api_record(call, Operation::THREAD_ID, call.correlation)),
-            _ => None,
-        };
-        if let Some(range) = opened.filter(|_| call.correlation != 0) {
-            range.correlation = call.correlation;
         }
     }
 

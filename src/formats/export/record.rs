@@ -144,7 +144,6 @@ impl Operation {
     pub const MARK: Self = Self { number: 0, name: "roctxMarkA" };
     pub const PUSHED_RANGE: Self = Self { number: 1, name: "roctxThreadRangeA" };
     pub const STARTED_RANGE: Self = Self { number: 2, name: "roctxProcessRangeA" };
-    pub const THREAD_ID: Self = Self { number: 3, name: "roctxGetThreadId" };
     pub const COMPLETE: Self = Self { number: 2, name: "KERNEL_DISPATCH_COMPLETE" };
 
     pub fn copy(direction: Direction) -> Self {

@@ -15,7 +15,9 @@ use super::place::{Step, Timeline};
 use super::record::{CallRow, CopyMade, Placement, Work};
 use super::trace::Trace;
 use crate::event::Evidence;
-use crate::event::{Coverage, Direction, Event, GraphStep, Name, Nanos, Origin, RangeId, ThreadId, Window};
+use crate::event::{
+    Coverage, Direction, Event, GraphOp, HipStatus, Name, Nanos, Op, Origin, RangeId, ThreadId, Window,
+};
 
 pub fn replay(timeline: Timeline, trace: &mut Trace, facts: &Facts, judge: &mut Judge) -> Result<()> {
     let flights = Flights::new(trace, facts, judge);
@@ -200,20 +202,31 @@ impl Replay<'_, '_> {
     fn end_call(&mut self, thread: ThreadId, open: &OpenCall) {
         let (call, status) = (open.call.name, open.status.unwrap_or(0));
         match open.call.role {
-            Role::Launch if self.coverage.contains(Evidence::LaunchCalls) && !open.has_dispatched => {
-                self.judge.feed(&Event::LaunchReturned { thread, call, status });
-            }
-            Role::BeginCapture if status == 0 => {
-                self.captures += 1;
-                self.judge.feed(&Event::Graph { thread, step: GraphStep::CaptureBegan });
-            }
-            Role::EndCapture => {
-                self.captures = self.captures.saturating_sub(1);
-                self.judge.feed(&Event::Graph { thread, step: GraphStep::CaptureEnded });
-            }
+            Role::Launch | Role::GraphLaunch => self.end_launch(thread, open),
+            Role::BeginCapture if status == 0 => self.captures += 1,
+            Role::EndCapture => self.captures = self.captures.saturating_sub(1),
             role => {
                 self.judge.effects(thread, call, role.effects(open.copied, self.captures > 0), open.start)
             }
+        }
+    }
+
+    /// Files name neither the kernel nor the stream, so while any capture is open no launch has to dispatch.
+    fn end_launch(&mut self, thread: ThreadId, open: &OpenCall) {
+        let status = HipStatus(open.status.unwrap_or(0));
+        let may_be_captured = self.captures > 0 && !open.has_dispatched && status.is_success();
+        let function = crate::hip::function(open.call.name).map(|function| &function.call);
+        if let Some(function) =
+            function.filter(|_| self.coverage.contains(Evidence::LaunchCalls) && !may_be_captured)
+        {
+            let op = match open.call.role {
+                Role::GraphLaunch => Op::Graph(GraphOp::Replay { exec: Default::default() }),
+                _ => Op::Launch(Default::default()),
+            };
+            self.judge.feed(&Event::Call(crate::event::HipCall {
+                status,
+                ..crate::event::HipCall::new(function, thread, op)
+            }));
         }
     }
 
@@ -259,8 +272,7 @@ impl Replay<'_, '_> {
         let origin = call.map_or(Origin::Other, |call| {
             call.has_dispatched = true;
             match call.call.role {
-                Role::Launch => Origin::Launch,
-                Role::GraphLaunch => Origin::Graph,
+                Role::Launch | Role::GraphLaunch => Origin::Launch,
                 _ => Origin::Other,
             }
         });

@@ -33,7 +33,7 @@ pub const CONTRACT_FORBIDDEN: Rule = Rule {
     history: History::Any,
     text: "\
 A call did something that `forbid` bans, or did it more often than `at_most` allows. The finding's `kind` is `host-sync`,
-`allocation`, `device-to-host`, `host-to-device` or `code-load`. The first few violations come with a call site.
+`allocation`, `device-to-host`, `host-to-device` or `code-load`. Each line that breaks it has its own finding.
 
 Some waits are hidden: `hipFree`, `hipMemcpyWithStream` and an asynchronous copy to pageable memory all block the host.
 
@@ -90,7 +90,11 @@ pub const CONTRACT_UNEXAMINED: Rule = Rule {
     needs: &[],
     history: History::Any,
     text: "\
-A contract needs evidence that the run did not give. Examples are kernel names or a graph's launches with
-`trace_dispatches = false`, HIP calls in files that have none, a counter bound whose `kernel` matched no dispatch, and an
-entry of a region whose dispatch the SDK [showed in another call](limits.md#shared-and-full-queues).",
+A contract needs evidence that the run did not give. Examples:
+
+- Work that would break it ran on a thread that it does not cover, and it does not name its `threads`.
+- It bounds `host-sync`, and the process uses a framework that waits without calling HIP, as JAX does.
+- A copy used memory, or a replay used graph nodes, whose making the guard did not see.
+- It bounds kernel times or HIP's helper kernels with `trace_dispatches = false`.
+- Files have no HIP calls, or a counter bound's `kernel` matched no dispatch.",
 };

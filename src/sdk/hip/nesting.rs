@@ -1,75 +1,89 @@
-//! HIP calls within HIP calls. `hipMemcpyFromSymbolAsync`, for one, calls `hipMemcpyAsync` through the traced table.
+//! The HIP call that a thread is in.
 //!
-//! The outermost call that the guard understands speaks for all that it contains, so nothing is counted twice.
+//! Calls can nest: `hipMemcpyFromSymbolAsync`, for one, calls `hipMemcpyAsync` through the table. Only the outermost
+//! is reported, so nothing is counted twice.
 
 use std::cell::Cell;
 
-use super::table::Role;
-use crate::event::Origin;
+use crate::event::{Origin, Role, StackId};
+use crate::live::{Caller, ReturnSlot};
 
 struct Nesting {
-    depth: Cell<u32>,
-    /// The depth of the call that speaks, or 0.
-    speaker: Cell<u32>,
+    outermost: Cell<Option<ReturnSlot>>,
     origin: Cell<Origin>,
-    dispatches: Cell<u32>,
+    has_dispatched: Cell<bool>,
+    /// The compiler's code has just fetched the sizes of a `<<<>>>` launch.
+    is_chevron: Cell<bool>,
 }
 
 thread_local! {
     static NESTING: Nesting = const {
-        Nesting { depth: Cell::new(0), speaker: Cell::new(0), origin: Cell::new(Origin::Other), dispatches: Cell::new(0) }
+        Nesting {
+            outermost: Cell::new(None),
+            origin: Cell::new(Origin::Other),
+            has_dispatched: Cell::new(false),
+            is_chevron: Cell::new(false),
+        }
     };
 }
 
-/// Says whether this call speaks.
-#[inline]
-pub fn enter(role: Role) -> bool {
-    NESTING.with(|calls| {
-        calls.depth.set(calls.depth.get() + 1);
-        let speaks = calls.speaker.get() == 0 && !matches!(role, Role::Other);
-        if speaks {
-            calls.speaker.set(calls.depth.get());
-            calls.dispatches.set(0);
-            calls.origin.set(match role {
-                Role::Launch => Origin::Launch,
-                Role::GraphLaunch => Origin::Graph,
-                _ => Origin::Other,
-            });
-        }
-        speaks
-    })
+/// Lasts for as long as the thread is in its outermost call.
+pub struct Outermost {
+    is_chevron: bool,
 }
 
-/// If this call spoke: the kind of launch that it was, and how many dispatches it made.
-#[inline]
-pub fn leave() -> Option<(Origin, u32)> {
-    NESTING.with(|calls| {
-        let depth = calls.depth.replace(calls.depth.get().saturating_sub(1));
-        (depth != 0 && depth == calls.speaker.get()).then(|| {
-            calls.speaker.set(0);
-            (calls.origin.replace(Origin::Other), calls.dispatches.get())
+impl Outermost {
+    /// None within another call.
+    #[inline(always)]
+    pub fn enter(role: Role, caller: ReturnSlot) -> Option<Self> {
+        NESTING.with(|nesting| {
+            nesting.outermost.get().is_none().then(|| {
+                nesting.outermost.set(Some(caller));
+                nesting.origin.set(if role.is_launch() { Origin::Launch } else { Origin::Other });
+                nesting.has_dispatched.set(false);
+                Self { is_chevron: nesting.is_chevron.take() }
+            })
         })
-    })
+    }
+
+    #[inline]
+    pub fn has_dispatched(&self) -> bool {
+        NESTING.with(|nesting| nesting.has_dispatched.get())
+    }
+
+    #[inline]
+    pub fn hides_status(&self) -> bool {
+        self.is_chevron
+    }
 }
 
-/// Counts a dispatch for the call that this thread is in.
+impl Drop for Outermost {
+    #[inline(always)]
+    fn drop(&mut self) {
+        NESTING.with(|nesting| {
+            nesting.outermost.set(None);
+            nesting.origin.set(Origin::Other);
+        });
+    }
+}
+
+#[inline]
+pub fn expect_chevron_launch() {
+    NESTING.with(|nesting| nesting.is_chevron.set(true));
+}
+
+/// Notes a dispatch for the call that this thread is in.
 #[inline]
 pub fn note_dispatch() -> Origin {
-    NESTING.with(|calls| {
-        calls.dispatches.set(calls.dispatches.get().wrapping_add(1));
-        calls.origin.get()
+    NESTING.with(|nesting| {
+        nesting.has_dispatched.set(true);
+        nesting.origin.get()
     })
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_outermost_understood_call_speaks() {
-        assert_eq!([Role::Other, Role::GraphLaunch, Role::Launch].map(enter), [false, true, false]);
-        assert_eq!(note_dispatch(), Origin::Graph);
-        assert_eq!([leave(), leave(), leave()], [None, Some((Origin::Graph, 1)), None]);
-        assert_eq!(note_dispatch(), Origin::Other);
-    }
+/// The stack of the HIP call that this thread is in, or else its whole stack.
+pub fn stack_of_call(caller: &Caller<'_>) -> StackId {
+    NESTING
+        .with(|nesting| nesting.outermost.get())
+        .map_or_else(|| caller.whole_stack(), |slot| caller.stack(slot))
 }

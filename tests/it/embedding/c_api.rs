@@ -50,10 +50,8 @@ fn bad_rules_are_explained_and_add_nothing() {
 
 #[test]
 fn a_checkpoint_judges_its_own_stretch_and_the_process_remembers() {
-    assert_eq!(
-        finished(case("regions")).fails(&["contract-forbidden"]).finding("contract-forbidden").count,
-        2
-    );
+    let findings = finished(case("regions")).fails(&["contract-forbidden"]).report().findings;
+    assert_eq!(findings.iter().map(|finding| finding.count).collect::<Vec<_>>(), [1, 1]);
 }
 
 #[test]

@@ -32,9 +32,8 @@ fn the_scoped_contract_names_the_call_that_broke_it() {
     prints(linked(&program).run().passes(), &["passed"]);
     let regressed = linked(&program).arg("--regress").run().exits(86);
     prints(regressed, &["FAILED", "host-sync", "hipMemcpy", "at solver_step", "scoped_contract.cpp:"]);
-    // When the scope ends, the missing dispatch may still show in a later call.
-    let lost = linked(&program).fault("lose-launch@2").run().exits(87).says("error[launch-lost]");
-    prints(lost, &["FAILED", "contract-unexamined"]);
+    // The scope is judged on its calls, and the process on their dispatches too.
+    prints(linked(&program).fault("lose-launch@2").run().fails(&["launch-lost"]), &["passed"]);
 }
 
 #[test]

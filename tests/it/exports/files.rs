@@ -73,13 +73,13 @@ fn csv_rows_are_written_as_rocprofv3_writes_them() {
     );
     assert_eq!(
         rows("memory_copy_trace.csv"),
-        [r#""MEMORY_COPY","MEMORY_COPY_HOST_TO_DEVICE",0,"Agent 0","Agent 1",9,1008000,1009000"#]
+        [r#""MEMORY_COPY","MEMORY_COPY_HOST_TO_DEVICE",0,"Agent 0","Agent 1",8,1008000,1009000"#]
     );
     assert_eq!(
         rows("marker_api_trace.csv"),
         [
-            r#""MARKER_CORE_RANGE_API","stepped",4100,4100,25,1016000,1016000"#,
-            r#""MARKER_CORE_RANGE_API","step",4100,4100,8,1001000,1018000"#
+            r#""MARKER_CORE_RANGE_API","stepped",4100,4100,281474976710658,1016000,1016000"#,
+            r#""MARKER_CORE_RANGE_API","step",4100,4100,281474976710657,1001000,1018000"#
         ]
     );
     let agents = read_csv(&exported.file("agent_info.csv"));

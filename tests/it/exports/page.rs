@@ -6,12 +6,12 @@ use std::process::{Command, Output};
 use std::time::Duration;
 use std::{env, fs};
 
-use rocprof_guard::check::DEFAULT_HANG_TIMEOUT;
 use rocprof_guard::event::{Counting, Event, KernelId};
 use rocprof_guard::job;
 use rocprof_guard::report::store::write_report;
 use rocprof_guard::report::{Ending, Finding, Process, Related, Report};
 use rocprof_guard::rules;
+use rocprof_guard::rules::DEFAULT_HANG_TIMEOUT;
 use serde::Deserialize;
 
 use super::story::{ADD, SCALE, Story, one_of_each, process};

@@ -204,7 +204,7 @@ impl Exported {
 pub fn one_of_each() -> Story {
     let mut story = Story::counting();
     story.push("step");
-    story.call(Domain::MarkerCore, "roctxRangePushA", None);
+    story.span();
     story.call(Domain::HipRuntime, "hipMalloc", None);
     story.call(Domain::HsaAmd, "hsa_amd_memory_pool_allocate", None);
     story.copy_to_gpu();

@@ -17,7 +17,7 @@ fn a_clean_run_passes_and_says_what_was_not_examined() {
     for ran in changed(|_| ()) {
         let report = ran
             .passes()
-            .says("not examined, for lack of data in the files: copy-unfinished, dispatch-orphan")
+            .says("not examined, for lack of data in the files: copy-unfinished, counter-unavailable, dispatch-orphan")
             .report();
         assert_eq!((report.totals.enqueued, report.totals.completed, report.totals.counted), (3, 3, 3));
         assert_eq!(report.counters.iter().map(|counter| counter.sum).sum::<f64>(), 3.0 * 1238.5);
@@ -128,7 +128,7 @@ fn a_captured_launch_needs_no_dispatch() {
     let mut sample = Sample::new();
     sample.launch("a").call("hipStreamBeginCapture").call("hipLaunchKernel_spt").call("hipStreamEndCapture");
     for ran in sample.in_each_format("") {
-        assert_eq!(ran.passes().report().examined[&rules::LAUNCH_LOST.id], Some(2));
+        assert_eq!(ran.passes().report().examined[&rules::LAUNCH_LOST.id], Some(1));
     }
 }
 

@@ -67,10 +67,11 @@ int main(void) {
     hipLaunchKernel(sim_kernel("replayed"), one, one, NULL, 0, stream);
     hipStreamEndCapture(stream, &captured);
     hipGraphInstantiate(&graph, captured, NULL, NULL, 0);
-    for (int i = 0; i < 3; i++) step(stream, graph);
-
-    dl_iterate_phdr(find_guard, NULL);
-    for (int i = 0; i < 200; i++) step(stream, graph);
+    // A stack is stored when it is first seen, so the warm-up comes from the same line.
+    for (volatile int i = 0; i < 203; i++) {
+        if (i == 3) dl_iterate_phdr(find_guard, NULL);
+        step(stream, graph);
+    }
     long steady = allocations;
     roctxRangePushA("never seen before");
     roctxRangePop();

@@ -12,7 +12,7 @@ fn program() -> Program {
         #include <stdio.h>
         namespace model {
         void first_wait() { hipDeviceSynchronize(); }
-        void second_wait() { hipDeviceSynchronize(); }
+        void second_wait() { sim_launch("gemm"), hipDeviceSynchronize(); }
         void fallback() { sim_launch("naive_conv"); }
         void *backward(void *) {
             pthread_setname_np(pthread_self(), "pt_autograd_0");

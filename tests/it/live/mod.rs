@@ -7,7 +7,6 @@ mod exit;
 mod fork;
 mod gating;
 mod hard_moments;
-mod hip_table;
 mod loading;
 mod output;
 mod shim;

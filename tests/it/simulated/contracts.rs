@@ -81,9 +81,11 @@ fn a_whole_process_can_forbid_an_effect() {
 }
 
 #[test]
-fn a_kernel_with_no_name_may_be_a_banned_one() {
-    let rules = "severity.dispatch-invalid = 'off'\n[[contract]]\nnever_kernels = ['gemm']";
-    let ran = Run::scene("plain 3").fault("corrupt-kernel@2").rules(rules).run();
-    ran.ends(Verdict::Inconclusive, &["contract-kernel"]);
-    Run::scene("plain 3").rules(rules).run().passes();
+fn a_dispatch_with_no_name_has_the_name_from_its_call() {
+    let banning = |kernel| {
+        let rules = format!("severity.dispatch-invalid = 'off'\n[[contract]]\nnever_kernels = ['{kernel}']");
+        Run::script("launch add; launch gemm").fault("corrupt-kernel@2").rules(&rules).run()
+    };
+    banning("gemm").fails(&["contract-kernel"]);
+    banning("naive").passes();
 }

@@ -1,7 +1,5 @@
 //! Dispatches that show in a later call than their own, as they do when a queue is shared or full.
 
-use rocprof_guard::report::Verdict;
-
 use super::{WAVES, totals};
 use crate::support::Run;
 
@@ -50,21 +48,21 @@ fn a_short_replay_still_fails_where_queues_may_be_shared() {
         shared(&format!("{GRAPH}; replay 5; sync"), &fault)
             .run()
             .fails(&["graph-replay"])
-            .says("1 kernel fewer");
+            .says("lacks a dispatch of add");
     }
 }
 
 #[test]
-fn a_region_whose_dispatch_shows_elsewhere_is_not_judged_on_its_launches() {
+fn a_region_whose_dispatch_shows_elsewhere_is_judged_on_its_calls() {
     let steps = |clause: &str, fault| {
         let run = shared("repeat 4 { range step { launch } }; sync", fault);
         run.rules(&format!("[[contract]]\nregion = 'step'\n{clause}")).run()
     };
     steps("launches = 1", "").passes();
     for clause in ["launches = 1", "max_launches = 1", "never_kernels = ['gemm']"] {
-        steps(clause, "late-enqueue@4").ends(Verdict::Inconclusive, &["contract-unexamined"]);
+        steps(clause, "late-enqueue@4").passes();
     }
-    steps("forbid = ['host-sync']", "late-enqueue@4").passes();
+    steps("launches = 2", "late-enqueue@4").fails(&["contract-launches"]);
 }
 
 #[test]

@@ -134,7 +134,7 @@ fn calls_alone_can_be_judged_with_no_dispatch_traced() {
 fn a_replay_that_loses_kernels_fails_and_the_report_names_the_libraries() {
     let ran =
         Run::script("capture { launch add 512 }; repeat 3 { replay; sync }").fault("short-replay@2").run();
-    let report = ran.fails(&["graph-replay"]).says("511 kernels").report();
+    let report = ran.fails(&["graph-replay"]).says("lacks a dispatch of add").report();
     assert!(report.process.libraries.iter().any(|path| path.ends_with("librocprof_sim.so")));
 }
 

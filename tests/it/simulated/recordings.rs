@@ -122,6 +122,6 @@ fn only_item_syncs() {
     let ran = training("item", "forbid = ['host-sync']").fails(&["contract-forbidden"]);
     let calls: BTreeSet<_> =
         ran.report().findings.into_iter().filter_map(|finding| finding.place.call).collect();
-    assert_eq!(calls, ["hipMemcpyAsync", "hipStreamSynchronize"].map(str::to_owned).into());
+    assert_eq!(calls, ["hipMemcpyAsync"].map(str::to_owned).into());
     training("step", "forbid = ['host-sync']\n[[contract]]\nregion = 'item'\nallow = ['host-sync']").passes();
 }

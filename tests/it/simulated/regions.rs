@@ -108,12 +108,13 @@ fn a_region_covers_the_threads_that_its_contract_says() {
         "range step { launch add; thread pt_autograd_0 { launch add 2 }; thread loader { launch add 4 } }";
     under_step_contract("threads = 'own'\nlaunches = 1", script).passes();
     under_step_contract("threads = 'all'\nlaunches = 7", script).passes();
-    let region = under_step_contract("launches = 3", script).passes().report().regions.remove(0);
+    let region =
+        under_step_contract("threads = 'autograd'\nlaunches = 3", script).passes().report().regions.remove(0);
     assert_eq!((region.launches, region.other_thread_launches), (3, 4));
 }
 
 #[test]
-fn a_sync_on_an_autograd_thread_counts_and_on_another_does_not() {
+fn a_sync_on_an_autograd_thread_counts_and_on_another_leaves_a_doubt() {
     let syncing_on = |name| {
         under_step_contract(
             "forbid = ['host-sync']",
@@ -121,7 +122,7 @@ fn a_sync_on_an_autograd_thread_counts_and_on_another_does_not() {
         )
     };
     syncing_on("pt_autograd_0").fails(&["contract-forbidden"]).says("pt_autograd_0");
-    syncing_on("loader").passes();
+    syncing_on("loader").ends(Verdict::Inconclusive, &["contract-unexamined"]).says("(loader)");
 }
 
 #[test]
@@ -166,14 +167,16 @@ fn counter_values_are_bounded_for_the_kernels_named() {
 }
 
 #[test]
-fn without_dispatch_tracing_calls_are_judged_and_kernel_names_cannot_be() {
+fn without_dispatch_tracing_calls_are_judged_and_kernel_times_cannot_be() {
     let untraced = |clauses| {
         let rules = format!("trace_dispatches = false\n[[contract]]\nregion = 'step'\n{clauses}");
         Run::script(UNEVEN_STEPS).rules(&rules).run()
     };
     assert_eq!(untraced("max_launches = 3\nforbid = ['host-sync']").passes().report().totals.enqueued, 0);
     untraced("max_launches = 2").fails(&["contract-launches"]);
-    untraced("never_kernels = ['scale']").ends(Verdict::Inconclusive, &["contract-unexamined"]);
+    untraced("never_kernels = ['gemm']").passes();
+    untraced("never_kernels = ['add']").fails(&["contract-kernel"]);
+    untraced("max_kernel_time = '1s'").ends(Verdict::Inconclusive, &["contract-unexamined"]);
 }
 
 #[test]

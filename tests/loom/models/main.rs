@@ -28,15 +28,14 @@ guard_modules! {
     config "../../../src/config/settings.rs"
     event "../../../src/event/mod.rs"
     gate "../../../src/sdk/gate.rs"
-    memory "../../../src/sdk/hip/memory.rs"
     pile "../../../src/live/pile.rs"
     queue "../../../src/live/queue.rs"
     slot "../../../src/live/slot.rs"
     steps "../../../src/live/steps.rs"
 }
 
-/// The one type that those files need from the checker.
-mod check {
+/// The one type that those files need from the rules.
+mod rules {
     pub struct OpenCall {
         pub thread: crate::event::ThreadId,
         pub call: &'static str,
@@ -46,7 +45,6 @@ mod check {
 }
 
 mod gating;
-mod pointers;
 mod sending;
 mod threads;
 
@@ -63,9 +61,6 @@ fn main() {
         3 threads::the_watchdog_never_gives_a_call_an_earlier_serial,
         3 gating::equal_readings_have_no_turn_between_them,
         3 gating::racing_turns_alternate_and_none_is_lost,
-        2 pointers::a_lookup_finds_a_block_that_is_being_moved,
-        2 pointers::a_lookup_never_mixes_two_blocks,
-        2 pointers::two_writers_lose_nothing,
         2 sending::senders_wait_for_a_checker_that_drains,
         2 sending::each_drop_is_told_before_the_senders_next_event,
         2 sending::closing_frees_a_waiting_sender,

@@ -6,13 +6,13 @@ use std::thread::spawn;
 use crossbeam::atomic::AtomicCell;
 use loom::cell::Cell;
 
-use crate::event::{Effects, ThreadId};
+use crate::event::{HipFunction, Role, ThreadId};
 use crate::leak;
 use crate::pile::Pile;
-use crate::slot::{Call, Slots};
+use crate::slot::Slots;
 
-static LAUNCH: Call = Call { name: "launch", is_launch: true };
-static SYNC: Call = Call { name: "sync", is_launch: false };
+static LAUNCH: HipFunction = HipFunction { name: "launch", role: Role::Launch };
+static SYNC: HipFunction = HipFunction { name: "sync", role: Role::Wait };
 
 /// Loom fails a read of it that is not ordered after its making.
 struct Plain(Cell<u32>);
@@ -52,13 +52,11 @@ pub fn a_free_slot_goes_to_one_thread_and_is_clean() {
             let slot = slots.claim(ThreadId(thread));
             if ptr::eq(slot, first) {
                 assert_eq!(slots.open_calls().count(), 0);
-                assert_eq!(slots.shared_with(&Default::default(), true), Effects::NONE);
             }
             slot
         })
     });
     first.enter(&LAUNCH);
-    first.share(Effects(1), Effects(1));
     first.free();
     let [second, third] = claimers.map(|claimer| claimer.join().unwrap());
     assert!(!ptr::eq(second, third));

@@ -1,0 +1,89 @@
+//! Takes a HIP call apart into its work: itself, the parts of a batch, or the nodes of a graph.
+
+use super::{Checker, tell};
+use crate::event::{Effect, Effects, Evidence, GraphId, GraphOp, HipCall, Op, Role};
+use crate::state::{Act, Call, StreamId, Work};
+
+impl Checker {
+    pub(super) fn call(&mut self, hip: &HipCall) {
+        let call = self.state.resolve(hip);
+        tell!(self.judges, on_call, &call, &self.state);
+        match &hip.op {
+            _ if !hip.status.is_success() => {}
+            Op::Several { parts, .. } => {
+                for (handle, op) in parts {
+                    let stream = self.state.stream_of_part(&call, *handle);
+                    self.submit(call, stream, op);
+                    self.state.record_op(&Call { stream, ..call }, op);
+                }
+            }
+            op => self.submit(call, call.stream, op),
+        }
+        if hip.function.role.is_launch() {
+            let is_made = !call.is_captured || !hip.status.is_success();
+            self.state.launches.calls +=
+                u64::from(is_made && (hip.function.role == Role::Launch || !hip.status.is_success()));
+            self.state.end_launch_call(hip.thread, &mut self.judges.on_launch());
+        }
+        if !matches!(hip.op, Op::Launch(_)) {
+            let act = self.state.act_of_call(&call);
+            self.act(&act);
+            self.state.record_call(&call);
+        }
+        tell!(self.judges, after_call, &call, &self.state);
+    }
+
+    #[inline]
+    fn submit(&mut self, call: Call<'_>, stream: StreamId, op: &Op) {
+        let work = Work { call, stream, op, node: None };
+        match *op {
+            _ if self.state.capture(&call, stream, op) => {}
+            Op::Graph(GraphOp::Replay { exec }) => self.replay(exec, &work),
+            _ if op.is_work() => self.work(&work),
+            _ => {}
+        }
+    }
+
+    fn replay(&mut self, exec: GraphId, replay: &Work<'_>) {
+        let nodes = self.state.graphs.nodes_of(exec);
+        self.state.launches.replays += 1;
+        self.state.record_work(replay);
+        nodes.visit(&mut |node| {
+            if node.op.is_work() {
+                let work = Work { op: &node.op, node: Some(node), ..*replay };
+                self.work(&work);
+                self.state.record_replayed_allocation(&work);
+            }
+        });
+        if nodes.hides_kernels {
+            self.state.pair_unknown_replay(replay.call.site(), &mut self.judges.on_launch());
+        }
+        if nodes.hides_effects && self.state.shows(Evidence::Calls) {
+            let possible = Effect::ALL.into_iter().filter(|&effect| effect != Effect::CodeLoad).collect();
+            self.act(&Act { possible, ..replay.call.act(Effects::NONE) });
+        }
+    }
+
+    #[inline]
+    fn work(&mut self, work: &Work<'_>) {
+        self.state.record_work(work);
+        tell!(self.judges, on_work, work, &self.state);
+        if let Op::Launch(launch) = work.op {
+            return self.state.pair_launch(work, launch, &mut self.judges.on_launch());
+        }
+        let act = self.state.act_of_work(work);
+        self.act(&act);
+    }
+
+    pub(super) fn act(&mut self, act: &Act<'_>) {
+        if !act.effects.is_empty() || !act.possible.is_empty() {
+            let is_autograd = self.state.threads.is_autograd(act.thread);
+            self.state.functions.tree.acted(
+                act.thread,
+                is_autograd,
+                if act.is_repeat { Effects::NONE } else { act.effects },
+            );
+            tell!(self.judges, on_act, act, &self.state);
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! The report: the findings with those that wait for the end, and the state's totals.
+
+use std::cmp::Reverse;
+
+use super::Checker;
+use crate::event::Evidence;
+use crate::report::{
+    CounterTotals, Ending, FORMAT, Finding, GpuTotals, InFlight, KernelTotals, Process, Report, Severity,
+    Verdict,
+};
+use crate::rules::{self, Checks, Findings, IN_FLIGHT_LISTED, Moment};
+use crate::state::{CounterSum, Flight, Gpu, Kernel, State};
+
+impl Checker {
+    /// Judges the run as if it ended now. The checker can go on afterwards.
+    pub fn report(&self, ending: Ending) -> Report {
+        let (state, checks) = (&self.state, &self.judges.checks);
+        let (contracts, mut findings) = (&checks.contract.check, self.judges.findings.clone());
+        let did_work = state.work() > 0 || findings.has_error() || contracts.have_judged_calls(state);
+        let is_cut_short = matches!(ending, Ending::Running | Ending::Stopped) || state.faulted;
+        let moment = if is_cut_short { Moment::CutShort } else { Moment::End(ending) };
+        if did_work {
+            checks.active().for_each(|check| check.conclude(moment, state, &mut findings));
+        } else {
+            findings.raise(rules::NO_GPU_WORK, (), || no_work(contracts.ask_for_launches()));
+        }
+        if is_cut_short {
+            incomplete(ending, &mut findings);
+        }
+        let (examined, suppressions) = (checks.examined(state, &findings), findings.suppression_uses());
+        let cause = state.break_in_history().unwrap_or_default();
+        let stood_down =
+            Checks::stood_down(state, &findings).into_iter().map(|rule| (rule, cause.to_owned()));
+        let mut findings: Vec<_> = findings.iter().cloned().collect();
+        findings.sort_by_key(|finding| Reverse(finding.severity));
+        let in_flight = state.flights(|_| true).into_iter().take(IN_FLIGHT_LISTED);
+        Report {
+            format: FORMAT,
+            verdict: Verdict::of(&findings),
+            totals: state.totals,
+            findings,
+            ending,
+            did_work,
+            simulated: false,
+            process: Process::default(),
+            examined,
+            stood_down: stood_down.collect(),
+            contracts: contracts.uses(did_work, state),
+            suppressions,
+            gpus: state.gpus.iter().map(gpu_totals).collect(),
+            kernels: kernel_totals(state),
+            regions: state.regions.totals(&state.threads),
+            counters: state.gpus.iter().flat_map(|gpu| counter_totals(gpu, state)).collect(),
+            in_flight: in_flight.map(|flight| listed(flight, state)).collect(),
+            peak_in_flight: state.timeline.peak(),
+            timeline: state.timeline.samples(state.totals.completed),
+            call_tree: state.functions.call_tree(),
+            baseline: contracts.recorded_baseline(state).filter(|_| did_work && !is_cut_short),
+        }
+    }
+}
+
+fn no_work(asked_for_launches: bool) -> Finding {
+    let finding = Finding::new(rules::NO_GPU_WORK, "no GPU work was seen, so there was nothing to judge");
+    if asked_for_launches { finding.detail("a contract asked for launches") } else { finding }
+}
+
+fn incomplete(ending: Ending, findings: &mut Findings) {
+    let message = match ending {
+        Ending::Running => "the process has no final report: it was killed, crashed, or is still running",
+        _ if findings.iter().all(|finding| finding.severity < Severity::Inconclusive) => {
+            "the run was cut short"
+        }
+        _ => return,
+    };
+    findings.raise(rules::INCOMPLETE, (), || Finding::new(rules::INCOMPLETE, message));
+}
+
+fn kernel_totals(state: &State) -> Vec<KernelTotals> {
+    let totals = |kernel: &Kernel| KernelTotals {
+        name: kernel.name.to_string(),
+        launches: if state.shows(Evidence::Dispatches) { kernel.dispatches } else { kernel.launches },
+        time_ns: kernel.time,
+    };
+    let mut kernels: Vec<_> = state.kernels.iter().map(totals).filter(|kernel| kernel.launches > 0).collect();
+    kernels.sort_by_key(|kernel| Reverse(kernel.launches));
+    kernels
+}
+
+fn listed(flight: &Flight, state: &State) -> InFlight {
+    let region = flight.launch.as_ref().and_then(|launch| launch.region);
+    InFlight {
+        dispatch_id: flight.dispatch.id.0,
+        kernel: state.kernels[flight.kernel].name.to_string(),
+        gpu: state.gpu(flight.dispatch.agent).map(|gpu| gpu.index),
+        queue: flight.dispatch.queue.0,
+        region: region.map(|(region, _)| state.regions.name(region).to_string()),
+    }
+}
+
+fn gpu_totals(gpu: &Gpu) -> GpuTotals {
+    GpuTotals { gpu: gpu.index, arch: gpu.arch.clone(), enqueued: gpu.enqueued, completed: gpu.completed }
+}
+
+fn counter_totals(gpu: &Gpu, state: &State) -> impl Iterator<Item = CounterTotals> {
+    let counted = state.counters.on(gpu.id).iter().filter(|counter| counter.dispatches > 0);
+    counted.map(|&CounterSum { ref name, dispatches, sum, .. }| CounterTotals {
+        name: name.clone(),
+        gpu: gpu.index,
+        dispatches,
+        sum,
+    })
+}

@@ -1,0 +1,102 @@
+//! Turns a stack into the lines of a finding.
+
+use std::cell::RefCell;
+use std::ffi::c_void;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use rustc_hash::FxHashMap;
+
+use super::process::{Mapping, is_rocm_runtime, mapped_files};
+use super::queue::Queue;
+use super::stacks::{self, Stack};
+use crate::check::Symbolizer;
+use crate::event::demangle;
+use crate::report::{Backtrace, Frame};
+
+const LINES_SHOWN: usize = 16;
+/// Below Python code, the native frames are mostly the interpreter's.
+const LINES_SHOWN_WITH_PYTHON: usize = 4;
+/// Each stored report describes some findings anew, so their stacks are remembered.
+const MAX_REMEMBERED: usize = 1024;
+
+/// A child that was forked while this was set has the symbol cache in an unknown state, and does without it.
+static IS_CACHE_IN_USE: AtomicBool = AtomicBool::new(false);
+static IS_CACHE_FILLED: AtomicBool = AtomicBool::new(false);
+
+/// Senders wait for it, since reading a large program's debug information takes long.
+pub fn symbolizer(queue: &'static Queue) -> Symbolizer {
+    let known = RefCell::new(FxHashMap::default());
+    Box::new(move |id| {
+        let mut known = known.borrow_mut();
+        if known.len() >= MAX_REMEMBERED {
+            known.clear();
+        }
+        let look_up = || queue.while_busy(|| stacks::get(id).map(symbolize).unwrap_or_default());
+        Backtrace::clone(known.entry(id).or_insert_with(look_up))
+    })
+}
+
+/// Python frames first, then native ones from the call into the runtime up to `main`.
+fn symbolize(stack: &Stack) -> Backtrace {
+    // Not `dladdr`: the offending thread may be in a library's constructor, and hold the loader's lock.
+    let files = mapped_files();
+    let file_of = |address| files.iter().find(|file| file.addresses.contains(&address));
+    let sdk = super::tracer().map(|tracer| tracer.identity().path.as_str());
+    let is_runtime = |file: &Mapping| is_rocm_runtime(file.name()) || Some(file.path.as_str()) == sdk;
+    let entry = stack.addresses.iter().rposition(|&address| file_of(address).is_some_and(is_runtime));
+
+    let addresses = stack.addresses.iter().skip(entry.map_or(0, |entry| entry + 1));
+    let mut native: Vec<_> = addresses.flat_map(|&address| describe(address, file_of(address))).collect();
+    let is_called =
+        |frame: &Frame, name: &str| frame.function.as_deref().is_some_and(|function| function.contains(name));
+    // The compiler's stub of a kernel is no line of the user's.
+    native.retain(|frame| !is_called(frame, "__device_stub__"));
+    if let Some(main) = native.iter().position(|frame| frame.function.as_deref() == Some("main")) {
+        native.truncate(main + 1);
+    }
+    let python = stack.python.iter().map(|line| Frame {
+        function: Some(line.function.clone()),
+        source: Some((line.file.clone(), line.line)),
+        library: None,
+    });
+    let shown = if stack.python.is_empty() { LINES_SHOWN } else { LINES_SHOWN_WITH_PYTHON };
+    let lines = python.clone().take(LINES_SHOWN).chain(native.iter().take(shown).cloned());
+    Backtrace {
+        lines: lines.map(|frame| frame.to_string()).collect(),
+        frames: python.chain(native).collect(),
+    }
+}
+
+/// One frame, and one more for each function that was inlined there.
+fn describe(address: usize, file: Option<&Mapping>) -> Vec<Frame> {
+    let library = file.map(|file| (file.path.clone(), (address - file.base) as u64));
+    let mut frames = Vec::new();
+    with_cache(|| {
+        IS_CACHE_FILLED.store(true, SeqCst);
+        backtrace::resolve(address as *mut c_void, |symbol| {
+            let Some(name) = symbol.name() else { return };
+            let source = symbol.filename().map(|source| source.display().to_string()).zip(symbol.lineno());
+            frames.push(Frame {
+                function: Some(demangle(&format!("{name:#}"))),
+                source,
+                library: library.clone(),
+            });
+        });
+    });
+    if frames.is_empty() { vec![Frame { library, ..Frame::default() }] } else { frames }
+}
+
+/// Frees the debug information, which can be hundreds of megabytes.
+pub fn forget_symbols() {
+    if IS_CACHE_FILLED.load(SeqCst) {
+        IS_CACHE_FILLED.store(false, SeqCst);
+        with_cache(backtrace::clear_symbol_cache);
+    }
+}
+
+fn with_cache(work: impl FnOnce()) {
+    if !IS_CACHE_IN_USE.swap(true, SeqCst) {
+        work();
+        IS_CACHE_IN_USE.store(false, SeqCst);
+    }
+}

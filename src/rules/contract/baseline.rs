@@ -1,0 +1,125 @@
+//! `contract-baseline`: each entry of a region launches what some entry of it launched in the recorded run.
+
+use std::collections::BTreeSet;
+
+use super::declarations::CONTRACT_BASELINE;
+use crate::config::Rules;
+use crate::report::{Baseline, Finding, Place, Severity, Shape};
+use crate::rules::Findings;
+use crate::state::State;
+
+/// The name under which a contract on the whole process is recorded.
+const WHOLE_PROCESS: &str = "(process)";
+/// A file with more than this would be no use in a review.
+const MAX_SHAPES: usize = 16;
+const MAX_REGIONS: usize = 1024;
+const RECORD_HELP: &str = "if the change is meant, run again with ROCPROF_GUARD_RECORD_BASELINE=1";
+
+#[derive(Clone, Default)]
+pub struct Baselines {
+    /// What is checked against, or what is being recorded.
+    baseline: Baseline,
+    is_recording: bool,
+    /// The architectures and regions that were compared.
+    seen: BTreeSet<(String, String)>,
+}
+
+impl Baselines {
+    pub fn add_rules(&mut self, rules: &Rules) {
+        if rules.settings.baseline.is_some() {
+            self.is_recording = rules.settings.record_baseline;
+            self.baseline = rules.baseline.clone().filter(|_| !self.is_recording).unwrap_or_default();
+        }
+    }
+
+    pub fn is_recording(&self) -> bool {
+        self.is_recording
+    }
+
+    /// Records or compares one entry. The message of a difference goes on from the entry's name.
+    pub fn observe(&mut self, arch: &str, region: Option<&str>, shape: Shape) -> Option<Finding> {
+        let arch = if arch.is_empty() { "unknown" } else { arch };
+        let region = region.unwrap_or(WHOLE_PROCESS);
+        if self.is_recording { self.record(arch, region, shape) } else { self.compare(arch, region, &shape) }
+    }
+
+    fn record(&mut self, arch: &str, region: &str, shape: Shape) -> Option<Finding> {
+        let unfit = |fault: String| {
+            let help = "set baseline = true in a contract on each region that is steady, with a warmup if it needs one";
+            Some(Finding::new(CONTRACT_BASELINE, fault).severity(Severity::Inconclusive).help(help))
+        };
+        let regions = self.baseline.entry(arch.to_owned()).or_default();
+        if regions.len() >= MAX_REGIONS && !regions.contains_key(region) {
+            return unfit(format!("was not recorded: a baseline holds {MAX_REGIONS} regions"));
+        }
+        let shapes = regions.entry(region.to_owned()).or_default();
+        if let Err(place) = shapes.binary_search(&shape) {
+            if shapes.len() >= MAX_SHAPES {
+                return unfit(format!(
+                    "was not recorded: its region has had {MAX_SHAPES} different sets of launches"
+                ));
+            }
+            shapes.insert(place, shape);
+        }
+        None
+    }
+
+    fn compare(&mut self, arch: &str, region: &str, shape: &Shape) -> Option<Finding> {
+        let finding = |message: String| Finding::new(CONTRACT_BASELINE, message).help(RECORD_HELP);
+        let Some(regions) = self.baseline.get(arch) else {
+            return Some(
+                finding(format!("ran on {arch}, for which no baseline is recorded"))
+                    .severity(Severity::Inconclusive),
+            );
+        };
+        let Some(shapes) = regions.get(region) else {
+            return Some(Finding {
+                details: diff(&Shape::new(), shape),
+                ..finding(format!("is not in the baseline for {arch}"))
+            });
+        };
+        self.seen.insert((arch.to_owned(), region.to_owned()));
+        let nearest = shapes.iter().map(|recorded| diff(recorded, shape)).min_by_key(Vec::len);
+        let details = nearest.unwrap_or_else(|| diff(&Shape::new(), shape));
+        (!details.is_empty())
+            .then(|| Finding { details, ..finding(format!("differs from the baseline for {arch}")) })
+    }
+
+    /// Reports the recorded regions that never ran.
+    pub fn conclude(&self, state: &State, findings: &mut Findings) {
+        let arches: BTreeSet<_> = self.seen.iter().map(|(arch, _)| arch).collect();
+        for (arch, region) in
+            arches.into_iter().flat_map(|arch| self.baseline[arch].keys().map(move |region| (arch, region)))
+        {
+            if !self.seen.contains(&(arch.clone(), region.clone())) {
+                findings.raise(CONTRACT_BASELINE, (arch, region), || {
+                    Finding::new(
+                        CONTRACT_BASELINE,
+                        format!("region \"{region}\" is in the baseline for {arch}, and never ran"),
+                    )
+                    .help(RECORD_HELP)
+                    .at(Place {
+                        region: Some(region.clone()),
+                        arch: Some(arch.clone()),
+                        ..state.here()
+                    })
+                });
+            }
+        }
+    }
+
+    pub fn into_recorded(self) -> Option<Baseline> {
+        (self.is_recording && !self.baseline.is_empty()).then_some(self.baseline)
+    }
+}
+
+/// Lines in the manner of `diff`: `- 2 add(float*)`, then `+ 3 add(float*)`.
+fn diff(recorded: &Shape, seen: &Shape) -> Vec<String> {
+    let kernels: BTreeSet<_> = recorded.keys().chain(seen.keys()).collect();
+    let changed = kernels.into_iter().filter(|&kernel| recorded.get(kernel) != seen.get(kernel));
+    let lines = changed.flat_map(|kernel| {
+        [('-', recorded), ('+', seen)]
+            .map(|(sign, shape)| shape.get(kernel).map(|count| format!("{sign} {count} {kernel}")))
+    });
+    lines.flatten().collect()
+}

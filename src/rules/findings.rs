@@ -1,0 +1,299 @@
+//! Keeps findings: folds repeats, and applies the user's severities and suppressions.
+
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use rustc_hash::FxHashMap;
+
+use crate::config::{Pattern, Rules, Suppression};
+use crate::event::StackId;
+use crate::report::text::quantity;
+use crate::report::{Finding, Frame, History, Rule, RuleId, Severity, SuppressionUse};
+use crate::state::State;
+
+/// Past this many, further findings of a rule fold into one, whatever their subject.
+const DISTINCT_PER_RULE: usize = 100;
+/// Past this many subjects, a new one is looked at afresh on each occurrence.
+const REMEMBERED_SUBJECTS: usize = 1 << 14;
+
+/// A rule and what it fired on.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Key(RuleId, u64);
+
+impl Key {
+    fn new(rule: RuleId, subject: impl Hash) -> Self {
+        let mut hasher = DefaultHasher::new();
+        subject.hash(&mut hasher);
+        Self(rule, hasher.finish())
+    }
+}
+
+/// How often each finding had occurred at some moment.
+#[derive(Clone, Default)]
+pub struct Counts(FxHashMap<Key, u64>);
+
+#[derive(Clone, Copy)]
+enum Fold {
+    Kept(usize),
+    Suppressed(usize),
+}
+
+#[derive(Clone)]
+struct Kept {
+    subject: Key,
+    /// Its subject and its call site's lines. Findings with the same key are repeats.
+    key: Key,
+    finding: Finding,
+    /// Its first occurrence since the last checkpoint, if there was one before that too.
+    again: Option<Finding>,
+    is_stale: bool,
+}
+
+impl Kept {
+    fn repeat(&mut self, finding: Finding) {
+        if std::mem::take(&mut self.is_stale) {
+            self.again = Some(Finding { frames: Vec::new(), ..finding });
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Findings {
+    severities: BTreeMap<RuleId, Severity>,
+    suppressions: Vec<(Suppression, u64)>,
+    kept: Vec<Kept>,
+    folds: FxHashMap<(Key, StackId), Fold>,
+    told: usize,
+    are_events_lost: bool,
+}
+
+impl Findings {
+    pub fn add_rules(&mut self, rules: &Rules) {
+        self.severities.extend(&rules.severities);
+        self.suppressions.extend(rules.suppressions.iter().map(|suppression| (suppression.clone(), 0)));
+        // Repeats of earlier findings must be weighed anew.
+        self.folds.clear();
+    }
+
+    /// An empty store that weighs findings as this one does.
+    pub fn with_same_rules(&self) -> Self {
+        let suppressions =
+            self.suppressions.iter().map(|(suppression, _)| (suppression.clone(), 0)).collect();
+        let are_events_lost = self.are_events_lost;
+        Self { severities: self.severities.clone(), suppressions, are_events_lost, ..Self::default() }
+    }
+
+    /// Adds the suppression hits of a store that [`Self::with_same_rules`] made.
+    pub fn add_hits(&mut self, other: &Self) {
+        self.suppressions.iter_mut().zip(&other.suppressions).for_each(|(mine, theirs)| mine.1 += theirs.1);
+    }
+
+    pub fn is_on(&self, rule: RuleId) -> bool {
+        self.severities.get(&rule) != Some(&Severity::Off)
+    }
+
+    /// Records one occurrence, and gives the severity that it has. `describe` runs only when words are needed.
+    ///
+    /// `subject` must hold all that a suppression could match on: GPU, kernel, region, counter and call.
+    pub fn raise(&mut self, rule: Rule, subject: impl Hash, describe: impl FnOnce() -> Finding) -> Severity {
+        self.raise_times(rule, subject, 1, describe)
+    }
+
+    /// The same for a finding about a call, which gets the call's stack. Each call site has a finding of its own.
+    #[cold]
+    pub fn raise_at(
+        &mut self,
+        rule: Rule,
+        subject: impl Hash,
+        stack: StackId,
+        state: &State,
+        describe: impl FnOnce() -> Finding,
+    ) -> Severity {
+        self.record(Key::new(rule.id, subject), stack, 1, || describe().called_from(state.backtrace(stack)))
+    }
+
+    /// Records a finding that has its words and its count already.
+    pub fn add(&mut self, finding: Finding) {
+        let subject = Key::new(finding.rule, (&finding.message, &finding.backtrace));
+        self.record(subject, StackId::default(), finding.count, || finding);
+    }
+
+    #[cold]
+    pub fn raise_times(
+        &mut self,
+        rule: Rule,
+        subject: impl Hash,
+        times: u64,
+        describe: impl FnOnce() -> Finding,
+    ) -> Severity {
+        self.record(Key::new(rule.id, subject), StackId::default(), times, describe)
+    }
+
+    fn record(
+        &mut self,
+        subject: Key,
+        stack: StackId,
+        times: u64,
+        describe: impl FnOnce() -> Finding,
+    ) -> Severity {
+        if !self.is_on(subject.0) {
+            return Severity::Off;
+        }
+        let fold = match self.folds.get(&(subject, stack)).copied() {
+            Some(Fold::Kept(index)) if self.kept[index].is_stale => {
+                self.kept[index].repeat(describe());
+                Fold::Kept(index)
+            }
+            Some(fold) => fold,
+            None => self.file(subject, stack, describe()),
+        };
+        match fold {
+            Fold::Kept(index) => {
+                let finding = &mut self.kept[index].finding;
+                finding.count = finding.count.saturating_add(times);
+                finding.severity
+            }
+            Fold::Suppressed(index) => {
+                let hits = &mut self.suppressions[index].1;
+                *hits = hits.saturating_add(times);
+                Severity::Off
+            }
+        }
+    }
+
+    fn file(&mut self, subject: Key, stack: StackId, finding: Finding) -> Fold {
+        let fold =
+            match self.suppressions.iter().position(|(suppression, _)| suppresses(suppression, &finding)) {
+                Some(index) => Fold::Suppressed(index),
+                None => Fold::Kept(self.keep(subject, finding)),
+            };
+        if self.folds.len() < REMEMBERED_SUBJECTS {
+            self.folds.insert((subject, stack), fold);
+        }
+        fold
+    }
+
+    fn keep(&mut self, subject: Key, mut finding: Finding) -> usize {
+        // Two stacks can differ in their addresses alone, as in an unrolled loop.
+        let mut key = Key::new(subject.0, (subject, &finding.backtrace));
+        let (rule, severity) = (finding.rule, self.weigh(&finding));
+        let is_full = self.kept.iter().filter(|kept| kept.key.0 == rule).count() >= DISTINCT_PER_RULE;
+        if is_full && self.kept.iter().all(|kept| kept.key != key) {
+            key = Key::new(rule, ("the rest", severity));
+            finding
+                .details
+                .push(format!("the count includes all findings past the first {DISTINCT_PER_RULE}"));
+        }
+        if let Some(index) = self.kept.iter().position(|kept| kept.key == key) {
+            let kept = &mut self.kept[index];
+            kept.finding.severity = kept.finding.severity.max(severity);
+            kept.repeat(finding);
+            return index;
+        }
+        let finding = Finding { frames: Vec::new(), ..finding.severity(severity).times(0) };
+        self.kept.push(Kept { subject, key, finding, again: None, is_stale: false });
+        self.kept.len() - 1
+    }
+
+    fn weigh(&self, finding: &Finding) -> Severity {
+        let rule = finding.rule;
+        let chosen = self.severities.get(&rule).copied().unwrap_or(finding.severity);
+        let is_unproven = finding.severity == Severity::Inconclusive
+            && super::find(rule).is_some_and(|rule| rule.severity != finding.severity);
+        if is_unproven
+            || (self.are_events_lost && super::find(rule).is_some_and(|rule| rule.history != History::Any))
+        {
+            chosen.min(Severity::Inconclusive)
+        } else {
+            chosen
+        }
+    }
+
+    /// Changes the findings that were raised on a subject, if any were kept.
+    pub fn amend(&mut self, rule: Rule, subject: impl Hash, change: impl FnMut(&mut Finding)) {
+        let subject = Key::new(rule.id, subject);
+        self.kept
+            .iter_mut()
+            .filter(|kept| kept.subject == subject)
+            .map(|kept| &mut kept.finding)
+            .for_each(change);
+    }
+
+    pub fn events_dropped(&mut self, count: u64) {
+        self.are_events_lost = true;
+        self.raise_times(super::EVENTS_DROPPED, (), count, || {
+            Finding::new(super::EVENTS_DROPPED, "events were lost: the guard's thread made no progress for a second")
+                .detail(format!("{} in the first loss", quantity(count, "event")))
+                .help("give the process more CPU time; rules that reason from absence are inconclusive from here on")
+        });
+    }
+
+    /// The severity of a finding that only a lost event could explain away.
+    pub fn doubt(&self, rule: Rule) -> Severity {
+        if self.are_events_lost { Severity::Inconclusive } else { rule.severity }
+    }
+
+    pub fn has_error(&self) -> bool {
+        self.iter().any(|finding| finding.severity == Severity::Error)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Finding> {
+        self.kept.iter().map(|kept| &kept.finding)
+    }
+
+    pub fn take_news(&mut self) -> Vec<Finding> {
+        let news = self.iter().skip(self.told).cloned().collect();
+        self.told = self.kept.len();
+        news
+    }
+
+    pub fn counts(&self) -> Counts {
+        Counts(self.kept.iter().map(|kept| (kept.key, kept.finding.count)).collect())
+    }
+
+    /// The occurrences beyond those in `counts`, which is then brought up to date.
+    pub fn since(&self, Counts(counts): &mut Counts) -> Vec<Finding> {
+        let fresh = |kept: &Kept| {
+            let count =
+                kept.finding.count.saturating_sub(counts.insert(kept.key, kept.finding.count).unwrap_or(0));
+            let first = kept.again.as_ref().unwrap_or(&kept.finding);
+            (count > 0).then(|| first.clone().severity(kept.finding.severity).times(count))
+        };
+        self.kept.iter().filter_map(fresh).collect()
+    }
+
+    /// Has the next repeat of each finding described anew, so that a checkpoint tells of its own stretch.
+    pub fn start_stretch(&mut self) {
+        self.kept.iter_mut().for_each(|kept| kept.is_stale = true);
+    }
+
+    pub fn suppression_uses(&self) -> Vec<SuppressionUse> {
+        let used = |(suppression, hits): &(Suppression, u64)| SuppressionUse {
+            suppression: suppression.location.clone(),
+            rule: suppression.rule,
+            reason: suppression.reason.clone(),
+            hits: *hits,
+        };
+        self.suppressions.iter().map(used).collect()
+    }
+}
+
+fn suppresses(suppression: &Suppression, finding: &Finding) -> bool {
+    let fits = |pattern: &Option<Pattern>, name: &Option<String>| {
+        pattern.as_ref().is_none_or(|pattern| name.as_ref().is_some_and(|name| pattern.matches(name)))
+    };
+    let in_stack = |pattern: &Option<Pattern>, part: fn(&Frame) -> Option<&String>| {
+        let mut names = finding.frames.iter().filter_map(part);
+        pattern.as_ref().is_none_or(|pattern| names.any(|name| pattern.matches(name)))
+    };
+    let place = &finding.place;
+    suppression.rule == finding.rule
+        && fits(&suppression.arch, &place.arch)
+        && fits(&suppression.kernel, &place.kernel)
+        && fits(&suppression.region, &place.region)
+        && fits(&suppression.counter, &place.counter)
+        && fits(&suppression.call, &place.call)
+        && in_stack(&suppression.frame, |frame| frame.function.as_ref())
+        && in_stack(&suppression.file, |frame| frame.source.as_ref().map(|(file, _)| file))
+        && in_stack(&suppression.library, |frame| frame.library.as_ref().map(|(path, _)| path))
+}

@@ -1,0 +1,84 @@
+//! How findings describe dispatches.
+
+use std::collections::BTreeMap;
+
+use super::Findings;
+use crate::event::Dispatch;
+use crate::report::{Finding, Place, Rule};
+use crate::state::{Flight, KernelIndex, Record, State};
+
+pub const LINES_SHOWN: usize = 8;
+/// The most dispatches that a finding or a report lists as in flight.
+pub const IN_FLIGHT_LISTED: usize = 256;
+
+/// A finding about one dispatch: its message, then the dispatch described.
+pub fn about(
+    rule: Rule,
+    message: String,
+    dispatch: &Dispatch,
+    kernel: KernelIndex,
+    state: &State,
+) -> Finding {
+    Finding::new(rule, message).detail(state.describe(dispatch, kernel)).at(state.place_of(dispatch, kernel))
+}
+
+/// The ids that a finding lists as in flight.
+pub fn oldest_ids(flights: &[&Flight]) -> Vec<u64> {
+    flights.iter().take(IN_FLIGHT_LISTED).map(|flight| flight.dispatch.id.0).collect()
+}
+
+/// Places a finding at the oldest of `flights`, and adds a line for each of their queues.
+pub fn with_work_in_flight(finding: Finding, flights: &[&Flight], state: &State) -> Finding {
+    let Some(oldest) = flights.first() else { return finding.at(state.here()) };
+    let region_of = |flight: &Flight| {
+        flight.launch.as_ref()?.region.map(|(region, entry)| (state.regions.name(region), entry))
+    };
+    let mut finding = finding.at(Place {
+        region: region_of(oldest).map(|(name, _)| name.to_string()),
+        entry: region_of(oldest).map(|(_, entry)| entry),
+        in_flight: oldest_ids(flights),
+        ..state.place_of(&oldest.dispatch, oldest.kernel)
+    });
+    let mut queues = BTreeMap::new();
+    for flight in flights {
+        queues.entry((flight.dispatch.agent, flight.dispatch.queue)).or_insert((*flight, 0)).1 += 1;
+    }
+    let mut queues: Vec<_> = queues.into_values().collect();
+    queues.sort_unstable_by_key(|(oldest, _)| oldest.dispatch.id);
+    for (flight @ Flight { dispatch, kernel, .. }, depth) in queues.iter().take(LINES_SHOWN) {
+        let region = region_of(flight).map(|(name, _)| format!(", launched in region \"{name}\""));
+        finding.details.push(format!(
+            "{} queue {}: {depth} in flight, oldest is dispatch {} {}{}",
+            state.describe_agent(dispatch.agent),
+            dispatch.queue,
+            dispatch.id,
+            state.kernels[*kernel].name,
+            region.unwrap_or_default()
+        ));
+    }
+    if queues.len() > LINES_SHOWN {
+        finding.details.push(format!("and {} more queues", queues.len() - LINES_SHOWN));
+    }
+    if let Some(site) = oldest.launch.as_ref().and_then(|launch| launch.site) {
+        finding.related.push(state.related(&format!("dispatch {} was launched", oldest.dispatch.id), site));
+    }
+    finding
+}
+
+/// `describe` is given a function that makes the finding "COUNTER `fault` in dispatch N".
+pub fn raise_on_counter(
+    rule: Rule,
+    counter: &str,
+    &Record { dispatch, kernel, .. }: &Record<'_>,
+    state: &State,
+    findings: &mut Findings,
+    describe: impl FnOnce(&dyn Fn(&str) -> Finding) -> Finding,
+) {
+    findings.raise(rule, (counter, kernel, dispatch.agent), || {
+        let mut finding = describe(&|fault| {
+            about(rule, format!("{counter} {fault} in dispatch {}", dispatch.id), dispatch, kernel, state)
+        });
+        finding.place.counter = Some(counter.to_owned());
+        finding
+    });
+}

@@ -1,0 +1,80 @@
+//! This process, as the table of HIP functions reads it after a call.
+
+use std::ffi::c_char;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+
+use super::kernels;
+use crate::event::{Event, Geometry, HipStatus, KernelArguments, Launch};
+use crate::hip::{Naming, Process};
+use crate::live::{self, ffi};
+
+/// The memory behind the arguments of a call that has just returned.
+pub struct Returned {
+    has_succeeded: bool,
+}
+
+impl Returned {
+    /// # Safety
+    /// It is given only to the decoder of a call that this thread has just made, and that returned `status`. After
+    /// a success the decoder reads only what HIP read or wrote, so those addresses are valid.
+    #[inline(always)]
+    pub unsafe fn with(status: HipStatus) -> Self {
+        Self { has_succeeded: status.is_success() }
+    }
+
+    #[inline(always)]
+    fn read<const N: usize>(&self, address: u64) -> Option<[u8; N]> {
+        if address == 0 {
+            None
+        } else if self.has_succeeded {
+            // SAFETY: HIP has just used these bytes; see `with`.
+            Some(unsafe { (address as *const [u8; N]).read() })
+        } else {
+            let mut bytes = [0; N];
+            ffi::read_checked(address, &mut bytes).then_some(bytes)
+        }
+    }
+}
+
+impl Process for Returned {
+    fn word(&self, address: u64) -> Option<u64> {
+        self.read(address).map(u64::from_ne_bytes)
+    }
+
+    fn half_word(&self, address: u64) -> Option<u32> {
+        self.read(address).map(u32::from_ne_bytes)
+    }
+
+    fn has_succeeded(&self) -> bool {
+        self.has_succeeded
+    }
+
+    fn launch(&self, kernel: u64, _parameters: u64, _extra: u64, geometry: Geometry) -> Launch {
+        let arguments =
+            if self.has_succeeded { KernelArguments::Unread } else { KernelArguments::Refused(geometry) };
+        Launch { kernel: kernels::find(kernel).map(|kernel| kernel.id).unwrap_or_default(), arguments }
+    }
+
+    fn note(&self, naming: Naming) {
+        match naming {
+            Naming::ModuleLoaded { .. } => look_for_frameworks(),
+            Naming::ModuleUnloaded { module } => kernels::unload(module),
+            Naming::Function { function, module, name } => {
+                // SAFETY: HIP has just found a function by this C string; see `with`.
+                kernels::register(function, module, unsafe { ffi::string(name as *const c_char) });
+            }
+            Naming::SameKernel { function, other } => kernels::register_alias(function, other),
+        }
+    }
+}
+
+/// JAX's host threads wait for a signal from a host function, so no HIP call shows their waits. It loads its kernels
+/// as modules. Reading the process's mappings is slow, so that is done ever more rarely.
+fn look_for_frameworks() {
+    static MODULES: AtomicU64 = AtomicU64::new(0);
+    if (MODULES.fetch_add(1, SeqCst) + 1).is_power_of_two()
+        && live::mapped_files().iter().any(|file| file.name().contains("xla_rocm_plugin"))
+    {
+        live::announce(Event::WaitsOutsideHip("JAX"));
+    }
+}

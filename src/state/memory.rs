@@ -1,0 +1,193 @@
+//! The program's allocations, and the last few thousand that it freed.
+
+use std::cell::Cell;
+use std::collections::{BTreeMap, VecDeque};
+
+use rustc_hash::FxHashMap;
+
+use super::handles::is_after;
+use super::{Site, StreamId};
+use crate::event::MemoryKind;
+
+const MAX_FREED: usize = 1 << 14;
+const CACHE_SLOTS: usize = 1024;
+
+#[derive(Clone, Debug)]
+pub struct Allocation {
+    /// Tells it from all others, those at the same address too. It rises with time.
+    pub id: u64,
+    pub address: u64,
+    /// 0 if no call told the size.
+    pub bytes: u64,
+    pub kind: MemoryKind,
+    /// HIP's number of the GPU that owns it.
+    pub device: u32,
+    /// For the GPU's view of host memory, the host's address.
+    pub alias_of: Option<u64>,
+    /// The stream of the call that made it.
+    pub stream: Option<StreamId>,
+    /// None for a code object's variables.
+    pub made: Option<Site>,
+    /// None while it lives.
+    pub freed: Option<Site>,
+    pub epoch: u32,
+}
+
+impl Allocation {
+    /// One past its last byte. Where the size is not known, only the first byte counts.
+    pub fn end(&self) -> u64 {
+        self.address.saturating_add(self.bytes.max(1))
+    }
+
+    #[inline]
+    pub fn contains(&self, address: u64) -> bool {
+        address.wrapping_sub(self.address) < self.bytes.max(1)
+    }
+}
+
+/// What an address is in.
+#[derive(Clone, Copy, Debug)]
+pub enum Address<'a> {
+    Live(&'a Allocation),
+    Freed(&'a Allocation),
+    Unknown,
+}
+
+pub struct Memory {
+    /// Places in `slots`, by address.
+    live: BTreeMap<u64, u32>,
+    slots: Vec<Option<Allocation>>,
+    spare_slots: Vec<u32>,
+    /// The slot in which an address was last found, by the address's hash. Launches repeat their pointers.
+    cache: Box<[Cell<u32>; CACHE_SLOTS]>,
+    /// Arrays and the like, by handle.
+    opaque: FxHashMap<u64, Allocation>,
+    /// None of these overlaps another, or a live one.
+    freed: BTreeMap<u64, Allocation>,
+    /// The addresses and ids of freed allocations, oldest first.
+    freed_order: VecDeque<(u64, u64)>,
+    /// How many there have been, which is the id of the last.
+    pub made: u64,
+}
+
+impl Default for Memory {
+    fn default() -> Self {
+        let (live, slots, spare_slots, opaque, freed, freed_order) = Default::default();
+        let cache = Box::new([const { Cell::new(0) }; CACHE_SLOTS]);
+        Self { live, slots, spare_slots, cache, opaque, freed, freed_order, made: 0 }
+    }
+}
+
+impl Memory {
+    /// The live allocation that holds this byte.
+    #[inline]
+    pub fn live(&self, address: u64) -> Option<&Allocation> {
+        let hash = address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - CACHE_SLOTS.ilog2());
+        let cached = &self.cache[hash as usize];
+        let in_slot =
+            |slot: u32| self.slots.get(slot as usize)?.as_ref().filter(|found| found.contains(address));
+        in_slot(cached.get()).or_else(|| {
+            cached.set(*self.live.range(..=address).next_back()?.1);
+            in_slot(cached.get())
+        })
+    }
+
+    pub fn find(&self, address: u64) -> Address<'_> {
+        let freed = || self.freed.range(..=address).next_back().map(|(_, freed)| freed);
+        match self.live(address) {
+            Some(live) => Address::Live(live),
+            None => freed().filter(|freed| freed.contains(address)).map_or(Address::Unknown, Address::Freed),
+        }
+    }
+
+    /// The live allocation that starts nearest to an address, at or below it.
+    pub fn below(&self, address: u64) -> Option<&Allocation> {
+        self.live.range(..=address).next_back().and_then(|(_, &slot)| self.slots[slot as usize].as_ref())
+    }
+
+    /// The live allocation that a call with this pointer or handle frees.
+    pub fn starting_at(&self, address: u64) -> Option<&Allocation> {
+        self.live(address).filter(|live| live.address == address).or_else(|| self.opaque.get(&address))
+    }
+
+    /// It takes the place of any that it overlaps, whose free has not arrived yet or was not seen. Its id is set here.
+    pub fn insert(&mut self, allocation: Allocation) {
+        self.made += 1;
+        let allocation = Allocation { id: self.made, ..allocation };
+        let (start, end) = (allocation.address, allocation.end());
+        if allocation.kind == MemoryKind::Opaque {
+            self.opaque.insert(start, allocation);
+            return;
+        }
+        while let Some(old) = self.below(end - 1).filter(|old| old.end() > start) {
+            self.take(old.address);
+        }
+        while let Some((&old, _)) = self.freed.range(..end).next_back().filter(|(_, old)| old.end() > start) {
+            self.freed.remove(&old);
+        }
+        let slot = self.spare_slots.pop().unwrap_or_else(|| {
+            self.slots.push(None);
+            self.slots.len() as u32 - 1
+        });
+        self.live.insert(start, slot);
+        self.slots[slot as usize] = Some(allocation);
+    }
+
+    /// Forgets a live allocation.
+    pub fn take(&mut self, address: u64) -> Option<Allocation> {
+        let Some(slot) = self.live.remove(&address) else { return self.opaque.remove(&address) };
+        self.spare_slots.push(slot);
+        self.slots[slot as usize].take()
+    }
+
+    /// Frees what starts at `address` or in the `bytes` after it, unless it was made after the call began.
+    pub fn free(&mut self, address: u64, bytes: u64, site: Site, epoch: u32) {
+        let later = self.live.range(address..address.saturating_add(bytes)).map(|(&start, _)| start);
+        let later: Vec<_> = later.filter(|&start| start != address).collect();
+        for start in later.into_iter().chain([address]) {
+            if self.starting_at(start).is_some_and(|live| !is_after(live.epoch, epoch)) {
+                self.retire(start, site);
+            }
+        }
+    }
+
+    /// Frees all that one GPU holds.
+    pub fn reset(&mut self, device: u32, site: Site) {
+        let owned = self.iter().filter(|live| live.device == device && live.made.is_some());
+        for start in owned.map(|live| live.address).collect::<Vec<_>>() {
+            self.retire(start, site);
+        }
+    }
+
+    fn retire(&mut self, address: u64, site: Site) {
+        let Some(allocation) = self.take(address) else { return };
+        match allocation.kind {
+            // The host's own memory stays valid. The GPU's views of it go.
+            MemoryKind::Registered => {
+                let is_view =
+                    |view: &&Allocation| view.alias_of.is_some_and(|host| allocation.contains(host));
+                for view in self.iter().filter(is_view).map(|view| view.address).collect::<Vec<_>>() {
+                    self.take(view);
+                }
+            }
+            MemoryKind::Opaque => {}
+            _ => self.remember(Allocation { freed: Some(site), ..allocation }),
+        }
+    }
+
+    fn remember(&mut self, freed: Allocation) {
+        self.freed_order.push_back((freed.address, freed.id));
+        self.freed.insert(freed.address, freed);
+        if self.freed_order.len() > MAX_FREED
+            && let Some((address, id)) = self.freed_order.pop_front()
+            && self.freed.get(&address).is_some_and(|oldest| oldest.id == id)
+        {
+            self.freed.remove(&address);
+        }
+    }
+
+    /// The live allocations, in no particular order.
+    pub fn iter(&self) -> impl Iterator<Item = &Allocation> {
+        self.slots.iter().flatten().chain(self.opaque.values())
+    }
+}

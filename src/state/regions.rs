@@ -1,0 +1,258 @@
+//! Regions: which are open on each thread, and their totals by name.
+
+use rustc_hash::FxHashMap;
+
+use super::{State, Threads};
+use crate::config::{Pattern, Rules};
+use crate::event::{FunctionId, Name, RangeId, ThreadId};
+use crate::report::RegionTotals;
+
+/// Names that get totals. Programs that put a step number in a name have no end of them.
+const MAX_NAMES: usize = 1024;
+/// Room beyond that for names that a regex contract matches. A name that a contract spells out always has room.
+const MAX_MATCHED_NAMES: usize = 8192;
+/// Ranges that are followed at once, on one thread's stack or started in the process.
+const MAX_OPEN: usize = 4096;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct RegionIndex(pub u32);
+
+/// Tells one entry of a region from all others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct EntryId(pub u64);
+
+struct Region {
+    name: Name,
+    entries: u64,
+    launches: u64,
+    other_thread_launches: u64,
+}
+
+/// One entry of a region.
+#[derive(Clone)]
+pub struct Entry {
+    pub id: EntryId,
+    /// `Err` holds a name that there was no room for.
+    region: Result<RegionIndex, Name>,
+    /// Counts the entries of its name from 1.
+    pub number: u64,
+    pub thread: ThreadId,
+    /// Set if it is a call of a Python function.
+    pub function: Option<FunctionId>,
+    launches_before: (u64, u64),
+}
+
+impl Entry {
+    pub fn region(&self) -> Option<RegionIndex> {
+        self.region.as_ref().ok().copied()
+    }
+
+    /// Launches since it opened: by its own thread and the autograd threads, and by the rest.
+    fn launches(&self, threads: &Threads) -> (u64, u64) {
+        let (own, all) = threads.launches(self.thread);
+        let own = own.saturating_sub(self.launches_before.0);
+        (own, (all - self.launches_before.1).saturating_sub(own))
+    }
+}
+
+/// How a region was left.
+pub enum Left {
+    Closed(Entry),
+    /// Its thread ended while it was open.
+    Unclosed(Entry),
+    /// Too many are open, so its end will not be seen.
+    Abandoned(Entry),
+    /// This function closed a range that was not open.
+    NeverOpened(ThreadId, &'static str),
+}
+
+#[derive(Default)]
+struct Stack {
+    open: Vec<Entry>,
+    /// Pushes above [`MAX_OPEN`], which are only counted.
+    excess: u64,
+}
+
+#[derive(Default)]
+pub struct Regions {
+    /// The regions that contracts name.
+    patterns: Vec<Pattern>,
+    known: Vec<Region>,
+    by_name: FxHashMap<Name, RegionIndex>,
+    stacks: FxHashMap<ThreadId, Stack>,
+    started: FxHashMap<RangeId, Entry>,
+    excess_started: u64,
+    entries: u64,
+    pub ranges: u64,
+}
+
+impl Regions {
+    pub fn add_rules(&mut self, rules: &Rules) {
+        self.patterns.extend(rules.all_contracts().filter_map(|contract| contract.region));
+    }
+
+    pub(super) fn has_contract(&self, name: &str) -> bool {
+        self.patterns.iter().any(|pattern| pattern.matches(name))
+    }
+
+    pub fn name(&self, region: RegionIndex) -> &Name {
+        &self.known[region.0 as usize].name
+    }
+
+    pub fn name_of<'a>(&'a self, entry: &'a Entry) -> &'a Name {
+        entry.region.as_ref().map_or_else(|name| name, |&index| self.name(index))
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.known.iter().map(|region| region.name.as_str())
+    }
+
+    pub fn next_id(&mut self) -> EntryId {
+        self.entries += 1;
+        EntryId(self.entries)
+    }
+
+    pub(super) fn enter(
+        &mut self,
+        thread: ThreadId,
+        name: &Name,
+        function: Option<FunctionId>,
+        threads: &Threads,
+    ) -> Entry {
+        let index = self.by_name.get(name).copied().or_else(|| self.admit(name, function.is_some()));
+        let number = index.map_or(1, |index| {
+            self.known[index.0 as usize].entries += 1;
+            self.known[index.0 as usize].entries
+        });
+        let (id, region) = (self.next_id(), index.ok_or_else(|| name.clone()));
+        Entry { id, region, number, thread, function, launches_before: threads.launches(thread) }
+    }
+
+    /// Gives a new name totals of its own, if there is room.
+    fn admit(&mut self, name: &Name, is_function: bool) -> Option<RegionIndex> {
+        let matching = || self.patterns.iter().filter(|pattern| pattern.matches(name.as_str()));
+        let has_room = self.known.len() < MAX_NAMES
+            || (self.known.len() < MAX_MATCHED_NAMES && (is_function || matching().next().is_some()))
+            || matching().any(|pattern| !pattern.is_regex());
+        has_room.then(|| {
+            let (index, name) = (RegionIndex(self.known.len() as u32), name.unshared());
+            self.known.push(Region { name: name.clone(), entries: 0, launches: 0, other_thread_launches: 0 });
+            self.by_name.insert(name, index);
+            index
+        })
+    }
+
+    pub(super) fn close(&mut self, entry: Entry, threads: &Threads) -> Entry {
+        if let Some(index) = entry.region() {
+            let (own, others) = entry.launches(threads);
+            let region = &mut self.known[index.0 as usize];
+            region.launches += own;
+            region.other_thread_launches += others;
+        }
+        entry
+    }
+
+    /// The ranges that are open, by thread and age.
+    pub fn open(&self) -> Vec<&Entry> {
+        let mut open: Vec<_> =
+            self.stacks.values().flat_map(|stack| &stack.open).chain(self.started.values()).collect();
+        open.sort_by_key(|entry| (entry.thread, entry.id.0));
+        open
+    }
+
+    pub fn totals(&self, threads: &Threads) -> Vec<RegionTotals> {
+        let closed = |region: &Region| RegionTotals {
+            name: region.name.to_string(),
+            entries: region.entries,
+            launches: region.launches,
+            other_thread_launches: region.other_thread_launches,
+        };
+        let mut totals: Vec<_> = self.known.iter().map(closed).collect();
+        for (entry, index) in self.open().into_iter().filter_map(|entry| Some((entry, entry.region()?))) {
+            let (own, others) = entry.launches(threads);
+            totals[index.0 as usize].launches += own;
+            totals[index.0 as usize].other_thread_launches += others;
+        }
+        totals
+    }
+}
+
+impl State {
+    /// The innermost region with totals that a thread is in, and which entry of it.
+    #[inline]
+    pub fn innermost_region(&self, thread: ThreadId) -> Option<(RegionIndex, u64)> {
+        let ranges = self.regions.stacks.get(&thread).into_iter().flat_map(|stack| stack.open.iter().rev());
+        ranges
+            .chain(self.functions.regions_of(thread))
+            .find_map(|entry| Some((entry.region()?, entry.number)))
+    }
+
+    pub fn is_in_region(&self, thread: ThreadId) -> bool {
+        self.regions.stacks.get(&thread).is_some_and(|stack| !stack.open.is_empty())
+            || self.functions.regions_of(thread).next().is_some()
+            || self.regions.started.values().any(|entry| entry.thread == thread)
+    }
+
+    /// Begins a range. Keep it with [`Self::push_range`] or [`Self::start_range`].
+    pub fn enter_range(&mut self, thread: ThreadId, name: &Name) -> Entry {
+        self.regions.ranges += 1;
+        self.regions.enter(thread, name, None, &self.threads)
+    }
+
+    pub fn push_range(&mut self, entry: Entry) -> Option<Left> {
+        let stack = self.regions.stacks.entry(entry.thread).or_default();
+        if stack.open.len() >= MAX_OPEN {
+            stack.excess += 1;
+            return Some(Left::Abandoned(entry));
+        }
+        stack.open.push(entry);
+        None
+    }
+
+    pub fn pop_range(&mut self, thread: ThreadId) -> Option<Left> {
+        let stack = self.regions.stacks.entry(thread).or_default();
+        if stack.excess > 0 {
+            stack.excess -= 1;
+            return None;
+        }
+        Some(match stack.open.pop() {
+            Some(entry) => Left::Closed(self.regions.close(entry, &self.threads)),
+            None => Left::NeverOpened(thread, "roctxRangePop"),
+        })
+    }
+
+    pub fn start_range(&mut self, range: RangeId, entry: Entry) -> Option<Left> {
+        if self.regions.started.len() >= MAX_OPEN {
+            self.regions.excess_started += 1;
+            return Some(Left::Abandoned(entry));
+        }
+        let replaced = self.regions.started.insert(range, entry)?;
+        Some(Left::Closed(self.regions.close(replaced, &self.threads)))
+    }
+
+    pub fn stop_range(&mut self, thread: ThreadId, range: RangeId) -> Option<Left> {
+        match self.regions.started.remove(&range) {
+            Some(entry) => Some(Left::Closed(self.regions.close(entry, &self.threads))),
+            None if self.regions.excess_started > 0 => {
+                self.regions.excess_started -= 1;
+                None
+            }
+            None => Some(Left::NeverOpened(thread, "roctxRangeStop")),
+        }
+    }
+
+    /// Closes the regions of a thread that has ended, innermost first.
+    pub fn close_regions(&mut self, thread: ThreadId) -> Vec<Left> {
+        let calls = self.functions.thread_ended(thread);
+        let ranges = self.regions.stacks.remove(&thread).unwrap_or_default().open;
+        let mut close = |entry| self.regions.close(entry, &self.threads);
+        let mut left: Vec<_> = calls.into_iter().map(&mut close).map(Left::Closed).collect();
+        left.extend(ranges.into_iter().rev().map(close).map(Left::Unclosed));
+        left
+    }
+
+    pub fn forget_thread(&mut self, thread: ThreadId) {
+        self.streams.thread_ended(thread, self.gpus.len() as u32);
+        self.threads.remove(thread);
+    }
+}
