@@ -85,7 +85,7 @@ impl HipStatus {
     }
 }
 
-/// A `hipStream_t`. `hipStreamLegacy` is given as [`Self::NULL`], and the null stream of an `_spt` function as
+/// A `hipStream_t`. `hipStreamLegacy` is given as [`Self::NULL`]. An `_spt` function takes both for
 /// [`Self::PER_THREAD`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct StreamHandle(pub u64);
@@ -123,6 +123,7 @@ pub enum Op {
         bytes: u64,
         how: Release,
     },
+    Pool(PoolOp),
     Copy(Transfer),
     Fill {
         address: u64,
@@ -211,6 +212,20 @@ pub enum Release {
     CloseImport,
     /// `hipMemRelease`. A handle can be imported or retained, so it may be unknown, or released more than once.
     ReleaseHandle,
+}
+
+/// What changes how much unused memory a pool of stream-ordered memory holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PoolOp {
+    /// Sets its release threshold.
+    Keep {
+        bytes: u64,
+    },
+    /// Releases all but this much now.
+    Trim {
+        bytes: u64,
+    },
+    Destroy,
 }
 
 #[derive(Clone, Debug)]

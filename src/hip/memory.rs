@@ -5,7 +5,7 @@ use crate::event::MemoryKind::{
     self, Device, FineGrained, Imported, Managed, Opaque, Pinned, Registered, StreamOrdered, Variable,
     Virtual,
 };
-use crate::event::{Op, Release};
+use crate::event::{Op, PoolOp, Release};
 
 rows! { p;
     Allocate {
@@ -53,6 +53,8 @@ rows! { p;
             allocate(p.result(devPtr), p.result(size), Imported);
         111 hipGetSymbolAddress(devPtr, symbol) => allocate(p.result(devPtr), 0, Variable);
         304 hipModuleGetGlobal(dptr, bytes, hmod, name) => allocate(p.result(dptr), p.result(bytes), Variable);
+        535 hipLibraryGetGlobal(dptr, bytes, library, name) => allocate(p.result(dptr), p.result(bytes), Variable);
+        536 hipLibraryGetManaged(dptr, bytes, library, name) => allocate(p.result(dptr), p.result(bytes), Variable);
     }
     Free {
         90 hipFree(ptr) => free(ptr, Release::Free);
@@ -70,6 +72,12 @@ rows! { p;
     }
     Tracked {
         195 hipHostGetDevicePointer(devPtr, hstPtr, flags) => Op::Alias { address: p.result(devPtr), host: hstPtr };
+        249 hipMemPoolSetAttribute(mem_pool, attr: u32, value) => {
+            const RELEASE_THRESHOLD: u32 = 4;
+            (attr == RELEASE_THRESHOLD).then(|| Op::Pool(PoolOp::Keep { bytes: p.word(value).unwrap_or(0) }))
+        };
+        250 hipMemPoolTrimTo(mem_pool, min_bytes_to_hold) => Op::Pool(PoolOp::Trim { bytes: min_bytes_to_hold });
+        241 hipMemPoolDestroy(mem_pool) => Op::Pool(PoolOp::Destroy);
     }
     Other {
         251 hipMemPrefetchAsync(dev_ptr, count, device, stream: Stream) => Op::Other;

@@ -70,8 +70,8 @@ pub enum Naming {
     },
 }
 
-/// Every function of the dispatch table that returns a `hipError_t` and takes no `float` by value. An older HIP has
-/// fewer slots, and a slot can be null.
+/// Every function of HIP 7.2's dispatch table that returns a `hipError_t` and takes no `float` by value, and the later
+/// ones that matter. An older HIP has fewer slots, and a slot can be null.
 pub fn functions() -> impl Iterator<Item = &'static Function> {
     let topics = [launches::ROWS, copies::ROWS, memory::ROWS, streams::ROWS, graphs::ROWS, modules::ROWS];
     topics.into_iter().flatten().copied().flatten().chain(others::FUNCTIONS)

@@ -26,6 +26,8 @@ rows! { p;
             note(p, Naming::Function { function: p.result(pKernel), module: library, name });
         444 hipGetFuncBySymbol(functionPtr, symbolPtr) =>
             note(p, Naming::SameKernel { function: p.result(functionPtr), other: symbolPtr });
+        516 hipKernelGetFunction(pFunc, kernel) =>
+            note(p, Naming::SameKernel { function: p.result(pFunc), other: kernel });
     }
 }
 

@@ -15,7 +15,7 @@ pub struct Function {
     /// The names in HIP's header, with white space between them. Empty if the guard reads no argument.
     parameters: &'static str,
     layout: Layout,
-    /// What a null stream stands for.
+    /// What a null or legacy stream stands for.
     default_stream: StreamHandle,
     decoder: Decoder,
 }
@@ -32,6 +32,8 @@ pub struct Layout {
     handles: [u8; 3],
 }
 
+/// `hipStreamLegacy`.
+const LEGACY_STREAM: u64 = 1;
 /// The place of a parameter that the function does not have.
 const ABSENT: u8 = u8::MAX;
 
@@ -114,8 +116,8 @@ impl Function {
     #[inline]
     pub fn decode(&self, words: &[u64], process: &dyn Process) -> (StreamHandle, Op) {
         let stream = match word_at(words, self.layout.stream) {
-            None | Some(0) => self.default_stream,
-            Some(stream) => stream_handle(stream),
+            None | Some(0 | LEGACY_STREAM) => self.default_stream,
+            Some(stream) => StreamHandle(stream),
         };
         (self.decoder)(words, stream, process)
     }
@@ -147,8 +149,7 @@ pub fn word_at(words: &[u64], place: u8) -> Option<u64> {
 
 #[inline]
 pub fn stream_handle(stream: u64) -> StreamHandle {
-    const LEGACY: u64 = 1;
-    if stream == LEGACY { StreamHandle::NULL } else { StreamHandle(stream) }
+    if stream == LEGACY_STREAM { StreamHandle::NULL } else { StreamHandle(stream) }
 }
 
 /// What a row can evaluate to.

@@ -9,6 +9,7 @@ rows! { p;
         335 hipStreamCreateWithFlags(stream, flags: u32) => new_stream(p.result(stream), flags);
         336 hipStreamCreateWithPriority(stream, flags: u32, priority) => new_stream(p.result(stream), flags);
         87 hipExtStreamCreateWithCUMask(stream, cuMaskSize, cuMask) => new_stream(p.result(stream), 0);
+        522 hipExecutionCtxStreamCreate(stream, ctx, flags: u32, priority) => new_stream(p.result(stream), flags);
         76 hipEventCreate(event) => new_event(p.result(event), 0);
         77 hipEventCreateWithFlags(event, flags: u32) => new_event(p.result(event), flags);
         206 hipIpcOpenEventHandle(event, handle: [u64; 8]) => new_event(p.result(event), INTERPROCESS);
@@ -20,6 +21,7 @@ rows! { p;
     Wait {
         66 hipDeviceSynchronize() => Op::Wait(Awaited::Device);
         31 hipCtxSynchronize() => Op::Wait(Awaited::Device);
+        533 hipExecutionCtxSynchronize(ctx) => Op::Wait(Awaited::Device);
         346 | 412 hipStreamSynchronize(stream: Stream) => Op::Wait(Awaited::Stream);
         82 hipEventSynchronize(event: Object) => Op::Wait(Awaited::Event(event));
         60 hipDeviceReset() => Op::Reset;
@@ -41,6 +43,8 @@ rows! { p;
         463 hipStreamBatchMemOp(stream: Stream, count, paramArray, flags) => Op::Flag;
         330 hipSignalExternalSemaphoresAsync(extSemArray, paramsArray, numExtSems, stream: Stream) => Op::Flag;
         386 hipWaitExternalSemaphoresAsync(extSemArray, paramsArray, numExtSems, stream: Stream) => Op::Flag;
+        532 hipExecutionCtxRecordEvent(ctx, event: Object) => Op::Flag;
+        534 hipExecutionCtxWaitEvent(ctx, event: Object) => Op::Flag;
 
         327 hipSetDevice(deviceId: u32) => Op::SetDevice(deviceId);
         445 hipSetValidDevices(device_arr, len) => Op::SetContext;

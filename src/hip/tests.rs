@@ -110,6 +110,7 @@ fn the_default_streams_have_one_handle_each() {
     assert_eq!(stream("hipStreamQuery", 1), StreamHandle::NULL);
     assert_eq!(stream("hipStreamQuery", 2), StreamHandle::PER_THREAD);
     assert_eq!(stream("hipStreamQuery_spt", 0), StreamHandle::PER_THREAD);
+    assert_eq!(stream("hipStreamQuery_spt", 1), StreamHandle::PER_THREAD);
     assert_eq!(decode("hipMemset_spt", &[0; 3], &[]).0, StreamHandle::PER_THREAD);
 }
 

@@ -1,12 +1,13 @@
-//! What the name of a call tells. Files keep no pointers, so some effects are only possible.
+//! What a row of an API table is, by its name.
 
 use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::event::Effect::{Allocation, DeviceToHost, HostSync, HostToDevice};
-use crate::event::{Direction, Effects};
+pub use super::roles::{EffectBounds, Role};
+use crate::event::Direction;
+use crate::hip;
 
 /// What a row of an API table is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,6 +52,12 @@ impl Call {
         if let Self::Hip(place) = self { Some(HIP_CALLS[usize::from(place)]) } else { None }
     }
 
+    /// The same call where the file shows that its first argument is null. To free null does nothing.
+    pub fn with_null_argument(self) -> Self {
+        let is_free = |call: HipCall| matches!(call.role, Role::Free(_));
+        if self.hip().is_some_and(is_free) { Self::OtherHip } else { self }
+    }
+
     pub fn code(self) -> u32 {
         match self {
             Self::Hip(place) => 1 << 16 | u32::from(place),
@@ -67,6 +74,9 @@ impl Call {
         }
     }
 }
+
+/// How rocprofv3 can write a null pointer.
+pub const NULLS: [&str; 4] = ["0", "0x0", "(null)", "(nil)"];
 
 /// The API tables, grouped by how their rows are read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -121,147 +131,12 @@ impl HipCall {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    Launch,
-    GraphLaunch,
-    BeginCapture,
-    EndCapture,
-    Does(Effects),
-    /// It waits if the memory is pinned or managed.
-    Fill,
-    Copy(Wait, Way),
-}
-
-/// Whether a copy waits for the GPU.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Wait {
-    Always,
-    /// Unless it is from device to device.
-    ForHostMemory,
-    /// An async copy does if the host memory is pageable, which no file says.
-    Perhaps,
-}
-
-/// What a copy's name says of its direction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Way {
-    Known(Direction),
-    /// This one, or device to device.
-    AtMost(Direction),
-    Any,
-}
-
-/// Bounds on what a call did.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct EffectBounds {
-    pub certain: Effects,
-    /// Includes the certain ones.
-    pub possible: Effects,
-}
-
-impl Role {
-    /// `recorded` is the direction in the call's copy record. Small copies run as kernels, and have none.
-    pub fn effects(self, recorded: Option<Direction>, is_capturing: bool) -> EffectBounds {
-        let (wait, way) = match self {
-            Self::Does(effects) => return EffectBounds { certain: effects, possible: effects },
-            Self::Fill => {
-                return EffectBounds { certain: Effects::NONE, possible: Effects::NONE.with(HostSync) };
-            }
-            Self::Copy(wait, way) => (wait, recorded.map_or(way, Way::Known)),
-            _ => return EffectBounds::default(),
-        };
-        let (mut certain, mut possible) = match way {
-            Way::Known(direction) => (crossing(direction), crossing(direction)),
-            Way::AtMost(direction) => (Effects::NONE, crossing(direction)),
-            Way::Any => (Effects::NONE, Effects::NONE.with(DeviceToHost).with(HostToDevice)),
-        };
-        if wait == Wait::Always || (wait == Wait::ForHostMemory && !certain.is_empty()) {
-            certain = certain.with(HostSync);
-        }
-        if wait == Wait::Always || way != Way::Known(Direction::DeviceToDevice) {
-            possible = possible.with(HostSync);
-        }
-        // It may only have been added to a graph.
-        if is_capturing && wait == Wait::Perhaps && recorded.is_none() {
-            certain = Effects::NONE;
-        }
-        EffectBounds { certain, possible }
-    }
-}
-
-fn crossing(direction: Direction) -> Effects {
-    match direction {
-        Direction::HostToDevice => Effects::NONE.with(HostToDevice),
-        Direction::DeviceToHost => Effects::NONE.with(DeviceToHost),
-        Direction::HostToHost | Direction::DeviceToDevice => Effects::NONE,
-    }
-}
-
-const TO_DEVICE: Direction = Direction::HostToDevice;
-const TO_HOST: Direction = Direction::DeviceToHost;
-const ON_DEVICE: Way = Way::Known(Direction::DeviceToDevice);
-
-const ROLES: &[(Role, &str)] = &[
-    (
-        Role::Launch,
-        "hipLaunchKernel hipExtLaunchKernel hipLaunchKernelExC hipDrvLaunchKernelEx hipLaunchByPtr \
-         hipModuleLaunchKernel hipExtModuleLaunchKernel hipHccModuleLaunchKernel hipLaunchCooperativeKernel \
-         hipModuleLaunchCooperativeKernel hipLaunchCooperativeKernelMultiDevice \
-         hipModuleLaunchCooperativeKernelMultiDevice hipExtLaunchMultiKernelMultiDevice",
-    ),
-    (Role::GraphLaunch, "hipGraphLaunch"),
-    (Role::BeginCapture, "hipStreamBeginCapture hipStreamBeginCaptureToGraph"),
-    (Role::EndCapture, "hipStreamEndCapture"),
-    (
-        Role::Does(Effects::NONE.with(HostSync)),
-        "hipDeviceSynchronize hipStreamSynchronize hipEventSynchronize hipCtxSynchronize hipFree hipHostFree \
-         hipFreeHost hipFreeArray hipArrayDestroy hipFreeMipmappedArray hipMipmappedArrayDestroy \
-         hipHostUnregister hipDeviceReset hipStreamDestroy hipExecutionCtxSynchronize",
-    ),
-    (
-        Role::Fill,
-        "hipMemset hipMemsetD8 hipMemsetD16 hipMemsetD32 hipMemset2D hipMemset3D hipMemsetD2D8 hipMemsetD2D16 \
-         hipMemsetD2D32",
-    ),
-    (
-        Role::Does(Effects::NONE.with(Allocation)),
-        "hipMalloc hipMallocAsync hipMallocFromPoolAsync hipMallocManaged hipMallocPitch hipMalloc3D \
-         hipMallocArray hipMalloc3DArray hipMallocMipmappedArray hipMallocHost hipHostMalloc hipHostAlloc \
-         hipExtHostAlloc hipExtMallocWithFlags hipMemAllocHost hipMemAllocPitch hipMemCreate hipArrayCreate \
-         hipArray3DCreate hipMipmappedArrayCreate",
-    ),
-    (Role::Copy(Wait::Always, Way::Any), "hipMemcpyWithStream"),
-    (
-        Role::Copy(Wait::ForHostMemory, Way::Any),
-        "hipMemcpy hipMemcpy2D hipMemcpy3D hipMemcpyParam2D hipDrvMemcpy2DUnaligned hipDrvMemcpy3D",
-    ),
-    (
-        Role::Copy(Wait::Perhaps, Way::Any),
-        "hipMemcpyAsync hipMemcpy2DAsync hipMemcpy3DAsync hipMemcpyParam2DAsync hipDrvMemcpy3DAsync \
-         hipMemcpyBatchAsync hipExtMemcpyBatchAsync hipMemcpy3DBatchAsync",
-    ),
-    (Role::Copy(Wait::ForHostMemory, Way::Known(TO_DEVICE)), "hipMemcpyHtoD hipMemcpyHtoA"),
-    (Role::Copy(Wait::ForHostMemory, Way::Known(TO_HOST)), "hipMemcpyDtoH hipMemcpyAtoH"),
-    (Role::Copy(Wait::Perhaps, Way::Known(TO_DEVICE)), "hipMemcpyHtoDAsync hipMemcpyHtoAAsync"),
-    (Role::Copy(Wait::Perhaps, Way::Known(TO_HOST)), "hipMemcpyDtoHAsync hipMemcpyAtoHAsync"),
-    (Role::Copy(Wait::ForHostMemory, ON_DEVICE), "hipMemcpyDtoD hipMemcpyDtoDAsync"),
-    (
-        Role::Copy(Wait::ForHostMemory, Way::AtMost(TO_DEVICE)),
-        "hipMemcpyToSymbol hipMemcpyToArray hipMemcpy2DToArray",
-    ),
-    (
-        Role::Copy(Wait::ForHostMemory, Way::AtMost(TO_HOST)),
-        "hipMemcpyFromSymbol hipMemcpyFromArray hipMemcpy2DFromArray",
-    ),
-    (Role::Copy(Wait::Perhaps, Way::AtMost(TO_DEVICE)), "hipMemcpyToSymbolAsync hipMemcpy2DToArrayAsync"),
-    (Role::Copy(Wait::Perhaps, Way::AtMost(TO_HOST)), "hipMemcpyFromSymbolAsync hipMemcpy2DFromArrayAsync"),
-];
-
+/// The functions that a rule can look at. An `_spt` form is read as the plain one.
 static HIP_CALLS: LazyLock<Vec<HipCall>> = LazyLock::new(|| {
-    let calls =
-        |&(role, names): &(Role, &'static str)| names.split(' ').map(move |name| HipCall { name, role });
-    ROLES.iter().flat_map(calls).collect()
+    let plain = hip::functions().filter(|function| !function.call.name.ends_with("_spt"));
+    plain
+        .filter_map(|function| Some(HipCall { name: function.call.name, role: Role::of(function)? }))
+        .collect()
 });
 
 /// By name, in lower case.

@@ -26,6 +26,7 @@ mod place;
 mod record;
 mod replay;
 mod rocpd;
+mod roles;
 mod runs;
 mod sort;
 pub(super) mod sqlite;

@@ -13,6 +13,7 @@ use super::judge::Judge;
 use super::limits::{self, MAX_OPEN_RANGES, MAX_RANGE_NAME_BYTES, MAX_THREADS, MAX_WAITING};
 use super::place::{Step, Timeline};
 use super::record::{CallRow, CopyMade, Placement, Work};
+use super::roles::History;
 use super::trace::Trace;
 use crate::event::Evidence;
 use crate::event::{
@@ -31,6 +32,7 @@ pub fn replay(timeline: Timeline, trace: &mut Trace, facts: &Facts, judge: &mut 
         closings,
         serial: 0,
         captures: 0,
+        has_pool: false,
         waiting: 0,
         name_bytes: 0,
     };
@@ -49,6 +51,7 @@ pub fn replay(timeline: Timeline, trace: &mut Trace, facts: &Facts, judge: &mut 
 #[derive(Default)]
 struct Thread {
     call: Option<OpenCall>,
+    has_waited: bool,
     /// Outermost first.
     ranges: Vec<OpenRange>,
 }
@@ -95,6 +98,7 @@ struct Replay<'a, 'b> {
     serial: u64,
     /// Open graph captures.
     captures: u64,
+    has_pool: bool,
     /// The outsiders of all ranges, and their counter values.
     waiting: usize,
     /// Of the open ranges.
@@ -147,10 +151,14 @@ impl Replay<'_, '_> {
         limits::check(self.closings.len(), MAX_OPEN_RANGES, "ranges and calls open at one time")
     }
 
-    fn open_call(&mut self, call: HipCall, row: &CallRow) -> Result<Closes> {
+    fn open_call(&mut self, mut call: HipCall, row: &CallRow) -> Result<Closes> {
         let (serial, start, status) = (self.serial, row.span.start, row.status);
+        self.has_pool |= call.role.is_from_pool();
+        let (has_pool, thread) = (self.has_pool, self.thread(row.thread)?);
+        call.role = call.role.after(History { has_pool, has_waited: thread.has_waited });
+        thread.has_waited = call.role.surely_waits(None) || (thread.has_waited && !call.role.is_work());
         let open = OpenCall { serial, call, start, status, has_dispatched: false, copied: None };
-        if let Some(earlier) = self.thread(row.thread)?.call.replace(open) {
+        if let Some(earlier) = thread.call.replace(open) {
             self.end_call(row.thread, &earlier);
         }
         Ok(Closes::Call)
@@ -159,7 +167,8 @@ impl Replay<'_, '_> {
     /// CSV does not tell pushed ranges from started ones. Only one that does not nest must be the latter.
     fn open_range(&mut self, row: &CallRow) -> Result<Closes> {
         let (thread, name, at) = (row.thread, Name::new(&row.text), row.span.start);
-        let ranges = &mut self.thread(thread)?.ranges;
+        let Thread { ranges, has_waited, .. } = self.thread(thread)?;
+        *has_waited = false;
         let nests = ranges.last().is_none_or(|outer| row.span.end <= outer.end);
         if nests {
             ranges.push(OpenRange { correlation: row.correlation, end: row.span.end, outsiders: Vec::new() });
@@ -231,11 +240,12 @@ impl Replay<'_, '_> {
     }
 
     fn copy(&mut self, thread: ThreadId, direction: Direction) -> Result<()> {
-        if let Some(call) = self.thread(thread)?.call.as_mut().filter(|open| open.call.is_told_by(direction))
-        {
+        let Thread { call, has_waited, .. } = self.thread(thread)?;
+        if let Some(call) = call.as_mut().filter(|open| open.call.is_told_by(direction)) {
             // A copy between two GPUs that goes through the host has a record each way.
             let is_both_ways = call.copied.is_some_and(|earlier| earlier != direction);
             call.copied = Some(if is_both_ways { Direction::DeviceToDevice } else { direction });
+            *has_waited = call.call.role.surely_waits(call.copied);
         }
         Ok(())
     }

@@ -256,14 +256,22 @@ impl Tables<'_> {
 
     fn calls(&self, trace: &mut Trace) -> Result<()> {
         let Layout { owner, span, joins, category, category_table } = self.layout();
+        let has_null = if self.names.contains(&self.name("arg")) {
+            let nulls = calls::NULLS.join("', '");
+            let events = format!("SELECT event_id FROM {} WHERE position = 0", quoted(&self.name("arg")));
+            format!("r.event_id IN ({events} AND value IN ('{nulls}')) IS TRUE")
+        } else {
+            "0".to_owned()
+        };
         let query = format!(
-            "SELECT c.{category}, n.string, coalesce(t.tid, {owner}.tid), e.stack_id, {span}, e.extdata
+            "SELECT c.{category}, n.string, coalesce(t.tid, {owner}.tid), e.stack_id, {span}, e.extdata, {has_null}
             FROM {{region}} r {joins} LEFT JOIN {{event}} e ON e.id = r.event_id
                 LEFT JOIN {category_table} c ON c.id = e.category_id LEFT JOIN {{string}} n ON n.id = r.name_id
                 LEFT JOIN {{info_thread}} t ON t.id = {owner}.tid"
         );
         self.each(&query, |cells| {
             let call = Call::classify(Family::of(cells.text(0).as_bytes()), &cells.text(1));
+            let call = if cells.whole(7)? == 1 { call.with_null_argument() } else { call };
             let text = match call {
                 Call::Range => message(&cells.text(6)).unwrap_or_else(|| cells.text(1).into_owned()),
                 _ => String::new(),

@@ -113,11 +113,18 @@ fn an_effect_fails_if_it_is_certain_and_is_not_examined_if_it_is_possible() {
         ("hipMalloc", None, "host-sync", Pass),
         ("hipMemcpyDtoH", None, "device-to-host", Fail),
         ("hipMemcpyDtoH", None, "host-to-device", Pass),
-        ("hipMemcpyWithStream", None, "host-sync", Fail),
+        ("HIPMEMCPYWITHSTREAM", Some("DEVICE_TO_HOST"), "host-sync", Fail),
+        ("hipMemcpyWithStream", None, "host-sync", Inconclusive),
+        ("hipMemcpyDtoD", None, "host-sync", Pass),
+        ("hipMemcpyPeerAsync", None, "host-sync", Inconclusive),
+        ("hipMemcpyAtoA", None, "host-sync", Fail),
+        ("hipMallocAsync", None, "host-sync", Inconclusive),
+        ("hipIpcCloseMemHandle", None, "host-sync", Fail),
+        ("hipHostRegister", None, "allocation", Pass),
         ("hipMemcpy", None, "device-to-host", Inconclusive),
         ("hipMemcpy", None, "host-sync", Inconclusive),
         ("hipMemcpy", Some("DEVICE_TO_HOST"), "host-sync", Fail),
-        ("hipMemcpy", Some("DEVICE_TO_DEVICE"), "host-sync", Pass),
+        ("hipMemcpy", Some("DEVICE_TO_DEVICE"), "host-sync", Inconclusive),
         ("hipMemcpyAsync", Some("DEVICE_TO_HOST"), "device-to-host", Fail),
         ("hipMemcpyAsync", Some("HOST_TO_DEVICE"), "device-to-host", Pass),
         ("hipMemcpyAsync", Some("DEVICE_TO_HOST"), "host-sync", Inconclusive),
@@ -142,6 +149,42 @@ fn an_effect_fails_if_it_is_certain_and_is_not_examined_if_it_is_possible() {
         for ran in sample.in_each_format(&in_step(&format!("forbid = ['{effect}']"))) {
             ran.ends(verdict, rules);
         }
+    }
+}
+
+#[test]
+fn a_free_may_not_wait_once_there_is_a_pool() {
+    let mut sample = Sample::new();
+    sample.call("hipMallocAsync").launch("a").range("step", |sample| sample.call("hipFree"));
+    sample.leaves_unexamined(&in_step("forbid = ['host-sync']"));
+}
+
+#[test]
+fn a_wait_right_after_another_may_be_no_second_sync() {
+    let mut sample = Sample::new();
+    sample.range("step", |sample| sample.launch("a").call("hipMemcpyDtoH").call("hipStreamSynchronize"));
+    sample.leaves_unexamined(&in_step("at_most = { host-sync = 1 }"));
+    let mut sample = Sample::new();
+    sample.range("step", |sample| sample.call("hipMemcpyDtoH").launch("a").call("hipStreamSynchronize"));
+    for ran in sample.in_each_format(&in_step("at_most = { host-sync = 1 }")) {
+        ran.fails(&["contract-forbidden"]);
+    }
+}
+
+#[test]
+fn a_free_of_null_is_no_sync_in_json() {
+    for (call, pointer, status) in
+        [("hipFree", "0", 0), ("hipFree", "0x7f00", 86), ("hipStreamSynchronize", "0", 86)]
+    {
+        let mut sample = Sample::new();
+        sample.launch("a").range("step", |sample| sample.call(call));
+        let mut json = sample.json();
+        for record in json["rocprofiler-sdk-tool"][0]["buffer_records"]["hip_api"].as_array_mut().unwrap() {
+            record["args"] =
+                serde_json::json!([{"type": "Pv", "name": "ptr", "value": pointer}, {"value": "0"}]);
+        }
+        let run = super::check().file("in/r_results.json", json.to_string());
+        run.rules(&in_step("forbid = ['host-sync']")).run().exits(status);
     }
 }
 

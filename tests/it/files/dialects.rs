@@ -156,6 +156,17 @@ fn schema_4_gives_the_report_of_schema_3() {
 }
 
 #[test]
+fn a_free_of_null_is_no_sync_in_rocpd() {
+    for (pointer, status) in [("0", 0), ("0x7f00", 86)] {
+        let free = format!(
+            "UPDATE rocpd_string SET string = 'hipFree' WHERE id = 5;
+            CREATE TABLE rocpd_arg AS SELECT 4 event_id, 0 position, '{pointer}' value;"
+        );
+        rocpd(&free).rules("[[contract]]\nregion = 'step'\nforbid = ['host-sync']").run().exits(status);
+    }
+}
+
+#[test]
 fn a_schema_that_is_not_known_is_named() {
     let ran = rocpd("UPDATE rocpd_metadata SET value = '5.0.0'; ALTER TABLE rocpd_region DROP start").run();
     ran.exits(87)

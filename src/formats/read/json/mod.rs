@@ -214,12 +214,13 @@ impl ProcessReader {
         }
         let other = (Call::Other, RangeKind::Other);
         trace.operations = vec![other; numbering.operations.len()];
-        for ((kind, operation), place) in numbering.operations {
+        for ((kind, operation, has_null), place) in numbering.operations {
             let unlisted =
                 || stream.error(&format!("a call is of kind {kind}, which \"strings\" does not list"));
             let operations = calls.get(kind as usize).ok_or_else(unlisted)?;
+            let (call, range) = operations.get(operation as usize).copied().unwrap_or(other);
             trace.operations[usize::from(place)] =
-                operations.get(operation as usize).copied().unwrap_or(other);
+                (if has_null { call.with_null_argument() } else { call }, range);
         }
         Ok(trace)
     }

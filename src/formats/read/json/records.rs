@@ -54,6 +54,7 @@ static HIP_CALL: Shape = Object(&[
     CORRELATION,
     START,
     END,
+    ("args", Shape::Arguments),
     ("retval", Object(&[("uint64_t_retval", Whole(Status)), ("hipError_t_retval", Whole(Status))])),
 ]);
 static COPY: Shape = Object(&[OPERATION, CORRELATION, START, END]);
@@ -74,7 +75,8 @@ const IN_CALL: &[(Field, &str)] = &[
 #[derive(Default)]
 pub struct Numbering {
     pub counters: FxHashMap<u64, CounterIndex>,
-    pub operations: FxHashMap<(u64, u64), u16>,
+    /// By kind, operation, and whether the first argument is null.
+    pub operations: FxHashMap<(u64, u64, bool), u16>,
 }
 
 impl Numbering {
@@ -135,8 +137,8 @@ pub fn calls(stream: &mut Stream, is_hip: bool, trace: &mut Trace, numbering: &m
     each(stream, if is_hip { &HIP_CALL } else { &CALL }, IN_CALL, |record| {
         let known = numbering.operations.len();
         limits::check(known, u16::MAX.into(), "kinds of call")?;
-        let place =
-            numbering.operations.entry((record.get(Kind), record.get(Operation))).or_insert(known as u16);
+        let key = (record.get(Kind), record.get(Operation), record.has(NullArgument));
+        let place = numbering.operations.entry(key).or_insert(known as u16);
         trace.add_call(&CallRow {
             call: Call::Numbered(*place),
             thread: ThreadId(narrow(record.get(Thread))),

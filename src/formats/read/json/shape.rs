@@ -8,6 +8,7 @@ use std::ops::Range;
 use enumset::{EnumSet, EnumSetType};
 
 use super::scan::{Scan, Scanner, Stop};
+use crate::formats::read::calls::NULLS;
 
 /// The parts of a record that are read.
 pub enum Shape {
@@ -18,6 +19,8 @@ pub enum Shape {
     Counter,
     /// An element of [`Record::values`].
     Value,
+    /// A call's arguments, which set [`Field::NullArgument`] if the first is null.
+    Arguments,
 }
 
 #[derive(Debug, EnumSetType)]
@@ -29,6 +32,7 @@ pub enum Field {
     Start,
     End,
     Status,
+    NullArgument,
     ReplayPass,
     Agent,
     Queue,
@@ -77,11 +81,26 @@ impl Record {
             }
             Hole::Counter => self.counters.push(scanner.whole()?),
             Hole::Value => self.values.push(scanner.real()?),
+            Hole::Arguments => {
+                let start = scanner.at;
+                scanner.skip(depth)?;
+                if starts_with_null(&scanner.text[start..scanner.at]) {
+                    self.present |= Field::NullArgument;
+                }
+            }
             Hole::Unused if scanner.plain_whole().is_some() => {}
             Hole::Unused => scanner.skip(depth)?,
         }
         Ok(())
     }
+}
+
+/// Each argument is an object of three strings: `type`, `name` and `value`.
+fn starts_with_null(arguments: &[u8]) -> bool {
+    let first = &arguments[..memchr::memchr(b'}', arguments).unwrap_or(0)];
+    let mut strings = first.split(|&byte| byte == b'"').skip(1).step_by(2);
+    let value = std::iter::from_fn(|| strings.next().zip(strings.next())).find(|(key, _)| key == b"value");
+    value.is_some_and(|(_, value)| NULLS.iter().any(|null| null.as_bytes() == value))
 }
 
 /// A value in a template.
@@ -90,6 +109,7 @@ enum Hole {
     Whole(Field),
     Counter,
     Value,
+    Arguments,
     Unused,
 }
 
@@ -138,6 +158,7 @@ impl RecordReader {
             Shape::Whole(field) => self.hole(Hole::Whole(*field), scanner, depth),
             Shape::Counter => self.hole(Hole::Counter, scanner, depth),
             Shape::Value => self.hole(Hole::Value, scanner, depth),
+            Shape::Arguments => self.hole(Hole::Arguments, scanner, depth),
             Shape::Object(members) => {
                 scanner.expect(b'{', "an object")?;
                 let mut has_more = !scanner.eat(b'}')?;
