@@ -326,7 +326,7 @@ pub enum PointerKind {
 }
 
 /// What the kernel's metadata says that it does through a pointer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Access {
     Unknown,
     Read,

@@ -7,7 +7,9 @@ mod argument;
 mod copies;
 mod graphs;
 mod launches;
+mod layout;
 mod memory;
+mod metadata;
 mod modules;
 mod others;
 mod row;
@@ -21,6 +23,8 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 
+pub use self::layout::{Layout, Parameter};
+pub use self::metadata::{Image, Layouts};
 pub use self::row::Function;
 use crate::event::{Geometry, Launch};
 

@@ -8,6 +8,9 @@ use super::{callback, hip, runtimes};
 use crate::event::{AgentId, CodeObject, Event, KernelId, KernelSymbol};
 use crate::live::{self, ffi};
 
+/// `ROCPROFILER_CODE_OBJECT_STORAGE_TYPE_MEMORY`.
+const STORAGE_MEMORY: u32 = 2;
+
 /// HSA's handle of each GPU, and the SDK's. A fault names the first, and only a code object links the two.
 static AGENTS: [[AtomicU64; 2]; 128] = [const { [const { AtomicU64::new(0) }; 2] }; 128];
 
@@ -32,7 +35,10 @@ fn loaded(sdk: &Sdk, record: &sdk_record_t, _: &mut u64) {
             let Some(object) = (unsafe { record.payload::<sdk_code_object_data_t>() }) else { return };
             if phase == SDK_PHASE_LOAD {
                 load(sdk, object);
-            } else if let Some(guard) = live::guard() {
+                return;
+            }
+            hip::remove_code(object.code_object_id);
+            if let Some(guard) = live::guard() {
                 guard.send(Event::CodeUnloaded { load_base: object.load_base });
             }
         }
@@ -49,6 +55,13 @@ fn loaded(sdk: &Sdk, record: &sdk_record_t, _: &mut u64) {
 fn load(sdk: &Sdk, data: &sdk_code_object_data_t) {
     runtimes::code_loaded(sdk);
     remember_agent(data.hsa_agent, data.agent_id);
+    // HIP loads all code from memory, that of files too.
+    if data.storage_type == STORAGE_MEMORY {
+        hip::add_code(
+            data.code_object_id,
+            hip::InMemory { address: data.memory_base, size: data.memory_size },
+        );
+    }
     let Some(guard) = live::guard() else { return };
     let object = Box::new(CodeObject {
         id: data.code_object_id,

@@ -4,25 +4,58 @@
 
 use std::ffi::c_char;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use crossbeam::atomic::AtomicCell;
 use parking_lot::{Mutex, MutexGuard};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use super::code;
 use crate::event::{Event, KernelId};
+use crate::hip::Layout;
 use crate::live::{self, ffi};
 
 const CACHE_SLOTS: usize = 1 << 12;
 /// The SDK counts its kernel ids from 1, so these never meet them.
 const FIRST_ID: u64 = 1 << 63;
 /// A forked child can inherit the lock as taken.
-const PATIENCE: Duration = Duration::from_secs(1);
+pub const PATIENCE: Duration = Duration::from_secs(1);
 
 /// A kernel that has been launched.
 pub struct Kernel {
     handle: u64,
     pub id: KernelId,
+    name: &'static str,
+    /// None for a kernel that is linked into the program.
+    module: Option<u64>,
+    layout: OnceLock<Arc<Layout>>,
+    /// [`code::loads`] when the layout was last looked for.
+    searched_at: AtomicU64,
+}
+
+impl Kernel {
+    /// HIP loads a kernel's code at its first use, so this is asked after a call that succeeded.
+    #[inline(always)]
+    pub fn layout(&self) -> Option<&Layout> {
+        self.layout.get().or_else(|| self.search()).map(Arc::as_ref)
+    }
+
+    #[cold]
+    fn search(&self) -> Option<&Arc<Layout>> {
+        let loads = code::loads();
+        if self.searched_at.load(SeqCst) == loads {
+            return None;
+        }
+        let found = match self.module {
+            Some(module) => code::layout_in_module(module, self.name),
+            None => code::layout_in_program(self.name),
+        };
+        if found.is_none() {
+            self.searched_at.store(loads, SeqCst);
+        }
+        found.map(|layout| self.layout.get_or_init(|| layout))
+    }
 }
 
 #[derive(Clone)]
@@ -72,16 +105,19 @@ pub fn find(handle: u64) -> Option<&'static Kernel> {
 fn look_up(handle: u64) -> Option<&'static Kernel> {
     static LAUNCHED: AtomicU64 = AtomicU64::new(0);
     let mut registry = registry()?;
-    let Registration { name, launched, .. } = registry.by_handle.get_mut(&handle)?;
+    let Registration { name, module, launched } = registry.by_handle.get_mut(&handle)?;
     let kernel = *launched.get_or_insert_with(|| {
         let id = KernelId(FIRST_ID + LAUNCHED.fetch_add(1, SeqCst));
+        let module = matches!(name, Name::Copied(_)).then_some(*module);
         let name = match name {
             // SAFETY: `register_constant` was promised a C string that lasts until the registration is removed.
             Name::Constant(address) => unsafe { ffi::string(*address as *const c_char) },
             Name::Copied(name) => name.clone(),
         };
-        live::announce(Event::KernelNamed { id, name: name.leak() });
-        Box::leak(Box::new(Kernel { handle, id }))
+        let name = &*name.leak();
+        live::announce(Event::KernelNamed { id, name });
+        let (layout, searched_at) = Default::default();
+        Box::leak(Box::new(Kernel { handle, id, name, module, layout, searched_at }))
     });
     cached(handle).store(Some(kernel));
     Some(kernel)
@@ -127,6 +163,7 @@ pub fn register_alias(handle: u64, other: u64) {
 }
 
 pub fn unload(module: u64) {
+    code::remove_module(module);
     let Some(mut registry) = registry() else { return };
     for handle in registry.modules.remove(&module).unwrap_or_default() {
         if registry.by_handle.get(&handle).is_some_and(|known| known.module == module) {
@@ -137,6 +174,7 @@ pub fn unload(module: u64) {
 
 /// For an attach: modules have been unloaded unseen, and their handles given out again.
 pub fn forget_modules() {
+    code::remove_modules();
     let Some(mut registry) = registry() else { return };
     let copied = registry.by_handle.iter().filter(|(_, known)| matches!(known.name, Name::Copied(_)));
     for handle in copied.map(|(&handle, _)| handle).collect::<Vec<_>>() {

@@ -2,6 +2,7 @@
 //!
 //! The guard does not subscribe to stream callbacks: on SDK 1.0.0 they kill programs that use `hipStreamPerThread`.
 
+mod code;
 mod compiler;
 mod kernels;
 mod nesting;
@@ -10,6 +11,7 @@ mod process;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::time::Instant;
 
+pub(super) use code::{InMemory, add_code, remove_code};
 pub(super) use compiler::wrap_compiler;
 pub(super) use kernels::forget_modules;
 use nesting::Outermost;

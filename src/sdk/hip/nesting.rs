@@ -5,11 +5,15 @@
 
 use std::cell::Cell;
 
+use nix::unistd::{Pid, gettid};
+
 use crate::event::{Origin, Role, StackId};
 use crate::live::{Caller, ReturnSlot};
 
 struct Nesting {
     outermost: Cell<Option<ReturnSlot>>,
+    /// Counts the thread's outermost calls.
+    calls: Cell<u64>,
     origin: Cell<Origin>,
     has_dispatched: Cell<bool>,
     /// The compiler's code has just fetched the sizes of a `<<<>>>` launch.
@@ -20,6 +24,7 @@ thread_local! {
     static NESTING: Nesting = const {
         Nesting {
             outermost: Cell::new(None),
+            calls: Cell::new(0),
             origin: Cell::new(Origin::Other),
             has_dispatched: Cell::new(false),
             is_chevron: Cell::new(false),
@@ -39,6 +44,7 @@ impl Outermost {
         NESTING.with(|nesting| {
             nesting.outermost.get().is_none().then(|| {
                 nesting.outermost.set(Some(caller));
+                nesting.calls.set(nesting.calls.get() + 1);
                 nesting.origin.set(if role.is_launch() { Origin::Launch } else { Origin::Other });
                 nesting.has_dispatched.set(false);
                 Self { is_chevron: nesting.is_chevron.take() }
@@ -78,6 +84,20 @@ pub fn note_dispatch() -> Origin {
     NESTING.with(|nesting| {
         nesting.has_dispatched.set(true);
         nesting.origin.get()
+    })
+}
+
+/// Tells one call from all others.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct CallId {
+    thread: Pid,
+    number: u64,
+}
+
+/// The HIP call that this thread is in.
+pub fn call_id() -> Option<CallId> {
+    NESTING.with(|nesting| {
+        nesting.outermost.get().map(|_| CallId { thread: gettid(), number: nesting.calls.get() })
     })
 }
 

@@ -3,9 +3,10 @@
 use std::ffi::c_char;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
-use super::kernels;
+use super::code;
+use super::kernels::{self, Kernel};
 use crate::event::{Event, Geometry, HipStatus, KernelArguments, Launch};
-use crate::hip::{Naming, Process};
+use crate::hip::{Layout, Naming, Process};
 use crate::live::{self, ffi};
 
 /// The memory behind the arguments of a call that has just returned.
@@ -34,6 +35,33 @@ impl Returned {
             ffi::read_checked(address, &mut bytes).then_some(bytes)
         }
     }
+
+    /// HIP has copied each argument by the same layout, from a list of their addresses or from one buffer.
+    #[inline(always)]
+    fn arguments(&self, layout: &Layout, list: u64, extra: u64) -> Option<KernelArguments> {
+        let word = |address| self.read(address).map_or(0, u64::from_ne_bytes);
+        let pointers = if list != 0 || layout.parameters().is_empty() {
+            layout.pointers(|of, offset| word(word(list + 8 * u64::from(of.position)) + u64::from(offset)))
+        } else {
+            let (buffer, size) = self.argument_buffer(extra)?;
+            layout.pointers(|of, offset| match of.offset + offset {
+                offset if offset + 8 <= size => word(buffer + u64::from(offset)),
+                _ => 0,
+            })
+        };
+        Some(KernelArguments::Pointers(pointers))
+    }
+
+    /// HIP takes `extra` in one form: a mark, the buffer, a mark, and the address of the buffer's size.
+    fn argument_buffer(&self, extra: u64) -> Option<(u64, u32)> {
+        const BUFFER_POINTER: u64 = 1;
+        const BUFFER_SIZE: u64 = 2;
+        if self.word(extra)? != BUFFER_POINTER || self.word(extra + 16)? != BUFFER_SIZE {
+            return None;
+        }
+        // Some programs give the address of an `int`.
+        Some((self.word(extra + 8).filter(|&buffer| buffer != 0)?, self.half_word(self.word(extra + 24)?)?))
+    }
 }
 
 impl Process for Returned {
@@ -49,17 +77,27 @@ impl Process for Returned {
         self.has_succeeded
     }
 
-    fn launch(&self, kernel: u64, _parameters: u64, _extra: u64, geometry: Geometry) -> Launch {
-        let arguments =
-            if self.has_succeeded { KernelArguments::Unread } else { KernelArguments::Refused(geometry) };
-        Launch { kernel: kernels::find(kernel).map(|kernel| kernel.id).unwrap_or_default(), arguments }
+    fn launch(&self, kernel: u64, parameters: u64, extra: u64, geometry: Geometry) -> Launch {
+        let kernel = kernels::find(kernel);
+        let arguments = if self.has_succeeded {
+            let layout = kernel.and_then(Kernel::layout);
+            layout.and_then(|layout| self.arguments(layout, parameters, extra)).unwrap_or_default()
+        } else {
+            KernelArguments::Refused(geometry)
+        };
+        Launch { kernel: kernel.map(|kernel| kernel.id).unwrap_or_default(), arguments }
     }
 
     fn note(&self, naming: Naming) {
         match naming {
-            Naming::ModuleLoaded { .. } => look_for_frameworks(),
+            Naming::ModuleLoaded { module } => {
+                code::give_to_module(module);
+                look_for_frameworks();
+            }
             Naming::ModuleUnloaded { module } => kernels::unload(module),
             Naming::Function { function, module, name } => {
+                // A library's code is loaded when its first kernel is asked for.
+                code::give_to_module(module);
                 // SAFETY: HIP has just found a function by this C string; see `with`.
                 kernels::register(function, module, unsafe { ffi::string(name as *const c_char) });
             }
