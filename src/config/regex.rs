@@ -13,6 +13,8 @@ use regex_syntax::hir::{Class, ClassUnicode, ClassUnicodeRange, Hir, HirKind, Lo
 
 /// Far above what a name pattern compiles to, and low enough to refuse a runaway one quickly.
 const MAX_COMPILED_BYTES: usize = 1 << 20;
+/// Bounds the work that comes before a regex's cost is known.
+const MAX_SOURCE_BYTES: usize = 32 << 10;
 /// The cost that one file's regexes may have together. A unit is about a microsecond of compiling, but unlike a time
 /// limit it gives one answer on any machine.
 pub const MAX_COST: usize = 400_000;
@@ -56,8 +58,8 @@ fn compile(
     name: &str,
     limit: Option<usize>,
 ) -> Result<(meta::Regex, usize), String> {
-    if source.len() > MAX_COST {
-        return Err(TOO_COSTLY.to_owned());
+    if source.len() > MAX_SOURCE_BYTES {
+        return Err(format!("it is over the limit of {} KiB", MAX_SOURCE_BYTES >> 10));
     }
     let ast = ast::parse::Parser::new().parse(source).map_err(|error| error.kind().to_string())?;
     let Ok(cost) = ast::visit(&ast, ClassCost::default()).map(|classes| classes + source.len());
@@ -109,11 +111,19 @@ struct ClassCost {
 
 impl ClassCost {
     const TABLE: usize = 25;
-    const FOLDED_WORD: usize = 400;
+    const SEVERAL_TABLES: usize = 400;
     const FOLDED_UNICODE: usize = 8000;
 
     fn add(&mut self, folded: usize) {
         self.cost += if self.ignores_case { folded } else { Self::TABLE };
+    }
+
+    fn add_property(&mut self, class: &ast::ClassUnicode) {
+        self.add(Self::FOLDED_UNICODE);
+        // `\p{Age=15.0}` joins the tables of all versions up to that one.
+        if matches!(class.kind, ast::ClassUnicodeKind::NamedValue { .. }) {
+            self.cost += Self::SEVERAL_TABLES;
+        }
     }
 }
 
@@ -127,7 +137,7 @@ impl ast::Visitor for ClassCost {
             Ast::Flags(set) => self.ignores_case |= ignores_case(&set.flags),
             Ast::Group(group) => self.ignores_case |= group.flags().is_some_and(ignores_case),
             Ast::ClassPerl(_) => self.add(Self::TABLE),
-            Ast::ClassUnicode(_) => self.add(Self::FOLDED_UNICODE),
+            Ast::ClassUnicode(class) => self.add_property(class),
             _ => {}
         }
         Ok(())
@@ -137,8 +147,9 @@ impl ast::Visitor for ClassCost {
         match item {
             ClassSetItem::Empty(_) | ClassSetItem::Literal(_) | ClassSetItem::Union(_) => {}
             ClassSetItem::Range(range) if range.end.c < '\u{100}' => {}
+            ClassSetItem::Unicode(class) => self.add_property(class),
             ClassSetItem::Ascii(class) if !class.negated => {}
-            ClassSetItem::Perl(class) if !class.negated => self.add(Self::FOLDED_WORD),
+            ClassSetItem::Perl(class) if !class.negated => self.add(Self::SEVERAL_TABLES),
             _ => self.add(Self::FOLDED_UNICODE),
         }
         Ok(())

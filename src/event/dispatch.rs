@@ -1,5 +1,7 @@
 //! GPUs and the work sent to them.
 
+use serde::{Deserialize, Serialize};
+
 use super::{AgentId, CopyId, CounterId, DispatchId, KernelId, Nanos, QueueId, ThreadId};
 
 /// A CPU or GPU.
@@ -21,7 +23,7 @@ pub struct Agent {
 }
 
 /// One run of a kernel, as the SDK describes it at each stage.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Dispatch {
     pub id: DispatchId,
     pub kernel: KernelId,
@@ -39,7 +41,7 @@ pub struct Dispatch {
 }
 
 /// When something ran. Both ends are 0 if the source has no times.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Span {
     pub start: Nanos,
     pub end: Nanos,
@@ -55,14 +57,14 @@ pub enum Origin {
 }
 
 /// Whether profiling was on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Window {
     Resumed,
     Paused,
 }
 
 /// Whether a counter record should follow a dispatch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Counting {
     /// Nothing is counted on its GPU.
     Off,
@@ -93,7 +95,7 @@ pub struct Copy {
     pub correlation: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Direction {
     HostToHost,
     HostToDevice,

@@ -10,7 +10,7 @@ use crate::event::Direction;
 use crate::hip;
 
 /// What a row of an API table is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Call {
     /// It matters only as the moment at which a dispatch or copy was made, as an HSA call does.
     Other,
@@ -26,8 +26,6 @@ pub enum Call {
     /// A place in the trace's list of operations: JSON has numbers, whose names can come later in the file.
     Numbered(u16),
 }
-
-const PLAIN: [Call; 6] = [Call::Other, Call::OtherHip, Call::Range, Call::Mark, Call::Pause, Call::Resume];
 
 impl Call {
     /// `function` is the user's text for a range.
@@ -56,22 +54,6 @@ impl Call {
     pub fn with_null_argument(self) -> Self {
         let is_free = |call: HipCall| matches!(call.role, Role::Free(_));
         if self.hip().is_some_and(is_free) { Self::OtherHip } else { self }
-    }
-
-    pub fn code(self) -> u32 {
-        match self {
-            Self::Hip(place) => 1 << 16 | u32::from(place),
-            Self::Numbered(place) => 2 << 16 | u32::from(place),
-            plain => PLAIN.iter().take_while(|&&call| call != plain).count() as u32,
-        }
-    }
-
-    pub fn from_code(code: u32) -> Self {
-        match code >> 16 {
-            0 => PLAIN[code as usize],
-            1 => Self::Hip(code as u16),
-            _ => Self::Numbered(code as u16),
-        }
     }
 }
 

@@ -8,7 +8,6 @@
 mod across_runs;
 mod calls;
 mod csv;
-mod digits;
 mod discover;
 mod error;
 mod evidence;

@@ -5,13 +5,13 @@ use rustc_hash::FxHashMap;
 use super::error::Result;
 use super::facts::{Facts, Landmark};
 use super::limits::{self, MAX_KERNELS, MAX_REPLAY_PASSES};
-use super::record::{Counted, DispatchRow, Launch, Pack, Placement, Shows, Values, Work};
-use super::sort::Sorter;
+use super::record::{Counted, DispatchRow, Launch, Placement, Shows, Values, Work};
+use super::sort::{Sorter, unpack};
 use super::trace::TRACED;
 use crate::event::{AgentId, Counting, KernelId, Window};
 
 /// Gives the work of each dispatch in the order of their ids.
-pub fn pair(by_dispatch: Sorter, facts: &mut Facts, take: impl FnMut(&Work) -> Result<()>) -> Result<()> {
+pub fn pair(by_dispatch: Sorter, facts: &mut Facts, take: impl FnMut(Work) -> Result<()>) -> Result<()> {
     let mut pairing = Pairing {
         facts,
         take,
@@ -22,11 +22,15 @@ pub fn pair(by_dispatch: Sorter, facts: &mut Facts, take: impl FnMut(&Work) -> R
         kernels: FxHashMap::default(),
     };
     by_dispatch.drain(|(id, kind), bytes| {
-        let row = DispatchRow::from_bytes(bytes);
+        let part = if kind == TRACED {
+            Counted { row: unpack(bytes)?, ..Counted::default() }
+        } else {
+            unpack(bytes)?
+        };
         if pairing.id != Some(id) {
-            pairing.begin(&row)?;
+            pairing.begin(&part.row)?;
         }
-        if kind == TRACED { pairing.trace_row(row) } else { pairing.counter_rows(Counted::from_bytes(bytes)) }
+        if kind == TRACED { pairing.trace_row(part.row) } else { pairing.counter_rows(part) }
     })?;
     pairing.flush()?;
     let of_counted_kernels = pairing.kernels.values().filter(|tally| tally.is_counted);
@@ -57,7 +61,7 @@ struct Pairing<'a, F> {
     kernels: FxHashMap<KernelId, KernelTally>,
 }
 
-impl<F: FnMut(&Work) -> Result<()>> Pairing<'_, F> {
+impl<F: FnMut(Work) -> Result<()>> Pairing<'_, F> {
     fn begin(&mut self, row: &DispatchRow) -> Result<()> {
         self.flush()?;
         let id = row.dispatch.id.0;
@@ -143,6 +147,6 @@ impl<F: FnMut(&Work) -> Result<()>> Pairing<'_, F> {
         // rocprofv3 can be told to count some kernels or some of their runs, and no file says so.
         let counting = if shows == Shows::Dispatch { Counting::Optional } else { Counting::Due };
         let launch = Launch { window: Window::Resumed, counting, placement: Placement::Unknown };
-        (self.take)(&Work { row, shows, values, launch })
+        (self.take)(Work { row, shows, values, launch })
     }
 }

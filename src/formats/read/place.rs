@@ -2,17 +2,20 @@
 //!
 //! Their own times are the GPU's, which can be long after the range that launched them has closed.
 
+use serde::{Deserialize, Serialize};
+
 use super::calls::{Call, Role};
 use super::error::Result;
 use super::facts::{Facts, Landmark};
 use super::pair::pair;
-use super::record::{CallRow, CopyMade, CopyRow, Pack, Placement, RangeKind, Work};
-use super::sort::Sorter;
+use super::record::{CallRow, CopyMade, CopyRow, Placement, RangeKind, Work};
+use super::sort::{Sorter, unpack};
 use super::trace::{CALL, COPY, LABEL, Trace, WORK};
 use crate::config::Settings;
 use crate::event::{Counting, Nanos, Span, ThreadId, Window};
 
 /// One step of a run, at its time on the host.
+#[derive(Serialize, Deserialize)]
 pub enum Step {
     Call(CallRow),
     Copy(CopyMade),
@@ -25,19 +28,12 @@ pub struct Timeline(Sorter);
 
 impl Timeline {
     /// At one time, a call comes before the work that has its correlation id.
-    fn push(&mut self, at: Nanos, correlation: u64, kind: u64, step: &impl Pack) -> Result<()> {
-        self.0.push((at, correlation), |out| {
-            out.push(kind as u8);
-            step.put(out);
-        })
+    fn push(&mut self, at: Nanos, correlation: u64, step: Step) -> Result<()> {
+        self.0.push((at, correlation), &step)
     }
 
     pub fn drain(self, mut take: impl FnMut(Nanos, Step) -> Result<()>) -> Result<()> {
-        self.0.drain(|(at, _), mut bytes| match u8::get(&mut bytes).into() {
-            CALL => take(at, Step::Call(Pack::from_bytes(bytes))),
-            COPY => take(at, Step::Copy(Pack::from_bytes(bytes))),
-            _ => take(at, Step::Work(Pack::from_bytes(bytes))),
-        })
+        self.0.drain(|(at, _), bytes| take(at, unpack(bytes)?))
     }
 }
 
@@ -63,12 +59,10 @@ fn join(trace: &mut Trace, settings: &Settings) -> Result<(Timeline, Facts)> {
     let by_dispatch = std::mem::take(&mut trace.by_dispatch);
     let mut by_correlation = std::mem::take(&mut trace.by_correlation);
     if by_correlation.is_empty() {
-        pair(by_dispatch, &mut facts, |work| timeline.push(work.row.span.start, 0, WORK, work))?;
+        pair(by_dispatch, &mut facts, |work| timeline.push(work.row.span.start, 0, Step::Work(work)))?;
         return Ok((timeline, facts));
     }
-    pair(by_dispatch, &mut facts, |work| {
-        by_correlation.push((work.row.dispatch.correlation, WORK), |out| work.put(out))
-    })?;
+    pair(by_dispatch, &mut facts, |work| by_correlation.push((work.row.dispatch.correlation, WORK), &work))?;
     let gate =
         Gate { depth: u64::from(!settings.start_paused), is_nested: settings.nested_pauses, thread: None };
     let (label, anchor, first_thread, placed_until, busy_until) = Default::default();
@@ -89,12 +83,12 @@ fn join(trace: &mut Trace, settings: &Settings) -> Result<(Timeline, Facts)> {
         }
         match kind {
             LABEL => {
-                placer.label = Some(Pack::from_bytes(bytes));
+                placer.label = Some(unpack(bytes)?);
                 Ok(())
             }
-            CALL => placer.call(Pack::from_bytes(bytes), &trace.operations),
-            COPY => placer.copy(&Pack::from_bytes(bytes)),
-            _ => placer.work(Pack::from_bytes(bytes)),
+            CALL => placer.call(unpack(bytes)?, &trace.operations),
+            COPY => placer.copy(&unpack(bytes)?),
+            _ => placer.work(unpack(bytes)?),
         }
     })?;
     Ok((placer.timeline, placer.facts))
@@ -181,7 +175,7 @@ impl Placer {
                 return Ok(());
             }
         }
-        self.timeline.push(row.span.start, row.correlation, CALL, &row)
+        self.timeline.push(row.span.start, row.correlation, Step::Call(row))
     }
 
     fn count(&mut self, row: &CallRow) {
@@ -228,8 +222,7 @@ impl Placer {
             Some(Anchor { placement: Placement::InCall, thread, span, .. }) => self.timeline.push(
                 span.start,
                 row.correlation,
-                COPY,
-                &CopyMade { thread, direction: row.direction },
+                Step::Copy(CopyMade { thread, direction: row.direction }),
             ),
             _ => Ok(()),
         }
@@ -281,6 +274,6 @@ impl Placer {
             let has_raced = self.gate.thread.is_some_and(|thread| thread != dispatch.thread);
             work.launch.counting = if has_raced { work.launch.counting } else { Counting::Declined };
         }
-        self.timeline.push(at, self.correlation, WORK, &work)
+        self.timeline.push(at, self.correlation, Step::Work(work))
     }
 }

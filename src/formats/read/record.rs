@@ -1,171 +1,19 @@
-//! The rows of all formats in one form, and as bytes for the sorter.
+//! The rows of all formats in one form.
 
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::calls::Call;
-use crate::event::{
-    AgentId, Counting, Direction, Dispatch, DispatchId, KernelId, QueueId, Span, ThreadId, Window,
-};
+use crate::event::{Counting, Direction, Dispatch, Span, ThreadId, Window};
 
-/// A value as bytes. They never leave this process, so reading them back cannot fail.
-pub trait Pack: Sized {
-    fn put(&self, out: &mut Vec<u8>);
-    fn get(bytes: &mut &[u8]) -> Self;
-
-    fn from_bytes(mut bytes: &[u8]) -> Self {
-        Self::get(&mut bytes)
-    }
-}
-
-macro_rules! pack_numbers {
-    ($($number:ty)*) => {$(
-        impl Pack for $number {
-            #[inline(always)]
-            fn put(&self, out: &mut Vec<u8>) {
-                out.extend_from_slice(&self.to_ne_bytes());
-            }
-
-            #[inline(always)]
-            fn get(bytes: &mut &[u8]) -> Self {
-                let (value, rest) = bytes.split_first_chunk().expect("a record is read as it was written");
-                *bytes = rest;
-                Self::from_ne_bytes(*value)
-            }
-        }
-    )*};
-}
-
-macro_rules! pack_structs {
-    ($($name:ident { $($field:tt)* })*) => {$(
-        impl Pack for $name {
-            #[inline(always)]
-            fn put(&self, out: &mut Vec<u8>) {
-                $(self.$field.put(out);)*
-            }
-
-            #[inline(always)]
-            fn get(bytes: &mut &[u8]) -> Self {
-                Self { $($field: Pack::get(bytes)),* }
-            }
-        }
-    )*};
-}
-
-macro_rules! pack_enums {
-    ($($name:ident { $($variant:ident)* })*) => {$(
-        impl Pack for $name {
-            #[inline(always)]
-            fn put(&self, out: &mut Vec<u8>) {
-                out.push([$(Self::$variant),*].iter().take_while(|&variant| variant != self).count() as u8);
-            }
-
-            #[inline(always)]
-            fn get(bytes: &mut &[u8]) -> Self {
-                [$(Self::$variant),*][usize::from(u8::get(bytes))]
-            }
-        }
-    )*};
-}
-
-pack_numbers!(u8 u16 u32 u64 i32 f64);
-
-pack_structs! {
-    AgentId { 0 }
-    DispatchId { 0 }
-    KernelId { 0 }
-    QueueId { 0 }
-    ThreadId { 0 }
-    Span { start end }
-    Dispatch { id kernel agent queue correlation thread grid workgroup scratch_bytes lds_bytes }
-    DispatchRow { dispatch span }
-    Counted { row pass values }
-    Value { counter value }
-    Work { row shows values launch }
-    Launch { window counting placement }
-    CallRow { call thread correlation span status text range }
-    CopyRow { direction correlation span }
-    CopyMade { thread direction }
-}
-
-pack_enums! {
-    Window { Resumed Paused }
-    Counting { Off Due Declined Optional }
-    Direction { HostToHost HostToDevice DeviceToHost DeviceToDevice }
-    Shows { Dispatch CountedDispatch DispatchOfOtherRecord RecordOnly }
-    Placement { Unknown InCall InRange InOrAfterRange }
-    RangeKind { Other Started }
-}
-
-impl<T: Pack> Pack for [T; 3] {
-    #[inline(always)]
-    fn put(&self, out: &mut Vec<u8>) {
-        self.iter().for_each(|item| item.put(out));
-    }
-
-    #[inline(always)]
-    fn get(bytes: &mut &[u8]) -> Self {
-        [T::get(bytes), T::get(bytes), T::get(bytes)]
-    }
-}
-
-impl<T: Pack> Pack for Option<T> {
-    fn put(&self, out: &mut Vec<u8>) {
-        out.push(self.is_some().into());
-        self.iter().for_each(|value| value.put(out));
-    }
-
-    fn get(bytes: &mut &[u8]) -> Self {
-        (u8::get(bytes) != 0).then(|| T::get(bytes))
-    }
-}
-
-impl Pack for String {
-    fn put(&self, out: &mut Vec<u8>) {
-        (self.len() as u32).put(out);
-        out.extend_from_slice(self.as_bytes());
-    }
-
-    fn get(bytes: &mut &[u8]) -> Self {
-        let length = u32::get(bytes) as usize;
-        String::from_utf8_lossy(bytes.split_off(..length).unwrap_or_default()).into_owned()
-    }
-}
-
-impl Pack for Values {
-    #[inline(always)]
-    fn put(&self, out: &mut Vec<u8>) {
-        (self.0.len() as u16).put(out);
-        self.0.iter().for_each(|value| value.put(out));
-    }
-
-    #[inline(always)]
-    fn get(bytes: &mut &[u8]) -> Self {
-        let mut values = Self::default();
-        for _ in 0..u16::get(bytes) {
-            values.0.push(Value::get(bytes));
-        }
-        values
-    }
-}
-
-impl Pack for Call {
-    fn put(&self, out: &mut Vec<u8>) {
-        self.code().put(out);
-    }
-
-    fn get(bytes: &mut &[u8]) -> Self {
-        Self::from_code(u32::get(bytes))
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DispatchRow {
     pub dispatch: Dispatch,
     pub span: Span,
 }
 
 /// A counter record, or a part of one.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Counted {
     pub row: DispatchRow,
     /// Which of kernel replay's runs of the dispatch it comes from, or 0 if the file does not say.
@@ -176,14 +24,14 @@ pub struct Counted {
 /// A counter's place in the trace's list of counters.
 pub type CounterIndex = u16;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Value {
     pub counter: CounterIndex,
     pub value: f64,
 }
 
 /// One counter record: a sum for each counter, in the order of their indexes.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Values(SmallVec<[Value; 4]>);
 
 impl Values {
@@ -236,7 +84,7 @@ impl Values {
 }
 
 /// A dispatch with all that the files say about it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Work {
     pub row: DispatchRow,
     pub shows: Shows,
@@ -244,7 +92,7 @@ pub struct Work {
     pub launch: Launch,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Shows {
     Dispatch,
     CountedDispatch,
@@ -260,7 +108,7 @@ impl Shows {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Launch {
     pub window: Window,
     pub counting: Counting,
@@ -268,7 +116,7 @@ pub struct Launch {
 }
 
 /// What the correlation id of a dispatch leads to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Placement {
     Unknown,
     /// The call that enqueued it, and so the time of its launch.
@@ -281,7 +129,7 @@ pub enum Placement {
     InOrAfterRange,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum RangeKind {
     /// From `roctxRangeStart`. Only JSON and rocpd tell.
     Started,
@@ -299,7 +147,7 @@ impl RangeKind {
 }
 
 /// A HIP or HSA call, a range or a mark.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CallRow {
     pub call: Call,
     pub thread: ThreadId,
@@ -312,7 +160,7 @@ pub struct CallRow {
     pub range: RangeKind,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct CopyRow {
     pub direction: Direction,
     pub correlation: u64,
@@ -320,7 +168,7 @@ pub struct CopyRow {
 }
 
 /// A copy whose call was found.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct CopyMade {
     pub thread: ThreadId,
     pub direction: Direction,

@@ -12,8 +12,8 @@ use super::calls::{self, Call, Family};
 use super::error::{InputError, Result};
 use super::input::{Input, Progress};
 use super::limits::{self, MAX_PROCESSES_IN_FILE};
-use super::record::{CallRow, CopyRow, Counted, CounterIndex, DispatchRow, Pack, RangeKind, Values};
-use super::sort::Sorter;
+use super::record::{CallRow, CopyRow, Counted, CounterIndex, DispatchRow, RangeKind, Values};
+use super::sort::{Sorter, unpack};
 use super::sqlite::{open, quoted};
 use super::trace::{COUNTED, TRACED, Trace, TraceSink, narrow, sides};
 use crate::event::{Agent, AgentId, Dispatch, DispatchId, KernelId, QueueId, Span, ThreadId};
@@ -193,7 +193,7 @@ impl Tables<'_> {
             // rocprofv3 writes 0 where it has no times, as with streamed counters.
             trace.lacks.times |= row.span == Span::default() && trace.notes.is_none();
             if has_counters {
-                by_event.push((cells.whole(16)?, TRACED), |out| row.put(out))?;
+                by_event.push((cells.whole(16)?, TRACED), &row)?;
             }
             trace.add_dispatch(&row)
         })?;
@@ -207,13 +207,11 @@ impl Tables<'_> {
         by_event.drain(|(event, kind), bytes| match &mut record {
             Some((of, _, values)) if *of == event => {
                 if kind == COUNTED {
-                    values.add_all(&Values::from_bytes(bytes));
+                    values.add_all(&unpack(bytes)?);
                 }
                 Ok(())
             }
-            _ if kind == TRACED => {
-                flush(record.replace((event, DispatchRow::from_bytes(bytes), Values::default())))
-            }
+            _ if kind == TRACED => flush(record.replace((event, unpack(bytes)?, Values::default()))),
             // Values on other events are samples, such as a GPU's temperature.
             _ => Ok(()),
         })?;
@@ -236,7 +234,7 @@ impl Tables<'_> {
         let mut by_event = Sorter::default();
         let (mut last, mut values) = (None, Values::default());
         let mut flush = |event: Option<u64>, values: &Values| match event {
-            Some(event) => by_event.push((event, COUNTED), |out| values.put(out)),
+            Some(event) => by_event.push((event, COUNTED), values),
             None => Ok(()),
         };
         self.each("SELECT event_id, pmc_id, value FROM {pmc_event}", |cells| {

@@ -6,6 +6,9 @@ use std::collections::binary_heap::PeekMut;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
 use super::error::{InputError, Result};
 
 pub type Key = (u64, u64);
@@ -46,11 +49,10 @@ impl Sorter {
         self.index.is_empty() && self.runs.is_empty()
     }
 
-    /// Adds the record that `write` appends.
-    pub fn push(&mut self, key: Key, write: impl FnOnce(&mut Vec<u8>)) -> Result<()> {
+    pub fn push(&mut self, key: Key, record: &impl Serialize) -> Result<()> {
         let offset = self.batch.len();
         self.batch.extend_from_slice(&[0; HEADER_BYTES]);
-        write(&mut self.batch);
+        postcard::to_io(record, &mut self.batch).map_err(|error| scratch_error(io::Error::other(error)))?;
         let length = (self.batch.len() - offset - HEADER_BYTES) as u32;
         let header = &mut self.batch[offset..offset + HEADER_BYTES];
         header[..8].copy_from_slice(&key.0.to_ne_bytes());
@@ -60,7 +62,7 @@ impl Sorter {
         if self.batch.len() >= self.batch_bytes { self.spill() } else { Ok(()) }
     }
 
-    /// Gives each record in the order of the keys.
+    /// Gives each record in the order of the keys, for [`unpack`].
     pub fn drain(mut self, mut take: impl FnMut(Key, &[u8]) -> Result<()>) -> Result<()> {
         if self.runs.is_empty() {
             self.index.sort_by_key(|entry| entry.0);
@@ -115,6 +117,11 @@ impl Sorter {
         }
         Ok(())
     }
+}
+
+#[inline]
+pub fn unpack<T: DeserializeOwned>(record: &[u8]) -> Result<T> {
+    postcard::from_bytes(record).map_err(|error| scratch_error(io::Error::other(error)))
 }
 
 pub fn scratch_error(error: io::Error) -> InputError {
@@ -193,7 +200,7 @@ fn merge(runs: Vec<Run>, mut take: impl FnMut(Key, &[u8]) -> Result<()>) -> Resu
 
 #[cfg(test)]
 mod tests {
-    use super::{FAN_IN, Sorter};
+    use super::{FAN_IN, Sorter, unpack};
 
     #[test]
     fn any_input_comes_out_as_a_stable_sort_would_give_it() {
@@ -204,14 +211,14 @@ mod tests {
             for number in 0..2000_u64 {
                 let key = (number / 4 + random.u64(..disorder), random.u64(..disorder.min(2)));
                 let record = number.to_string().repeat(random.usize(..3) * random.usize(..20)).into_bytes();
-                sorter.push(key, |out| out.extend(&record)).unwrap();
+                sorter.push(key, &record).unwrap();
                 expected.push((key, record));
             }
             assert!(sorter.runs.len() < 2 * FAN_IN);
             expected.sort_by_key(|entry| entry.0);
             let mut sorted = Vec::new();
             let collect = |key, record: &[u8]| {
-                sorted.push((key, record.to_vec()));
+                sorted.push((key, unpack::<Vec<u8>>(record)?));
                 Ok(())
             };
             sorter.drain(collect).unwrap();

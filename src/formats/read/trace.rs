@@ -4,7 +4,7 @@ use super::calls::Call;
 use super::error::Result;
 use super::kernels::Kernels;
 use super::limits::{self, MAX_AGENTS, MAX_COUNTERS, MAX_SHORT_NAME_BYTES};
-use super::record::{CallRow, CopyRow, Counted, CounterIndex, DispatchRow, Pack, RangeKind};
+use super::record::{CallRow, CopyRow, Counted, CounterIndex, DispatchRow, RangeKind};
 use super::sort::Sorter;
 use crate::event::Agent;
 use crate::formats::export::notes::Notes;
@@ -66,24 +66,24 @@ impl Trace {
     }
 
     pub fn add_dispatch(&mut self, row: &DispatchRow) -> Result<()> {
-        self.by_dispatch.push((row.dispatch.id.0, TRACED), |out| row.put(out))
+        self.by_dispatch.push((row.dispatch.id.0, TRACED), row)
     }
 
     pub fn add_counted(&mut self, part: &Counted) -> Result<()> {
-        self.by_dispatch.push((part.row.dispatch.id.0, COUNTED), |out| part.put(out))
+        self.by_dispatch.push((part.row.dispatch.id.0, COUNTED), part)
     }
 
     pub fn add_call(&mut self, row: &CallRow) -> Result<()> {
-        self.by_correlation.push((row.correlation, CALL), |out| row.put(out))
+        self.by_correlation.push((row.correlation, CALL), row)
     }
 
     /// Adds a range's name, where the format keeps it apart from the range.
     pub fn add_label(&mut self, correlation: u64, text: String) -> Result<()> {
-        self.by_correlation.push((correlation, LABEL), |out| text.put(out))
+        self.by_correlation.push((correlation, LABEL), &text)
     }
 
     pub fn add_copy(&mut self, row: &CopyRow) -> Result<()> {
-        self.by_correlation.push((row.correlation, COPY), |out| row.put(out))
+        self.by_correlation.push((row.correlation, COPY), row)
     }
 }
 

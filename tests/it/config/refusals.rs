@@ -116,12 +116,13 @@ fn limits_hold() {
     refused(&format!("{}a = 1", "a.".repeat(100_000)), &["g.toml"]);
     contract_refused("never_kernels = ['re:(a{1000}){1000}']", &["size limit"]);
     contract_refused(&format!("never_kernels = [{}]", "'re:a',".repeat(1001)), &["1000 regexes"]);
-    for (regex, copies) in [("a{9000}", 500), (r"(?i)\p{Any}\p{Any}", 30), (&r"\w".repeat(20_000), 1)] {
+    for (regex, copies) in [("a{9000}", 500), (r"(?i)\p{Any}\p{Any}", 30), (&r"\w".repeat(16_000), 1)] {
         contract_refused(
             &format!("never_kernels = [{}]", format!("'re:{regex}',").repeat(copies)),
             &["too long to compile"],
         );
     }
+    contract_refused(&format!("region = 're:{}'", "a".repeat(33 << 10)), &["32 KiB"]);
     refused(&format!("counters = [{}]", "'A',".repeat(1025)), &["1024 counters"]);
     contract_refused(&format!("counters.{} = 1", "A".repeat(257)), &["256 bytes"]);
 }

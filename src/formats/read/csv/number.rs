@@ -1,6 +1,6 @@
 //! Numbers as rocprofv3 writes them, and as spreadsheets write them back.
 
-use crate::formats::read::digits::leading_digits;
+use atoi_simd::{parse_pos, parse_prefix_pos};
 
 /// What is wrong with a cell, worded to follow its text.
 pub type Fault = &'static str;
@@ -16,16 +16,13 @@ const COMMA: Fault =
 
 #[inline(always)]
 pub fn whole(cell: &[u8], delimiter: u8) -> Result<u64, Fault> {
-    match leading_digits(cell) {
-        Some((number, length)) if length == cell.len() => Ok(number),
-        _ => unusual_whole(cell, delimiter),
-    }
+    parse_pos::<u64, false>(cell).or_else(|_| unusual_whole(cell, delimiter))
 }
 
 #[inline]
 pub fn real(cell: &[u8], delimiter: u8) -> Result<f64, Fault> {
-    match leading_digits(cell) {
-        Some((number, length)) if matches!(&cell[length..], b"" | b".000000" | b".00000000e+00") => {
+    match parse_prefix_pos::<u64, false>(cell) {
+        Ok((number, length)) if matches!(&cell[length..], b"" | b".000000" | b".00000000e+00") => {
             Ok(number as f64)
         }
         _ => plain(cell, delimiter)?.parse().map_err(|_| NOT_A_NUMBER),

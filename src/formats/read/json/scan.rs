@@ -1,13 +1,13 @@
 //! JSON tokens in a slice that may end anywhere.
 //!
 //! serde_json reads a stream a byte at a time, and a slice only if it is whole. The long lists of a results
-//! file need a window, and several times that speed.
+//! file need a window, and more speed: `docs/performance.md` compares the two.
 
 use std::ops::Range;
 
+use atoi_simd::parse_prefix_pos;
 use memchr::memchr2;
 
-use crate::formats::read::digits::leading_digits;
 use crate::formats::read::limits::MAX_JSON_DEPTH;
 
 /// Why scanning stopped.
@@ -106,7 +106,9 @@ impl<'a> Scanner<'a> {
     /// Digits that end a member, as most values are.
     #[inline(always)]
     pub fn plain_whole(&mut self) -> Option<u64> {
-        let (number, length) = leading_digits(self.rest()).filter(|&(_, length)| self.ends_value(length))?;
+        let (number, length) = parse_prefix_pos::<u64, false>(self.rest())
+            .ok()
+            .filter(|&(_, length)| self.ends_value(length))?;
         self.at += length;
         Some(number)
     }
@@ -124,8 +126,8 @@ impl<'a> Scanner<'a> {
     /// `null` is NaN, which JSON has no other way to write.
     #[inline(always)]
     pub fn real(&mut self) -> Scan<f64> {
-        match leading_digits(self.rest()) {
-            Some((number, length))
+        match parse_prefix_pos::<u64, false>(self.rest()) {
+            Ok((number, length))
                 if self.rest()[length..].starts_with(b".0") && self.ends_value(length + 2) =>
             {
                 self.at += length + 2;
