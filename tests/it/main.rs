@@ -12,6 +12,7 @@ mod files;
 mod hip;
 mod layout;
 mod live;
+mod pytorch_calls;
 mod real_sdk;
 mod simulated;
 mod support;
