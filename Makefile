@@ -29,7 +29,7 @@ endif
 ROOT = $(DESTDIR)$(if $(filter ~ ~/%,$(PREFIX)),$(patsubst ~%,$(HOME)%,$(PREFIX)),$(PREFIX))
 PKG_CONFIG_FILE = $(LIB)/pkgconfig/rocprof-guard.pc
 CMAKE_FOLDER = $(LIB)/cmake/rocprof-guard
-HEADERS = include/rocprof_guard.h include/rocprof_guard.hpp
+HEADERS = include/rocprof_guard.h include/rocprof_guard.hpp include/rocprof_guard_gtest.hpp
 FILES = bin/rocprof-guard $(LIB)/librocprof_guard.so $(LIB)/librocprof_guard_shim.so $(HEADERS) $(PKG_CONFIG_FILE) \
 	$(CMAKE_FOLDER)/rocprof-guard-config.cmake $(CMAKE_FOLDER)/rocprof-guard-config-version.cmake
 

@@ -58,6 +58,11 @@ rocprof_guard_status rocprof_guard_region_open(const char *name);
 /* Closes this thread's innermost region. */
 rocprof_guard_status rocprof_guard_region_close(void);
 
+/* ---- Tests ---- */
+
+/* Names the test that the process runs from now on, which each finding then carries. Null means none. */
+rocprof_guard_status rocprof_guard_set_test(const char *name);
+
 /* ---- Findings ---- */
 
 /* Only the library makes these. Later releases add fields at the end, within `size`. */

@@ -34,6 +34,16 @@ inline uint32_t to_ms(std::chrono::milliseconds wait) {
     return wait.count() < 0 ? 0 : wait.count() > longest ? longest : static_cast<uint32_t>(wait.count());
 }
 
+// Set by rocprof_guard_gtest.hpp between tests, when no scope is being made.
+inline std::string& running_test() {
+    static std::string name;
+    return name;
+}
+
+inline const char* scope_name(const char* function) {
+    return running_test().empty() ? function : running_test().c_str();
+}
+
 }  // namespace detail
 
 // What a call came to. It is true only for ROCPROF_GUARD_OK, and prints as the reason otherwise.
@@ -126,8 +136,9 @@ private:
 // A verdict that finish() never took is left to the process, so a broken contract cannot go unnoticed.
 class Scope {
 public:
-    // With no name, messages give the function that holds the scope.
-    ROCPROF_GUARD_NODISCARD explicit Scope(const std::string& contract, const char* name = __builtin_FUNCTION()) {
+    // With no name, messages give the running GoogleTest, or else the function that holds the scope.
+    ROCPROF_GUARD_NODISCARD explicit Scope(const std::string& contract,
+                                           const char* name = detail::scope_name(__builtin_FUNCTION())) {
         rocprof_guard_scope_open(contract.c_str(), name, &scope_);
     }
     Scope(const Scope&) = delete;

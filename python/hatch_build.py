@@ -28,7 +28,12 @@ def cargo_build(root: str) -> dict[str, str]:
     output = subprocess.check_output([*command, "--message-format", "json-render-diagnostics"], cwd=root)
     messages = [json.loads(line) for line in output.splitlines()]
     paths = [path for message in messages for path in message.get("filenames", [])]
-    paths += [str(path) for message in messages if "out_dir" in message for path in Path(message["out_dir"]).glob(SHIM)]
+    paths += [
+        str(path)
+        for message in messages
+        if "out_dir" in message
+        for path in Path(message["out_dir"]).glob(SHIM)
+    ]
     return {Path(path).name: path for path in paths}
 
 

@@ -6,8 +6,9 @@ loads the guard, so that only a run that asks for the guard gets it.
 
 from __future__ import annotations
 
-import contextlib
 import importlib
+import os
+import warnings
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -17,6 +18,8 @@ import pytest
 NAME = "rocprof_guard"
 # The exit statuses by which the guard gives a verdict, the heavier first.
 VERDICTS = {86: "fail", 87: "inconclusive"}
+
+PLUGIN = f"{NAME}._pytest"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -36,6 +39,13 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
         importlib.import_module(NAME)
 
 
+def pytest_plugin_registered(plugin: object) -> None:
+    """A conftest.py can mark tests only after their modules have been imported, and have started HIP."""
+    path = Path(getattr(plugin, "__file__", None) or "")
+    if path.name == "conftest.py" and _names_guard(path):
+        importlib.import_module(NAME)
+
+
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers", f"{NAME}(**clauses): hold the test to a contract, as {NAME}.expect() does"
@@ -43,6 +53,12 @@ def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(_Workers())
     if config.getoption(NAME):
         _activate(config)
+    elif os.environ.get("ROCPROF_GUARD_SUPERVISED"):
+        # The command may be of another release than the package, which must not stop the tests.
+        try:
+            _activate(config)
+        except ImportError as error:
+            warnings.warn(f"findings will not fail their tests: {error}", stacklevel=1)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -51,9 +67,8 @@ def pytest_collectstart(collector: pytest.Collector) -> None:
     if isinstance(collector, pytest.Module):
         # pytest 6 has only `fspath`, which later versions can turn off.
         path = Path(getattr(collector, "path", None) or collector.fspath)
-        with contextlib.suppress(OSError):
-            if NAME.encode() in path.read_bytes():
-                _activate(collector.config)
+        if _names_guard(path):
+            _activate(collector.config)
 
 
 def pytest_collection_finish(session: pytest.Session) -> None:
@@ -69,6 +84,14 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
     """For tests that get the marker from a fixture."""
     if item.get_closest_marker(NAME):
         _activate(item.config)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_call(item: pytest.Item) -> None:
+    """For tests whose body got the marker from a helper, when nothing had asked for the guard."""
+    if item.get_closest_marker(NAME) and not item.config.pluginmanager.has_plugin(PLUGIN):
+        _activate(item.config)
+        pytest.fail(f"the {NAME} marker came too late to be judged; use --rocprof-guard", pytrace=False)
 
 
 @pytest.fixture(name=NAME, scope="session")
@@ -104,7 +127,13 @@ class _Workers:
                 terminalreporter.write_line(f"rocprof-guard: {verdict}: at the exit of {names}", red=True)
 
 
+def _names_guard(path: Path) -> bool:
+    try:
+        return NAME.encode() in path.read_bytes()
+    except OSError:
+        return False
+
+
 def _activate(config: pytest.Config) -> None:
-    plugin = f"{NAME}._pytest"
-    if not config.pluginmanager.has_plugin(plugin):
-        config.pluginmanager.register(importlib.import_module(plugin).Plugin(config), plugin)
+    if not config.pluginmanager.has_plugin(PLUGIN):
+        config.pluginmanager.register(importlib.import_module(PLUGIN).Plugin(config), PLUGIN)

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import atexit
 import ctypes
 import functools
 import inspect
+import itertools
 import os
 import sys
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict
 
 from . import _hook, _native, _toml
 from ._blocks import profile, unrecorded
 from ._decorate import AnyFunction, F, wrap
-from ._outcome import INVALID, NOT_ACTIVE, OK, ExpectationError, Outcome, take_outcome
+from ._outcome import INVALID, NOT_ACTIVE, OK, ExpectationError, Outcome, keep, take_outcome
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -68,11 +70,22 @@ def _is_success(error: BaseException | None) -> bool:
 class Expectation:
     """What `expect` returns: a context manager, and a decorator."""
 
-    def __init__(self, contract: str, counts_calls: bool, name: str, wait: float) -> None:
+    def __init__(
+        self,
+        contract: str,
+        counts_calls: bool,
+        name: str,
+        wait: float,
+        warmup: int = 0,
+        is_judged: bool = True,
+    ) -> None:
         self._contract, self._counts_calls, self._name, self._wait = contract, counts_calls, name, wait
+        self._warmup, self._is_judged = warmup, is_judged
         self._open: list[Entry] = []
 
     def __enter__(self) -> None:
+        if self._warmup:
+            raise ValueError("`warmup` skips the first calls of a function, so use expect() as its decorator")
         gaps = _hook.start().gaps if self._counts_calls else 0
         scope = ctypes.c_void_p()
         status = _native.scope_open(*map(_native.encode, [self._contract, self._name]), ctypes.byref(scope))
@@ -89,7 +102,8 @@ class Expectation:
             _hook.start().look_for_gap()
             profile.__exit__()
         # The block's own exception says more than a contract that it cut short. A child's exit is its own.
-        is_judged = _is_success(raised) if entry.process == os.getpid() else raised is None
+        is_whole = _is_success(raised) if entry.process == os.getpid() else raised is None
+        is_judged = is_whole and self._is_judged
         outcome = self._close(entry.scope, self._wait if is_judged else 0)
         if not is_judged:
             return
@@ -108,7 +122,7 @@ class Expectation:
 
     @unrecorded
     def _close(self, scope: ctypes.c_void_p, wait: float) -> Outcome:
-        return take_outcome(functools.partial(_native.scope_close, scope), wait)
+        return take_outcome(functools.partial(_native.scope_close, scope), wait)._replace(block=self._name)
 
     @unrecorded
     def __call__(self, function: F) -> F:
@@ -118,7 +132,16 @@ class Expectation:
         # Judging a generator's creation would pass whatever its body does.
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise TypeError("expect() cannot decorate a generator; put `with expect(...)` around its use")
-        fresh = functools.partial(Expectation, self._contract, self._counts_calls, self._name, self._wait)
+        calls = itertools.count()
+
+        def fresh() -> Expectation:
+            earlier = next(calls)
+            if self._warmup and earlier == 0:
+                atexit.register(self._report_if_never_judged, calls, os.getpid())
+            is_judged = earlier >= self._warmup
+            return Expectation(
+                self._contract, self._counts_calls, self._name, self._wait, is_judged=is_judged
+            )
 
         def plain(*args: Any, **kwargs: Any) -> Any:
             with fresh():
@@ -130,21 +153,40 @@ class Expectation:
 
         return coroutine if inspect.iscoroutinefunction(function) else plain
 
+    def _report_if_never_judged(self, calls: Iterator[int], process: int) -> None:
+        if os.getpid() == process and next(calls) <= self._warmup:
+            finding = {
+                "rule": "contract-unused",
+                "severity": "inconclusive",
+                "message": f'the contract of "{self._name}" never applied: all calls were within its warm-up',
+                "help": "call the function more often, or lower warmup",
+                "contract": self._name,
+                "count": 1,
+            }
+            keep([finding])
 
-def expect(*, name: str | None = None, wait: float = DEFAULT_WAIT, **clauses: Unpack[Clauses]) -> Expectation:
+
+def expect(
+    *, name: str | None = None, wait: float = DEFAULT_WAIT, warmup: int = 0, **clauses: Unpack[Clauses]
+) -> Expectation:
     """Holds a block to a contract, and raises `ExpectationError` at its end unless the verdict is a pass.
 
     Messages call the block `name`, by default its file and line. `wait` is the most seconds to wait for
-    kernels, where a clause bounds their times or counters.
+    kernels, where a clause bounds their times or counters. `warmup` is the number of a decorated function's
+    first calls that are not judged.
     """
+    if type(warmup) is not int or warmup < 0:
+        raise ValueError(f"`warmup` is a count of calls, not {warmup!r}")
     caller = sys._getframe(1)
-    return _expectation(clauses, name, wait, caller.f_code.co_filename, caller.f_lineno)
+    return _expectation(clauses, name, wait, warmup, caller.f_code.co_filename, caller.f_lineno)
 
 
 @unrecorded
-def _expectation(clauses: Clauses, name: str | None, wait: float, file: str, line: int) -> Expectation:
+def _expectation(
+    clauses: Clauses, name: str | None, wait: float, warmup: int, file: str, line: int
+) -> Expectation:
     name = name or f"{os.path.basename(file)}:{line}"
-    return Expectation(_toml.document(clauses), bool(clauses.get("calls")), name, wait)
+    return Expectation(_toml.document(clauses), bool(clauses.get("calls")), name, wait, warmup)
 
 
 @unrecorded

@@ -55,7 +55,7 @@ class ProfileFunction(Hook):
     def remove(self) -> None:
         self.look_for_gap()
         if sys.getprofile() is self:
-            sys.setprofile(None)
+            _native.unset_profile()
 
     def look_for_gap(self) -> None:
         if sys.getprofile() is not self:

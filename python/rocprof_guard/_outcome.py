@@ -13,7 +13,7 @@ from . import _native
 __tracebackhide__ = True
 
 # The statuses of rocprof_guard.h.
-OK, INVALID, NOT_ACTIVE = 0, 2, 3
+OK, INVALID, NOT_ACTIVE, FAIL = 0, 2, 3, 86
 
 HOW_TO_BE_FIRST = (
     "import rocprof_guard before CuPy, PyTorch or anything else that starts HIP "
@@ -30,6 +30,8 @@ class ExpectationError(AssertionError):
         super().__init__(text)
         self.verdict = verdict
         self.findings: list[dict[str, Any]] = list(findings)
+        # Those that only a block's verdict has, and the report of the process lacks.
+        self.unreported: list[dict[str, Any]] = []
 
 
 class NotWatchingError(ExpectationError):
@@ -43,6 +45,8 @@ class Outcome(NamedTuple):
     text: str
     verdict: str
     findings: list[dict[str, Any]]
+    # The name of the block that it is about, if any.
+    block: str | None = None
 
     def check(self) -> None:
         if self.status == INVALID:
@@ -50,7 +54,12 @@ class Outcome(NamedTuple):
         if self.status == NOT_ACTIVE or self._lacks_hip_calls():
             raise NotWatchingError(f"{self.text}\n  help: {HOW_TO_BE_FIRST}")
         if self.status != OK:
-            raise ExpectationError(self.text, self.verdict, self.findings)
+            error = ExpectationError(self.text, self.verdict, self.findings)
+            error.unreported = [each for each in self.findings if self._is_about_block(each)]
+            raise error
+
+    def _is_about_block(self, finding: dict[str, Any]) -> bool:
+        return self.block is not None and finding.get("contract", "").startswith(self.block)
 
     def _lacks_hip_calls(self) -> bool:
         """Importing CuPy starts HIP but not HSA, so a guard that comes next sees kernels and no calls."""
@@ -66,3 +75,14 @@ def take_outcome(judge: Callable[..., int], wait: float) -> Outcome:
     finally:
         _native.outcome_free(handle)
     return Outcome(status, text, record["verdict"], record["findings"])
+
+
+def take_test_errors() -> Outcome:
+    """The errors that were found in tests since the last call."""
+    text, findings = json.loads(_native.take_test_errors())
+    return Outcome(FAIL if findings else OK, text, "fail" if findings else "pass", findings)
+
+
+def keep(findings: list[dict[str, Any]]) -> None:
+    """Adds findings to those of the process."""
+    _native.keep_findings(json.dumps(findings).encode())

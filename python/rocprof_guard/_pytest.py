@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Generator
+from contextlib import ExitStack
+from typing import Any
 
 import pytest
 
 from . import _native
 from ._expect import Expectation, expect, take_checkpoint
 from ._hip import has_hip_started
-from ._outcome import NOT_ACTIVE, NotWatchingError
+from ._outcome import NOT_ACTIVE, ExpectationError, NotWatchingError, Outcome, keep, take_test_errors
 
 MARKER = "rocprof_guard"
 # On a test's report, so that it reaches the controller from a pytest-xdist worker.
@@ -31,6 +33,26 @@ def _held_to(expectation: Expectation, phase: Phase) -> Phase:
         yield from phase
 
 
+def _expectation(item: pytest.Item, marker: pytest.Mark) -> Expectation:
+    return expect(*marker.args, **{"name": item.name, **marker.kwargs})
+
+
+def _held_to_late_markers(item: pytest.Item) -> Phase:
+    """A marker that the test's body adds holds from then on."""
+    add_marker = item.add_marker
+
+    def add_and_enter(marker: Any, append: bool = True) -> None:
+        add_marker(marker, append)
+        added = item.own_markers[-1 if append else 0]
+        if added.name == MARKER:
+            late.enter_context(_expectation(item, added))
+
+    with ExitStack() as late:
+        vars(item)["add_marker"] = add_and_enter
+        late.callback(vars(item).pop, "add_marker")
+        yield
+
+
 class Plugin:
     def __init__(self, config: pytest.Config) -> None:
         self._judges_each_test: bool = config.getoption("rocprof_guard")
@@ -45,15 +67,28 @@ class Plugin:
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Phase:
-        phase = _phase()
+        phase = _held_to_late_markers(item)
         # The closest is innermost, so that a test's `allow` exempts it from its class's `forbid`.
         for marker in item.iter_markers(MARKER):
-            phase = _held_to(expect(*marker.args, **{"name": item.name, **marker.kwargs}), phase)
+            phase = _held_to(_expectation(item, marker), phase)
         yield from self._skipping_unseen(self._judging(item, phase, minds_blindness=True))
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_teardown(self, item: pytest.Item) -> Phase:
         yield from self._judging(item, _phase(), minds_blindness=False)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(
+        self, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        """A block's verdict goes to the block alone, until it fails a test. Then the report gets it too."""
+        report = yield
+        error = call.excinfo and call.excinfo.value
+        if report.failed and isinstance(error, ExpectationError) and _native.has_report():
+            keep(error.unreported)
+            # The test has failed for them already.
+            self._take_outcome(wait=0)
+        return report
 
     def _skipping_unseen(self, phase: Phase) -> Phase:
         try:
@@ -63,15 +98,19 @@ class Plugin:
                 pytest.skip(str(error))
             raise
 
+    def _take_outcome(self, **limit: float) -> Outcome:
+        """Without the option it takes no checkpoint, since the tests may take their own."""
+        return take_checkpoint(**limit) if self._judges_each_test else take_test_errors()
+
     def _judging(self, item: pytest.Item, phase: Phase, minds_blindness: bool) -> Phase:
-        """Judges the work since the last checkpoint. A test that fails by itself leaves none to the next."""
-        if not self._judges_each_test:
-            return (yield from phase)
+        """Judges the work since it last did. A test that fails by itself leaves none to the next."""
         try:
             yield from phase
         finally:
-            outcome = take_checkpoint()
-        if outcome.status == NOT_ACTIVE:
+            outcome = self._take_outcome()
+        if not self._judges_each_test:
+            outcome.check()
+        elif outcome.status == NOT_ACTIVE:
             if minds_blindness and has_hip_started():
                 outcome.check()
         elif all(finding["rule"] != "no-gpu-work" for finding in outcome.findings):

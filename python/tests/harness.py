@@ -10,6 +10,8 @@ from pathlib import Path
 
 PROJECT = Path(__file__).resolve().parents[2]
 PROGRAMS = Path(__file__).resolve().parent / "programs"
+# OTHER_PYTHONS has the paths of more interpreters to try, with colons between them.
+INTERPRETERS = [sys.executable, *filter(None, os.environ.get("OTHER_PYTHONS", "").split(":"))]
 LIBRARY = "librocprof_guard.so"
 
 
@@ -52,6 +54,9 @@ class Ran:
     def report(self):
         return json.loads(self.output(".guard.json").read_text())
 
+    def findings(self):
+        return json.loads((self.out / "summary.json").read_text())["findings"]
+
     def rules(self):
         return [finding["rule"] for finding in self.report()["findings"]]
 
@@ -91,6 +96,13 @@ class Sandbox:
         """Under `python -m rocprof_guard`."""
         command = [sys.executable, "-m", "rocprof_guard", "--output", "out", *options.split()]
         return self.run(*command, "--", self._script(source), *arguments)
+
+    def supervised(self, source, *options, python=sys.executable):
+        """Under plain `rocprof-guard run`."""
+        return self.run(*self.launcher(*options), python, self._script(source))
+
+    def launcher(self, *options):
+        return [self.build.command, "run", "-o", "out", *options, "--"]
 
     def pytest(self, source, *options, launcher=()):
         self.write("test_it.py", source)

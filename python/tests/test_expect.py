@@ -195,3 +195,17 @@ def test_a_checkpoint_judges_the_work_since_the_last(box, run):
             except ExpectationError as error: print(error.verdict)
     """
     assert run(source).exits(86).stdout.split() == ["None", "fail", "inconclusive"]
+
+
+def test_warmup_skips_the_first_calls_of_a_decorated_function(box):
+    source = """
+        import rocprof_guard, gpu, sys
+        @rocprof_guard.expect(warmup=2, max_launches=1)
+        def step(count): gpu.launch(count)
+        for count in sys.argv[1:]: step(int(count))
+    """
+    box.python(source, "5", "5", "1").exits(0)
+    assert "error[contract-launches]" in box.python(source, "5", "5", "2").exits(1).stderr
+    assert "within its warm-up" in box.python(source, "1", "1").exits(87).stderr
+    block = "import rocprof_guard\nwith rocprof_guard.expect(warmup=1, max_launches=1): pass"
+    assert "use expect() as its decorator" in box.python(block).exits(1).stderr

@@ -1,6 +1,7 @@
 """The pytest plugin."""
 
 import re
+from xml.etree import ElementTree
 
 import pytest
 
@@ -84,3 +85,89 @@ def test_the_verdict_of_an_xdist_worker_is_the_sessions(box, is_under_run, most,
     launcher = [box.build.command, "run", "--"] if is_under_run else []
     ran = box.pytest(UNMARKED, "-p", "xdist.plugin", "-n", "2", launcher=launcher).exits(status)
     assert "4 passed" in ran.stdout
+
+
+def test_a_marker_from_the_body_holds_from_then_on(box):
+    source = """
+        import gpu, pytest
+        @pytest.mark.parametrize("count", [1, 2])
+        def test_it(request, count):
+            gpu.launch(5)
+            request.applymarker(pytest.mark.rocprof_guard(max_launches=1))
+            gpu.launch(count)
+    """
+    assert failed(box.pytest(source).exits(1)) == ["test_it[2]"]
+    box.write("helper.py", "import pytest\nMARK = pytest.mark.rocprof_guard(max_launches=1)")
+    unannounced = "import helper\ndef test_it(request): request.applymarker(helper.MARK)"
+    assert "came too late" in box.pytest(unannounced).exits(1).stdout
+
+
+def test_a_marker_from_a_conftest_holds_though_the_module_starts_hip(box):
+    conftest = """
+        import pytest
+        def pytest_collection_modifyitems(items):
+            for item in items: item.add_marker(pytest.mark.rocprof_guard(max_launches=1))
+    """
+    box.write("conftest.py", conftest)
+    ran = box.pytest("import gpu\ndef test_one(): gpu.launch(1)\ndef test_two(): gpu.launch(2)").exits(1)
+    assert failed(ran) == ["test_two"] and "error[contract-launches]" in ran.stdout
+
+
+@pytest.mark.parametrize("options", [[], ["-p", "xdist.plugin", "-n2", "--rocprof-guard"]])
+def test_findings_carry_their_test_into_the_artifacts(box, options):
+    box.rules("[[contract]]\nnever_kernels = ['slow']")
+    source = """
+        import gpu, pytest
+
+        @pytest.mark.parametrize("kernel", ["add", "slow", "slower"])
+        def test_rule(kernel): gpu.launch(kernel=kernel)
+
+        @pytest.mark.rocprof_guard(max_launches=1)
+        def test_marker(): gpu.launch(2)
+
+        @pytest.mark.xfail
+        @pytest.mark.rocprof_guard(max_launches=1)
+        def test_known(): gpu.launch(2)
+    """
+    ran = box.pytest(source, *options, launcher=box.launcher("--junit", "out/junit.xml")).exits(1)
+    names = ["test_marker", "test_rule[slow]", "test_rule[slower]"]
+    assert sorted(failed(ran)) == names and "ERROR" not in ran.stdout
+    tests = [f"test_it.py::{name}" for name in names]
+    assert sorted(finding["test"] for finding in ran.findings() if "test" in finding) == tests
+    cases = ElementTree.parse(ran.out / "junit.xml").findall(".//testcase[failure]")
+    assert set(tests) <= {case.get("name") for case in cases}
+    box.run(box.build.command, "report", "out")
+    assert all(test in (ran.out / "report.html").read_text() for test in tests)
+
+
+def test_under_run_a_fixture_still_has_its_own_checkpoints(box):
+    source = """
+        import gpu, pytest
+        @pytest.fixture
+        def checked(rocprof_guard):
+            yield
+            rocprof_guard.checkpoint()
+        def test_it(checked): gpu.launch()
+    """
+    box.pytest(source, launcher=box.launcher()).exits(0)
+
+
+@pytest.mark.parametrize(
+    ("fault", "options", "rule"),
+    [
+        ("hang@2", ["--hang-timeout", "0.3"], "hang"),
+        ("hang@2", ["--timeout", "4"], "timeout"),
+        ("memory-fault@2", [], "gpu-fault"),
+    ],
+)
+def test_a_run_that_is_cut_short_names_its_test_with_no_plugin(box, fault, options, rule):
+    box.env["SIM_FAULT"] = fault
+    ran = box.pytest(
+        UNMARKED,
+        launcher=[*box.launcher("--junit", "out/junit.xml", *options), "env", "-u", "PYTEST_PLUGINS"],
+    )
+    assert [each.get("test") for each in ran.findings() if each["rule"] == rule] == [
+        "test_it.py::test_second"
+    ]
+    assert "test_it.py::test_second" in ran.stderr
+    assert "test_it.py::test_second" in (ran.out / "junit.xml").read_text()

@@ -18,6 +18,8 @@ pub struct Checkpoints {
     last_dispatch: u64,
     work: u64,
     counts: Counts,
+    /// The counts when a test runner last asked for errors, which leaves the stretch alone.
+    told_to_tests: Counts,
 }
 
 impl Checker {
@@ -42,7 +44,7 @@ impl Checker {
     pub fn checkpoint(&mut self, mark: Mark) -> Outcome {
         let (state, stretch) = (&self.state, self.stretch(mark));
         let Judges { checks, findings: so_far } = &mut self.judges;
-        let (mut lasting, mut pending) = (so_far.clone(), so_far.with_same_rules());
+        let (mut lasting, mut pending) = (so_far.for_conclusions(), so_far.with_same_rules());
         for check in checks.active() {
             check.conclude(Moment::Checkpoint, state, &mut lasting);
             check.unsettled(&stretch, state, &mut pending);
@@ -57,6 +59,13 @@ impl Checker {
         self.checkpoints.last_dispatch = self.checkpoints.last_dispatch.max(mark.0);
         so_far.start_stretch();
         findings.into()
+    }
+
+    /// The errors that were found in tests since the last call.
+    pub fn take_test_errors(&mut self) -> Vec<Finding> {
+        let mut findings = self.judges.findings.since(&mut self.checkpoints.told_to_tests);
+        findings.retain(|finding| finding.severity == Severity::Error && finding.place.test.is_some());
+        findings
     }
 
     /// Opens a region on `thread` that has contracts of its own, and keeps their findings apart.

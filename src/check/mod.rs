@@ -120,11 +120,11 @@ impl Checker {
 
             Event::RangePushed { thread, ref name, at } => {
                 state.saw_time(at);
-                let entry = state.enter_range(thread, name);
+                let entry = state.enter_range(thread, name, false);
                 self.enter(entry, State::push_range);
             }
             Event::RangeStarted { thread, range, ref name, .. } => {
-                let entry = state.enter_range(thread, name);
+                let entry = state.enter_range(thread, name, range.is_call());
                 self.enter(entry, |state, entry| state.start_range(range, entry));
             }
             Event::RangePopped { thread, .. } => self.leave(|state| state.pop_range(thread)),
@@ -164,6 +164,7 @@ impl Checker {
                 state.close_regions(thread).into_iter().for_each(|left| self.leave(|_| Some(left)));
             }
             Event::WaitsOutsideHip(framework) => state.waits_outside_hip = Some(framework),
+            Event::Test(ref test) => self.judges.findings.set_test(test.as_ref().map(ToString::to_string)),
             Event::Fault { .. } => state.faulted = true,
             Event::ExitBegan => state.begin_exit(),
             Event::Dropped(count) => {
@@ -196,7 +197,9 @@ impl Checker {
     /// `keep` stores the entry in the state.
     #[inline]
     fn enter(&mut self, entry: Entry, keep: impl FnOnce(&mut State, Entry) -> Option<Left>) {
-        tell!(self.judges, on_region_entered, &entry, &self.state);
+        if !entry.is_continued {
+            tell!(self.judges, on_region_entered, &entry, &self.state);
+        }
         self.leave(|state| keep(state, entry));
     }
 

@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 use super::Checker;
 use crate::event::Evidence;
 use crate::report::{
-    CounterTotals, Ending, FORMAT, Finding, GpuTotals, InFlight, KernelTotals, Process, Report, Severity,
-    Verdict,
+    CounterTotals, Ending, FORMAT, Finding, GpuTotals, InFlight, KernelTotals, Place, Process, Report,
+    Severity, Verdict,
 };
 use crate::rules::{self, Checks, Findings, IN_FLIGHT_LISTED, Moment};
 use crate::state::{CounterSum, Flight, Gpu, Kernel, State};
@@ -15,7 +15,7 @@ impl Checker {
     /// Judges the run as if it ended now. The checker can go on afterwards.
     pub fn report(&self, ending: Ending) -> Report {
         let (state, checks) = (&self.state, &self.judges.checks);
-        let (contracts, mut findings) = (&checks.contract.check, self.judges.findings.clone());
+        let (contracts, mut findings) = (&checks.contract.check, self.judges.findings.for_conclusions());
         let did_work = state.work() > 0 || findings.has_error() || contracts.have_judged_calls(state);
         let is_cut_short = matches!(ending, Ending::Running | Ending::Stopped) || state.faulted;
         let moment = if is_cut_short { Moment::CutShort } else { Moment::End(ending) };
@@ -25,7 +25,7 @@ impl Checker {
             findings.raise(rules::NO_GPU_WORK, (), || no_work(contracts.ask_for_launches()));
         }
         if is_cut_short {
-            incomplete(ending, &mut findings);
+            incomplete(ending, self.judges.findings.test(), &mut findings);
         }
         let (examined, suppressions) = (checks.examined(state, &findings), findings.suppression_uses());
         let cause = state.break_in_history().unwrap_or_default();
@@ -65,7 +65,7 @@ fn no_work(asked_for_launches: bool) -> Finding {
     if asked_for_launches { finding.detail("a contract asked for launches") } else { finding }
 }
 
-fn incomplete(ending: Ending, findings: &mut Findings) {
+fn incomplete(ending: Ending, test: Option<&str>, findings: &mut Findings) {
     let message = match ending {
         Ending::Running => "the process has no final report: it was killed, crashed, or is still running",
         _ if findings.iter().all(|finding| finding.severity < Severity::Inconclusive) => {
@@ -73,7 +73,8 @@ fn incomplete(ending: Ending, findings: &mut Findings) {
         }
         _ => return,
     };
-    findings.raise(rules::INCOMPLETE, (), || Finding::new(rules::INCOMPLETE, message));
+    let place = Place { test: test.map(str::to_owned), ..Place::default() };
+    findings.raise(rules::INCOMPLETE, (), || Finding::new(rules::INCOMPLETE, message).at(place));
 }
 
 fn kernel_totals(state: &State) -> Vec<KernelTotals> {

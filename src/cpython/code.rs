@@ -28,9 +28,9 @@ impl<'a> Code<'a> {
     }
 
     /// `None` for an instruction that belongs to no line.
-    pub fn line_at(self, offset: i32) -> Option<SourceLine> {
+    pub fn line_at(self, offset: i32, is_entry: bool) -> Option<SourceLine> {
         let line = self.runtime.layout.line_format.line_at(self.line_table(), self.first_line(), offset)?;
-        Some(SourceLine { function: self.name().collect(), file: self.file().collect(), line })
+        Some(SourceLine { function: self.name().collect(), file: self.file().collect(), line, is_entry })
     }
 
     /// A hash of all that [`Self::line_at`] reads.

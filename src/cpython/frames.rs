@@ -4,7 +4,7 @@ use std::ptr;
 use std::sync::atomic::{Ordering::Acquire, fence};
 
 use super::code::Code;
-use super::layout::Instruction;
+use super::layout::{Instruction, Layout};
 use super::runtime::{Address, Runtime, field};
 
 /// Owners from this one up are the interpreter and the C stack, whose frames run none of the program.
@@ -16,6 +16,22 @@ pub struct Frame<'a> {
     pub code: Code<'a>,
     /// Of the current instruction, in bytes. It is negative before the first.
     pub offset: i32,
+    address: Address,
+}
+
+impl Frame<'_> {
+    /// Whether native code called it, so that it has a native frame of `_PyEval_EvalFrameDefault` of its own.
+    pub fn is_entry(&self, layout: &Layout) -> bool {
+        // SAFETY: the frame is live, and so is its caller. The offsets are those of this version.
+        unsafe {
+            let caller: Address = field(self.address, layout.frame_caller);
+            match (layout.frame_is_entry, layout.frame_owner) {
+                (Some(flag), _) => field::<u8>(self.address, flag) != 0,
+                (_, Some(owner)) => caller.is_null() || field::<u8>(caller, owner) >= FIRST_INTERNAL_OWNER,
+                _ => true,
+            }
+        }
+    }
 }
 
 /// Innermost first. `next` is null, or a frame of this thread that lasts for `'a`.
@@ -67,7 +83,7 @@ impl<'a> Iterator for Frames<'a> {
                 let code = field::<Address>(frame, layout.frame_code).map_addr(|bits| bits & !TAG_BITS);
                 if !code.is_null() && field::<usize>(code, layout.object_type) == self.runtime.code_type {
                     let offset = instruction_offset(self.runtime, frame, code);
-                    return Some(Frame { code: Code::new(self.runtime, code), offset });
+                    return Some(Frame { code: Code::new(self.runtime, code), offset, address: frame });
                 }
             }
         }

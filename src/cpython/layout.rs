@@ -20,6 +20,8 @@ pub struct Layout {
     /// `ob_type`. The fields of every object follow it.
     pub object_type: usize,
     pub thread_frame: usize,
+    /// `c_profilefunc`, for the versions that have no `sys.monitoring`.
+    pub thread_profile: Option<usize>,
     /// In 3.11 and 3.12 the thread points to a `_PyCFrame`, which has the frame at this offset.
     pub c_frame_frame: Option<usize>,
     pub frame_caller: usize,
@@ -27,6 +29,8 @@ pub struct Layout {
     pub frame_instruction: usize,
     /// From 3.12, where the interpreter also has frames of its own.
     pub frame_owner: Option<usize>,
+    /// `is_entry`, which only 3.11 has.
+    pub frame_is_entry: Option<usize>,
     pub instruction: Instruction,
     pub code_file: usize,
     pub code_name: usize,
@@ -38,11 +42,13 @@ pub struct Layout {
 const V3_9: Layout = Layout {
     object_type: 8,
     thread_frame: 24,
+    thread_profile: Some(56),
     c_frame_frame: None,
     frame_caller: 24,
     frame_code: 32,
     frame_instruction: 104,
     frame_owner: None,
+    frame_is_entry: None,
     instruction: Instruction::Index { unit: 1 },
     code_file: 104,
     code_name: 112,
@@ -61,11 +67,13 @@ const V3_10: Layout = Layout {
 const V3_11: Layout = Layout {
     object_type: 8,
     thread_frame: 56,
+    thread_profile: Some(64),
     c_frame_frame: Some(8),
     frame_caller: 48,
     frame_code: 32,
     frame_instruction: 56,
     frame_owner: None,
+    frame_is_entry: Some(68),
     instruction: Instruction::Pointer { bytecode: 184 },
     code_file: 112,
     code_name: 120,
@@ -75,10 +83,12 @@ const V3_11: Layout = Layout {
 };
 
 const V3_12: Layout = Layout {
+    thread_profile: None,
     c_frame_frame: Some(0),
     frame_caller: 8,
     frame_code: 0,
     frame_owner: Some(70),
+    frame_is_entry: None,
     instruction: Instruction::Pointer { bytecode: 192 },
     code_first_line: 68,
     ..V3_11
@@ -126,11 +136,13 @@ impl Layout {
         (table[0] as u64 == u64::from_ne_bytes(COOKIE)).then_some(Self {
             object_type: table[object],
             thread_frame: table[thread],
+            thread_profile: None,
             c_frame_frame: None,
             frame_caller: table[frame],
             frame_code: table[frame + 1],
             frame_instruction: table[frame + 2],
             frame_owner: Some(table[frame + 4]),
+            frame_is_entry: None,
             instruction,
             code_file: table[code],
             code_name: table[code + 1],

@@ -13,6 +13,7 @@ mod line_table;
 mod runtime;
 
 use std::hash::Hasher;
+use std::ops::Range;
 
 use rustc_hash::FxHasher;
 
@@ -45,6 +46,26 @@ fn hash_frames(runtime: &Runtime) -> u64 {
 pub fn stack() -> Vec<SourceLine> {
     let Some(runtime) = runtime::get() else { return Vec::new() };
     frames::with_own(runtime, |frames| {
-        frames.take(MAX_FRAMES).filter_map(|frame| frame.code.line_at(frame.offset)).collect()
+        frames
+            .take(MAX_FRAMES)
+            .filter_map(|frame| frame.code.line_at(frame.offset, frame.is_entry(&runtime.layout)))
+            .collect()
     })
+}
+
+/// Whether the process has a known CPython that has started, and is not shutting down.
+pub fn is_running() -> bool {
+    // SAFETY: both only read a flag.
+    runtime::get()
+        .is_some_and(|runtime| unsafe { (runtime.is_initialized)() != 0 && (runtime.is_finalizing)() == 0 })
+}
+
+/// The code of the interpreter's loop. Each native frame of it runs one [entry](SourceLine::is_entry) and its callees.
+pub fn evaluator() -> Option<Range<usize>> {
+    runtime::found().map(|runtime| runtime.evaluator.clone())
+}
+
+/// Where a thread's state has its profile function, before 3.12.
+pub fn profile_function_offset() -> Option<usize> {
+    runtime::get()?.layout.thread_profile
 }

@@ -1,6 +1,7 @@
 //! Finds the CPython in this process.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -14,7 +15,10 @@ pub type Address = *const c_void;
 pub struct Runtime {
     pub layout: Layout,
     pub code_type: usize,
+    /// The code of `_PyEval_EvalFrameDefault`.
+    pub evaluator: Range<usize>,
     pub own_thread: unsafe extern "C" fn() -> Address,
+    pub is_initialized: unsafe extern "C" fn() -> c_int,
     pub is_finalizing: unsafe extern "C" fn() -> c_int,
     pub text_length: unsafe extern "C" fn(Address) -> isize,
     pub text_character: unsafe extern "C" fn(Address, isize) -> u32,
@@ -35,6 +39,11 @@ pub fn get() -> Option<&'static Runtime> {
         look_up();
         RUNTIME.get()
     })
+}
+
+/// The same, but it never looks, which needs the loader's lock.
+pub fn found() -> Option<&'static Runtime> {
+    RUNTIME.get()
 }
 
 /// Looks for CPython, which the first stack does by itself. Call it again if libpython is loaded after that.
@@ -68,7 +77,9 @@ impl Runtime {
             Some(Self {
                 layout,
                 code_type: code_type.expose_provenance(),
+                evaluator: extent(symbol(&[c"_PyEval_EvalFrameDefault"])?),
                 own_thread: symbol(&[c"PyGILState_GetThisThreadState"])?,
+                is_initialized: symbol(&[c"Py_IsInitialized"])?,
                 is_finalizing: symbol(&[c"Py_IsFinalizing", c"_Py_IsFinalizing"])?,
                 text_length: symbol(&[c"PyUnicode_GetLength"])?,
                 text_character: symbol(&[c"PyUnicode_ReadChar"])?,
@@ -77,6 +88,17 @@ impl Runtime {
             })
         }
     }
+}
+
+fn extent(function: Address) -> Range<usize> {
+    const RTLD_DL_SYMENT: c_int = 1;
+    let mut entry = std::ptr::null_mut();
+    // SAFETY: `dladdr1` takes any address, and gives null or an entry of a symbol table. Zeros are a valid `Dl_info`.
+    let entry = unsafe {
+        libc::dladdr1(function, &mut std::mem::zeroed(), &mut entry, RTLD_DL_SYMENT);
+        entry.cast::<libc::Elf64_Sym>().as_ref()
+    };
+    function.addr()..function.addr() + entry.map_or(0, |entry| entry.st_size as usize)
 }
 
 /// The first of a symbol's names that the process has.

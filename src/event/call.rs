@@ -98,6 +98,8 @@ pub struct SourceLine {
     pub function: String,
     pub file: String,
     pub line: u32,
+    /// Whether native code called the function.
+    pub is_entry: bool,
 }
 
 /// A Python function, or a region that Python code opened by name.

@@ -110,6 +110,8 @@ pub enum Event {
     },
     /// The process has loaded this framework, which waits for the GPU without calling HIP.
     WaitsOutsideHip(&'static str),
+    /// The test that the process runs from now on.
+    Test(Option<Name>),
     /// What a HIP call did, from a file that keeps no arguments.
     Effects {
         thread: ThreadId,
@@ -199,3 +201,16 @@ pub enum Event {
 
 // The queue holds events by value, and each further cache line is paid on every launch.
 const _: () = assert!(size_of::<Event>() <= 96);
+
+impl RangeId {
+    /// The guard's own ids, for the calls of Python functions that `run` follows. ROCTx counts its ids from 1.
+    const FIRST_CALL: u64 = 1 << 62;
+
+    pub fn of_call(number: u64) -> Self {
+        Self(Self::FIRST_CALL + number)
+    }
+
+    pub fn is_call(self) -> bool {
+        self.0 >= Self::FIRST_CALL
+    }
+}

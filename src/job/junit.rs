@@ -1,4 +1,4 @@
-//! A summary as JUnit XML, for CI systems: one test case for the job and one for each rule.
+//! A summary as JUnit XML, for CI systems: one test case for the job, one for each rule, and one for each test with a finding.
 //!
 //! The quick-junit crate does not serve: it always puts `skipped` on `<testsuites>`, which the schema of Jenkins'
 //! xUnit plugin refuses, and it lets through characters that XML 1.0 cannot hold.
@@ -13,7 +13,7 @@ use crate::report::{Finding, RuleId, Severity, Verdict};
 pub const JUNIT_SIGNATURE: &str = "<testsuites name=\"rocprof-guard\"";
 
 struct Case {
-    name: &'static str,
+    name: String,
     /// A `fail` is a failure; `inconclusive` is an error, which no CI system takes for a pass.
     verdict: Verdict,
     is_skipped: bool,
@@ -28,6 +28,8 @@ pub fn junit(summary: &Summary, suite: &str) -> String {
     let rules: BTreeSet<RuleId> = summary.examined.keys().copied().chain(found).collect();
     let mut cases = vec![job_case(summary)];
     cases.extend(rules.into_iter().map(|rule| rule_case(summary, rule)));
+    let tests: BTreeSet<_> = summary.findings.iter().filter_map(|it| it.place.test.as_deref()).collect();
+    cases.extend(tests.into_iter().map(|test| test_case(summary, test)));
 
     let with = |verdict| cases.iter().filter(|case| case.verdict == verdict).count();
     let counts = format!(
@@ -58,7 +60,7 @@ fn job_case(summary: &Summary) -> Case {
     }
     body += &output(&summary.text(Style::PLAIN));
     let seconds = summary.attempts.iter().fold(0.0, |sum, attempt| sum + attempt.seconds);
-    Case { name: "verdict", verdict: summary.verdict, is_skipped: false, seconds, body }
+    Case { name: "verdict".to_owned(), verdict: summary.verdict, is_skipped: false, seconds, body }
 }
 
 fn rule_case(summary: &Summary, rule: RuleId) -> Case {
@@ -75,12 +77,24 @@ fn rule_case(summary: &Summary, rule: RuleId) -> Case {
         None => output(&format!("examined: {examined}")),
     };
     Case {
-        name: rule.as_str(),
+        name: rule.to_string(),
         verdict,
         is_skipped: findings.is_empty() && examined == 0,
         seconds: 0.0,
         body,
     }
+}
+
+fn test_case(summary: &Summary, test: &str) -> Case {
+    let findings: Vec<_> =
+        summary.findings.iter().filter(|it| it.place.test.as_deref() == Some(test)).cloned().collect();
+    let lines = findings.iter().map(|it| text::finding(it, Style::PLAIN)).collect::<Vec<_>>().join("\n");
+    let verdict = Verdict::of(&findings);
+    let body = match findings.first().filter(|_| verdict != Verdict::Pass) {
+        Some(first) => problem(verdict, first.rule.as_str(), &first.message, &lines),
+        None => output(&lines),
+    };
+    Case { name: attribute(test), verdict, is_skipped: false, seconds: 0.0, body }
 }
 
 fn problem(verdict: Verdict, kind: &str, message: &str, content: &str) -> String {

@@ -149,7 +149,8 @@ pub fn fold_findings(findings: Vec<Finding>) -> Vec<Finding> {
     let folded = fold(
         rows,
         |(it, _): &(Finding, Vec<String>)| {
-            let place = [&it.place.kernel, &it.place.region, &it.place.contract].map(Clone::clone);
+            let place =
+                [&it.place.kernel, &it.place.region, &it.place.contract, &it.place.test].map(Clone::clone);
             (
                 it.rule,
                 it.severity,

@@ -73,6 +73,7 @@ impl Guard {
             // In this order, all that is announced is either in the catalog now or sent later.
             CURRENT.store(Some(guard));
             CATALOG.snapshot().into_iter().for_each(|event| session.feed(event));
+            session.feed(&super::running_test::event());
             if plan.settings.supervised {
                 session.store(plan);
             }

@@ -46,6 +46,7 @@ impl RangeNames {
         }
         self.cached_bytes += 2 * text.len() + BYTES_PER_ENTRY;
         let name = name_of(&String::from_utf8_lossy(text));
+        super::note_range(name.as_str());
         self.names.insert(text.into(), name.clone());
         name
     }

@@ -9,13 +9,15 @@ use rustc_hash::FxHashMap;
 use super::process::{Mapping, is_rocm_runtime, mapped_files};
 use super::queue::Queue;
 use super::stacks::{self, Stack};
+use super::user_frames;
 use crate::check::Symbolizer;
-use crate::event::demangle;
-use crate::report::{Backtrace, Frame};
+use crate::event::{SourceLine, demangle};
+use crate::report::{Backtrace, Frame, templates};
 
 const LINES_SHOWN: usize = 16;
-/// Below Python code, the native frames are mostly the interpreter's.
-const LINES_SHOWN_WITH_PYTHON: usize = 4;
+const EVALUATOR: &str = "_PyEval_EvalFrameDefault";
+/// Of a function's name. Suppressions match the whole name.
+const MAX_NAME_CHARS: usize = 100;
 /// Each stored report describes some findings anew, so their stacks are remembered.
 const MAX_REMEMBERED: usize = 1024;
 
@@ -36,7 +38,7 @@ pub fn symbolizer(queue: &'static Queue) -> Symbolizer {
     })
 }
 
-/// Python frames first, then native ones from the call into the runtime up to `main`.
+/// Python and native frames as one stack, from the call into the runtime up to `main`.
 fn symbolize(stack: &Stack) -> Backtrace {
     // Not `dladdr`: the offending thread may be in a library's constructor, and hold the loader's lock.
     let files = mapped_files();
@@ -54,22 +56,49 @@ fn symbolize(stack: &Stack) -> Backtrace {
     if let Some(main) = native.iter().position(|frame| frame.function.as_deref() == Some("main")) {
         native.truncate(main + 1);
     }
-    let python = stack.python.iter().map(|line| Frame {
+    let frames = with_python(native, &stack.python);
+    Backtrace {
+        lines: user_frames::select(&frames).into_iter().take(LINES_SHOWN).map(line).collect(),
+        frames,
+    }
+}
+
+/// Puts each run of Python frames in the place of the native frame that evaluates it.
+fn with_python(native: Vec<Frame>, python: &[&SourceLine]) -> Vec<Frame> {
+    let to_frame = |line: &&SourceLine| Frame {
         function: Some(line.function.clone()),
         source: Some((line.file.clone(), line.line)),
         library: None,
-    });
-    let shown = if stack.python.is_empty() { LINES_SHOWN } else { LINES_SHOWN_WITH_PYTHON };
-    let lines = python.clone().take(LINES_SHOWN).chain(native.iter().take(shown).cloned());
-    Backtrace {
-        lines: lines.map(|frame| frame.to_string()).collect(),
-        frames: python.chain(native).collect(),
+    };
+    let (mut frames, mut runs) = (Vec::new(), python.split_inclusive(|line| line.is_entry));
+    for frame in native {
+        let is_evaluator = frame.function.as_deref() == Some(EVALUATOR);
+        match is_evaluator.then(|| runs.next()).flatten() {
+            Some(run) => frames.extend(run.iter().map(to_frame)),
+            None => frames.push(frame),
+        }
     }
+    // The native stack is cut at a fixed depth.
+    frames.extend(runs.flatten().map(to_frame));
+    frames
+}
+
+fn line(frame: &Frame) -> String {
+    let function =
+        frame.function.as_deref().map(|name| templates::shorten(name, MAX_NAME_CHARS).into_owned());
+    Frame { function, ..frame.clone() }.to_string()
 }
 
 /// One frame, and one more for each function that was inlined there.
 fn describe(address: usize, file: Option<&Mapping>) -> Vec<Frame> {
     let library = file.map(|file| (file.path.clone(), (address - file.base) as u64));
+    // The interpreter's own frames are never shown, and its debug information takes long to read.
+    if crate::cpython::evaluator().is_some_and(|code| code.contains(&address)) {
+        return vec![Frame { function: Some(EVALUATOR.to_owned()), source: None, library }];
+    }
+    if file.is_some_and(|file| ["python3", "libpython3"].iter().any(|name| file.name().starts_with(name))) {
+        return vec![Frame { library, ..Frame::default() }];
+    }
     let mut frames = Vec::new();
     with_cache(|| {
         IS_CACHE_FILLED.store(true, SeqCst);

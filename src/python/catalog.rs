@@ -12,6 +12,9 @@ fn functions() -> MutexGuard<'static, Vec<&'static Function>> {
 }
 
 pub fn define(function: Function) -> FunctionId {
+    if function.is_user_region {
+        crate::live::note_range(&function.name);
+    }
     let mut functions = functions();
     functions.push(Box::leak(Box::new(function)));
     FunctionId(functions.len() as u32 - 1)

@@ -8,13 +8,15 @@ use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::decision::Judge;
+use super::follow::profile_function;
 use super::interpreter::{self, Gil, Object};
 use super::recorder::{HAS_GIL, with_thread};
 use super::stack::{Block, Mode};
-use super::{catalog, hook};
+use super::{catalog, hook, pytest};
 use crate::check::Checker;
 use crate::event::{Event, Function, FunctionId};
 use crate::live::{self, ffi::shield, ffi::string};
+use crate::report::text::{self, Style};
 use crate::report::{Ending, Finding, Place, Severity};
 use crate::rules;
 
@@ -45,6 +47,7 @@ extern "C" fn rocprof_guard_python_protocol() -> u32 {
 extern "C" fn rocprof_guard_python_bind() -> *const c_char {
     shield(ptr::null(), || {
         crate::cpython::look_up();
+        pytest::follow_tests();
         interpreter::bind().map_or_else(|missing| missing.as_ptr(), |()| ptr::null())
     })
 }
@@ -168,8 +171,18 @@ extern "C" fn rocprof_guard_python_set_stopped(is_stopped: bool, this_thread_onl
 #[unsafe(no_mangle)]
 unsafe extern "C" fn rocprof_guard_python_set_profile(marker: Object) {
     if let Some(api) = interpreter::api() {
+        profile_function::PACKAGE_HOOK.get_or_init(|| hook::on_profile_event);
         // SAFETY: the contract above.
-        unsafe { (api.set_profile)(hook::on_profile_event, marker) };
+        profile_function::own_change(|| unsafe { (api.set_profile)(Some(hook::on_profile_event), marker) });
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rocprof_guard_python_unset_profile() {
+    if let Some(api) = interpreter::api() {
+        let replacement = profile_function::replacement();
+        // SAFETY: the contract above.
+        profile_function::own_change(|| unsafe { (api.set_profile)(replacement, ptr::null_mut()) });
     }
 }
 
@@ -206,6 +219,35 @@ unsafe extern "C" fn rocprof_guard_python_call_tree() -> Object {
     let json = || serde_json::to_string(&tree().unwrap_or_default()).ok();
     // SAFETY: the contract above.
     unsafe { with_gil(ptr::null_mut(), |gil| Some(gil.text(&json()?))) }
+}
+
+/// The errors that were found in tests since the last call: their text and the findings, as a JSON pair.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rocprof_guard_python_take_test_errors() -> Object {
+    let json = || {
+        let errors =
+            live::guard().and_then(|guard| guard.with_checker(Checker::take_test_errors)).unwrap_or_default();
+        let lines: Vec<_> = errors.iter().map(|error| text::finding(error, Style::PLAIN)).collect();
+        serde_json::to_string(&(lines.join("\n"), errors)).ok()
+    };
+    // SAFETY: the contract above.
+    unsafe { with_gil(ptr::null_mut(), |gil| Some(gil.text(&json()?))) }
+}
+
+/// Whether the findings of the process go anywhere but to stderr.
+#[unsafe(no_mangle)]
+extern "C" fn rocprof_guard_python_has_report() -> bool {
+    live::guard().map(live::Guard::settings).is_some_and(|it| it.supervised || it.output.is_some())
+}
+
+/// Adds a JSON list of findings to those of the process.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rocprof_guard_python_keep_findings(json: *const c_char) {
+    shield(None, || {
+        // SAFETY: the contract above.
+        let findings: Vec<Finding> = serde_json::from_str(&unsafe { string(json) }).ok()?;
+        live::guard()?.with_checker(|checker| findings.into_iter().for_each(|finding| checker.add(finding)))
+    });
 }
 
 #[unsafe(no_mangle)]

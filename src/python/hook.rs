@@ -8,7 +8,8 @@ use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use super::decision::{Decision, Judge, Treatment};
-use super::interpreter::{Borrowed, Gil, Object, Raised};
+use super::follow::profile_function::follow;
+use super::interpreter::{Borrowed, C_CALL, C_EXCEPTION, C_RETURN, CALL, Gil, Object, RETURN, Raised};
 use super::recorder::{Position, Thread, with_thread};
 use super::stack::Mode;
 use crate::live::ffi::shield;
@@ -21,13 +22,6 @@ pub static BUILTIN_DEFINITION_OFFSET: AtomicUsize = AtomicUsize::new(0);
 
 /// Built-in functions that are made at run time would otherwise grow the cache without end.
 const MAX_REMEMBERED_BUILTINS: usize = 1 << 14;
-
-// The events of a profile function.
-const CALL: c_int = 0;
-const RETURN: c_int = 3;
-const C_CALL: c_int = 4;
-const C_EXCEPTION: c_int = 5;
-const C_RETURN: c_int = 6;
 
 #[derive(Clone, Copy)]
 enum Leaving {
@@ -208,6 +202,7 @@ pub unsafe extern "C" fn on_profile_event(_: Object, frame: Object, event: c_int
     // SAFETY: the interpreter holds the GIL and lends a frame and a value. For the events of built-in functions,
     // the value is a `PyCFunctionObject`.
     unsafe {
+        follow(frame, event);
         match event {
             CALL => profile(frame, enter),
             // An exception leaves no value.

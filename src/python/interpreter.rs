@@ -9,8 +9,16 @@ use crate::cpython::symbol;
 
 /// A `PyObject`, of which no field is read.
 pub type Object = *mut c_void;
+pub type ThreadState = *mut c_void;
 pub type ProfileFunction = unsafe extern "C" fn(Object, Object, c_int, Object) -> c_int;
 pub type FastFunction = unsafe extern "C" fn(Object, *const Object, isize) -> Object;
+
+// The events of a profile function.
+pub const CALL: c_int = 0;
+pub const RETURN: c_int = 3;
+pub const C_CALL: c_int = 4;
+pub const C_EXCEPTION: c_int = 5;
+pub const C_RETURN: c_int = 6;
 
 const METH_FASTCALL: c_int = 0x80;
 
@@ -45,14 +53,24 @@ api! {
     retain: unsafe extern "C" fn(Object) = c"Py_IncRef";
     attribute: unsafe extern "C" fn(Object, *const c_char) -> Object = c"PyObject_GetAttrString";
     call: unsafe extern "C" fn(Object, ...) -> Object = c"PyObject_CallFunctionObjArgs";
+    call_method: unsafe extern "C" fn(Object, *const c_char, *const c_char, ...) -> Object = c"PyObject_CallMethod";
+    sys_attribute: unsafe extern "C" fn(*const c_char) -> Object = c"PySys_GetObject";
+    as_text: unsafe extern "C" fn(Object) -> *const c_char = c"PyUnicode_AsUTF8";
     as_integer: unsafe extern "C" fn(Object) -> isize = c"PyLong_AsSsize_t";
     new_text: unsafe extern "C" fn(*const c_char, isize) -> Object = c"PyUnicode_FromStringAndSize";
     new_function: unsafe extern "C" fn(*const c_void, Object, Object) -> Object = c"PyCFunction_NewEx";
     clear_error: unsafe extern "C" fn() = c"PyErr_Clear";
-    set_profile: unsafe extern "C" fn(ProfileFunction, Object) = c"PyEval_SetProfile";
+    set_profile: unsafe extern "C" fn(Option<ProfileFunction>, Object) = c"PyEval_SetProfile";
     current_frame: unsafe extern "C" fn() -> Object = c"PyEval_GetFrame";
     frame_code: unsafe extern "C" fn(Object) -> Object = c"PyFrame_GetCode";
     frame_line: unsafe extern "C" fn(Object) -> c_int = c"PyFrame_GetLineNumber";
+    frame_caller: unsafe extern "C" fn(Object) -> Object = c"PyFrame_GetBack";
+    thread_frame: unsafe extern "C" fn(ThreadState) -> Object = c"PyThreadState_GetFrame";
+    own_thread: unsafe extern "C" fn() -> ThreadState = c"PyGILState_GetThisThreadState";
+    running_thread: unsafe extern "C" fn() -> ThreadState
+        = c"PyThreadState_GetUnchecked" | c"_PyThreadState_UncheckedGet";
+    take_gil: unsafe extern "C" fn() -> c_int = c"PyGILState_Ensure";
+    release_gil: unsafe extern "C" fn(c_int) = c"PyGILState_Release";
     new_code_slot: unsafe extern "C" fn(*const c_void) -> isize
         = c"PyUnstable_Eval_RequestCodeExtraIndex" | c"_PyEval_RequestCodeExtraIndex";
     read_code_slot: unsafe extern "C" fn(Object, isize, *mut usize) -> c_int
@@ -164,6 +182,15 @@ impl<'a> Borrowed<'a> {
     pub fn integer(self) -> isize {
         // SAFETY: the GIL is held.
         unsafe { (self.gil.api.as_integer)(self.raw()) }
+    }
+
+    /// For a `str`.
+    pub fn text(self) -> Result<String, Raised> {
+        // SAFETY: the GIL is held. The result is null, or a C string that lives as long as the object.
+        unsafe {
+            let text = NonNull::new((self.gil.api.as_text)(self.raw()).cast_mut()).ok_or(Raised)?;
+            Ok(CStr::from_ptr(text.as_ptr()).to_string_lossy().into_owned())
+        }
     }
 }
 

@@ -6,8 +6,16 @@
 mod catalog;
 mod decision;
 mod exports;
+mod follow;
 mod hook;
 mod interpreter;
+mod pytest;
 mod recorder;
 #[forbid(unsafe_code)]
 mod stack;
+
+/// What the guard does for a Python program that has not imported the package. Called when HIP starts.
+pub fn join(guard: &'static crate::live::Guard) {
+    pytest::follow_tests();
+    follow::start(guard);
+}

@@ -61,6 +61,9 @@ pub struct Place {
     /// Which entry of the region, from 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub entry: Option<u64>,
+    /// The test that was running, such as `test_model.py::test_step`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub test: Option<String>,
     /// Where the contract was written, such as `guard.toml:12`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub contract: Option<String>,

@@ -7,6 +7,7 @@ mod launcher;
 mod model;
 mod rule;
 pub mod store;
+pub mod templates;
 pub mod text;
 pub mod words;
 

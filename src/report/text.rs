@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::io::{self, IsTerminal};
 
-use super::{Finding, Report, RuleId, Severity, Verdict};
+use super::{Finding, Report, RuleId, Severity, Verdict, templates};
 
 /// Starts each message, since the guard shares stderr with the program.
 pub const PREFIX: &str = "rocprof-guard:";
@@ -70,7 +70,11 @@ pub fn finding(finding: &Finding, style: Style) -> String {
     let repeats = if finding.count > 1 { format!(" ({} times)", finding.count) } else { String::new() };
     let mut lines = vec![format!("{PREFIX} {label}: {}{repeats}", style.bold(&line(&finding.message)))];
     lines.extend(finding.details.iter().map(|detail| line(detail)));
-    for (label, place) in [("contract", &finding.place.contract), ("from", &finding.place.source)] {
+    for (label, place) in [
+        ("test", &finding.place.test),
+        ("contract", &finding.place.contract),
+        ("from", &finding.place.source),
+    ] {
         let is_new = |place: &&str| !lines.iter().any(|line| line.contains(place));
         if let Some(place) = place.as_deref().filter(is_new) {
             lines.push(format!("{label}: {}", line(place)));
@@ -161,12 +165,16 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 
 /// A kernel's or region's name, printable and short enough for a line.
 pub fn short_name(name: &str) -> String {
-    printable(&without_middle(name, MAX_NAME_CHARS)).into_owned()
+    printable(&shortened(name)).into_owned()
+}
+
+fn shortened(name: &str) -> String {
+    without_middle(&templates::shorten(name, MAX_NAME_CHARS), MAX_NAME_CHARS).into_owned()
 }
 
 fn fit(line: &str, kernel: Option<&str>) -> String {
     let line = match kernel.filter(|name| name.len() > MAX_NAME_CHARS) {
-        Some(name) => Cow::Owned(line.replace(name, &without_middle(name, MAX_NAME_CHARS))),
+        Some(name) => Cow::Owned(line.replace(name, &shortened(name))),
         None => Cow::Borrowed(line),
     };
     printable(&without_middle(&line, MAX_LINE_CHARS)).into_owned()

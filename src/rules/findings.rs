@@ -65,6 +65,8 @@ pub struct Findings {
     folds: FxHashMap<(Key, StackId), Fold>,
     told: usize,
     are_events_lost: bool,
+    /// The running test, which new findings carry.
+    test: Option<String>,
 }
 
 impl Findings {
@@ -80,7 +82,33 @@ impl Findings {
         let suppressions =
             self.suppressions.iter().map(|(suppression, _)| (suppression.clone(), 0)).collect();
         let are_events_lost = self.are_events_lost;
-        Self { severities: self.severities.clone(), suppressions, are_events_lost, ..Self::default() }
+        Self {
+            severities: self.severities.clone(),
+            suppressions,
+            are_events_lost,
+            test: self.test.clone(),
+            ..Self::default()
+        }
+    }
+
+    /// A copy for the rules that conclude. They judge the whole run, so their findings belong to no test.
+    pub fn for_conclusions(&self) -> Self {
+        Self { test: None, ..self.clone() }
+    }
+
+    pub fn test(&self) -> Option<&str> {
+        self.test.as_deref()
+    }
+
+    pub fn set_test(&mut self, test: Option<String>) {
+        self.test = test;
+        // The same error in another test is another finding.
+        self.folds.clear();
+    }
+
+    fn in_test(&self, mut finding: Finding) -> Finding {
+        finding.place.test = finding.place.test.or_else(|| self.test.clone());
+        finding
     }
 
     /// Adds the suppression hits of a store that [`Self::with_same_rules`] made.
@@ -141,11 +169,12 @@ impl Findings {
         }
         let fold = match self.folds.get(&(subject, stack)).copied() {
             Some(Fold::Kept(index)) if self.kept[index].is_stale => {
-                self.kept[index].repeat(describe());
+                let finding = self.in_test(describe());
+                self.kept[index].repeat(finding);
                 Fold::Kept(index)
             }
             Some(fold) => fold,
-            None => self.file(subject, stack, describe()),
+            None => self.file(subject, stack, self.in_test(describe())),
         };
         match fold {
             Fold::Kept(index) => {
@@ -174,9 +203,10 @@ impl Findings {
     }
 
     fn keep(&mut self, subject: Key, mut finding: Finding) -> usize {
-        // Two stacks can differ in their addresses alone, as in an unrolled loop.
-        let mut key = Key::new(subject.0, (subject, &finding.backtrace));
         let (rule, severity) = (finding.rule, self.weigh(&finding));
+        let test = finding.place.test.as_ref().filter(|_| severity == Severity::Error);
+        // Two stacks can differ in their addresses alone, as in an unrolled loop.
+        let mut key = Key::new(subject.0, (subject, &finding.backtrace, test));
         let is_full = self.kept.iter().filter(|kept| kept.key.0 == rule).count() >= DISTINCT_PER_RULE;
         if is_full && self.kept.iter().all(|kept| kept.key != key) {
             key = Key::new(rule, ("the rest", severity));

@@ -183,7 +183,10 @@ extern "C" fn initialize(end_client: sdk_client_finalize_fn, _: *mut c_void) -> 
         let sdk = SDK.get_or_init(|| Sdk::new(library, mode, &settings, configs, end_client));
         live::set_tracer(sdk);
         sdk.start_catalog();
-        live::guard().inspect(|guard| sdk.begin(guard));
+        if let Some(guard) = live::guard() {
+            sdk.begin(guard);
+            crate::python::join(guard);
+        }
         0
     })
 }

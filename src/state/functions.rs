@@ -141,7 +141,7 @@ impl State {
 
     pub fn enter_function_region(&mut self, call: &PythonCall) -> Option<Entry> {
         let name = &self.functions.known.get(call.function.0 as usize)?.as_ref()?.region;
-        let entry = self.regions.enter(call.thread, name, Some(call.function), &self.threads);
+        let entry = self.regions.enter(call.thread, name, Some(call.function), false, &self.threads);
         self.functions.open.push((call.depth, entry.clone()));
         Some(entry)
     }

@@ -39,6 +39,8 @@ pub struct Entry {
     pub thread: ThreadId,
     /// Set if it is a call of a Python function.
     pub function: Option<FunctionId>,
+    /// It began as a call that `run` follows, and goes on as the range of the same name that the call opened.
+    pub is_continued: bool,
     launches_before: (u64, u64),
 }
 
@@ -81,6 +83,8 @@ pub struct Regions {
     by_name: FxHashMap<Name, RegionIndex>,
     stacks: FxHashMap<ThreadId, Stack>,
     started: FxHashMap<RangeId, Entry>,
+    /// The calls of Python functions that `run` follows, oldest first.
+    calls: Vec<(RangeId, Entry)>,
     excess_started: u64,
     entries: u64,
     pub ranges: u64,
@@ -117,15 +121,28 @@ impl Regions {
         thread: ThreadId,
         name: &Name,
         function: Option<FunctionId>,
+        is_call: bool,
         threads: &Threads,
     ) -> Entry {
+        let is_namesake = |(_, call): &(_, Entry)| call.thread == thread && self.name_of(call) == name;
+        if let Some(index) = self.calls.iter().rposition(is_namesake).filter(|_| !is_call) {
+            return Entry { is_continued: true, ..self.calls.remove(index).1 };
+        }
         let index = self.by_name.get(name).copied().or_else(|| self.admit(name, function.is_some()));
         let number = index.map_or(1, |index| {
             self.known[index.0 as usize].entries += 1;
             self.known[index.0 as usize].entries
         });
         let (id, region) = (self.next_id(), index.ok_or_else(|| name.clone()));
-        Entry { id, region, number, thread, function, launches_before: threads.launches(thread) }
+        Entry {
+            id,
+            region,
+            number,
+            thread,
+            function,
+            is_continued: false,
+            launches_before: threads.launches(thread),
+        }
     }
 
     /// Gives a new name totals of its own, if there is room.
@@ -150,6 +167,11 @@ impl Regions {
             region.other_thread_launches += others;
         }
         entry
+    }
+
+    /// Innermost first.
+    fn calls_of(&self, thread: ThreadId) -> impl Iterator<Item = &Entry> {
+        self.calls.iter().rev().map(|(_, call)| call).filter(move |call| call.thread == thread)
     }
 
     /// The ranges that are open, by thread and age.
@@ -184,19 +206,21 @@ impl State {
         let ranges = self.regions.stacks.get(&thread).into_iter().flat_map(|stack| stack.open.iter().rev());
         ranges
             .chain(self.functions.regions_of(thread))
+            .chain(self.regions.calls_of(thread))
             .find_map(|entry| Some((entry.region()?, entry.number)))
     }
 
     pub fn is_in_region(&self, thread: ThreadId) -> bool {
         self.regions.stacks.get(&thread).is_some_and(|stack| !stack.open.is_empty())
             || self.functions.regions_of(thread).next().is_some()
+            || self.regions.calls_of(thread).next().is_some()
             || self.regions.started.values().any(|entry| entry.thread == thread)
     }
 
     /// Begins a range. Keep it with [`Self::push_range`] or [`Self::start_range`].
-    pub fn enter_range(&mut self, thread: ThreadId, name: &Name) -> Entry {
+    pub fn enter_range(&mut self, thread: ThreadId, name: &Name, is_call: bool) -> Entry {
         self.regions.ranges += 1;
-        self.regions.enter(thread, name, None, &self.threads)
+        self.regions.enter(thread, name, None, is_call, &self.threads)
     }
 
     pub fn push_range(&mut self, entry: Entry) -> Option<Left> {
@@ -222,6 +246,10 @@ impl State {
     }
 
     pub fn start_range(&mut self, range: RangeId, entry: Entry) -> Option<Left> {
+        if range.is_call() {
+            self.regions.calls.push((range, entry));
+            return None;
+        }
         if self.regions.started.len() >= MAX_OPEN {
             self.regions.excess_started += 1;
             return Some(Left::Abandoned(entry));
@@ -231,6 +259,11 @@ impl State {
     }
 
     pub fn stop_range(&mut self, thread: ThreadId, range: RangeId) -> Option<Left> {
+        if range.is_call() {
+            let index = self.regions.calls.iter().rposition(|(id, _)| *id == range)?;
+            let (_, entry) = self.regions.calls.remove(index);
+            return Some(Left::Closed(self.regions.close(entry, &self.threads)));
+        }
         match self.regions.started.remove(&range) {
             Some(entry) => Some(Left::Closed(self.regions.close(entry, &self.threads))),
             None if self.regions.excess_started > 0 => {
@@ -243,7 +276,10 @@ impl State {
 
     /// Closes the regions of a thread that has ended, innermost first.
     pub fn close_regions(&mut self, thread: ThreadId) -> Vec<Left> {
-        let calls = self.functions.thread_ended(thread);
+        let mut calls = self.functions.thread_ended(thread);
+        calls.extend(
+            self.regions.calls.extract_if(.., |(_, call)| call.thread == thread).map(|(_, call)| call),
+        );
         let ranges = self.regions.stacks.remove(&thread).unwrap_or_default().open;
         let mut close = |entry| self.regions.close(entry, &self.threads);
         let mut left: Vec<_> = calls.into_iter().map(&mut close).map(Left::Closed).collect();

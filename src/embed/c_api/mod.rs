@@ -104,6 +104,15 @@ pub extern "C" fn rocprof_guard_region_close() -> Status {
 }
 
 #[unsafe(no_mangle)]
+pub unsafe extern "C" fn rocprof_guard_set_test(name: *const c_char) -> Status {
+    export!(rocprof_guard_set_test(name), {
+        // SAFETY: the header's terms.
+        crate::live::set_test(unsafe { text::name(name) }.as_deref());
+        session::require_active().into()
+    })
+}
+
+#[unsafe(no_mangle)]
 pub unsafe extern "C" fn rocprof_guard_outcome_text(outcome: *const COutcome) -> *const c_char {
     export!(rocprof_guard_outcome_text(outcome), {
         // SAFETY: the header's terms.

@@ -46,6 +46,7 @@ fn place(finding: &Finding) -> Markup {
     let place = &finding.place;
     let number = |number: Option<u64>| number.map(|number| number.to_string());
     let facts = [
+        ("test", place.test.clone()),
         ("from", place.source.clone()),
         ("GPU", number(place.gpu.map(u64::from))),
         ("arch", place.arch.clone()),

@@ -55,7 +55,7 @@ fn a_long_kernel_name_is_short_as_text_and_whole_in_json() {
     let finding = Finding::new(rules::CONTRACT_KERNEL, format!("{kernel} is not allowed")).at(place);
     let shown = text::finding(&finding, Style::PLAIN);
     assert!(shown.chars().count() < 250, "{shown}");
-    assert_says(shown, &["void gemm<é", "é...é", "(float*) is not allowed"]);
+    assert_says(shown, &[": gemm<é", "é...é", "(...) is not allowed"]);
     assert!(serde_json::to_string(&finding).unwrap().contains(&kernel));
 }
 

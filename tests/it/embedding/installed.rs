@@ -44,6 +44,7 @@ fn uninstall_removes_what_install_made_and_nothing_else() {
         "bin/rocprof-guard 755",
         "include/rocprof_guard.h 644",
         "include/rocprof_guard.hpp 644",
+        "include/rocprof_guard_gtest.hpp 644",
         "lib64/cmake/rocprof-guard/rocprof-guard-config-version.cmake 644",
         "lib64/cmake/rocprof-guard/rocprof-guard-config.cmake 644",
         "lib64/librocprof_guard.so 755",

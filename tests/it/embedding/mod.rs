@@ -4,6 +4,7 @@ mod c_api;
 mod copies;
 mod cpp_api;
 mod examples;
+mod googletest;
 mod header;
 mod installed;
 mod programs;

@@ -66,11 +66,17 @@ pub fn timeout(limit: Duration, reports: &[Report]) -> Finding {
             ..Place::default()
         };
     }
+    finding.place.test = running.iter().find_map(|report| running_test(report)).map(str::to_owned);
     finding
 }
 
+fn running_test(report: &Report) -> Option<&str> {
+    report.findings.iter().filter(|it| it.rule == rules::INCOMPLETE).find_map(|it| it.place.test.as_deref())
+}
+
 fn work_in_flight(report: &Report) -> String {
-    let process = job::label(&report.process);
+    let test = running_test(report).map(|test| format!(", in {test}"));
+    let process = job::label(&report.process) + &test.unwrap_or_default();
     let Some(oldest) = report.in_flight.first() else {
         return format!(
             "{process}: nothing in flight, {} completed",
