@@ -83,6 +83,7 @@ impl Checker {
                 is_autograd,
                 if act.is_repeat { Effects::NONE } else { act.effects },
             );
+            self.judges.accounts.on_act(act, &self.state);
             tell!(self.judges, on_act, act, &self.state);
         }
     }

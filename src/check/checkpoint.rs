@@ -2,11 +2,15 @@
 
 use std::ops::RangeInclusive;
 
+use rustc_hash::FxHashMap;
+
 use super::{Checker, Judges};
 use crate::config::Contract;
 use crate::event::ThreadId;
+use crate::report::account::Account;
 use crate::report::{Finding, Outcome, Severity};
 use crate::rules::{self, Counts, Moment, ScopeId};
+use crate::state::EntryId;
 
 /// The dispatches enqueued up to some moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,6 +24,8 @@ pub struct Checkpoints {
     counts: Counts,
     /// The counts when a test runner last asked for errors, which leaves the stretch alone.
     told_to_tests: Counts,
+    /// The scopes that have no clause: their names while they are open, and then their accounts.
+    accounted: FxHashMap<EntryId, Account>,
 }
 
 impl Checker {
@@ -43,7 +49,7 @@ impl Checker {
     /// final report fails it if it never does.
     pub fn checkpoint(&mut self, mark: Mark) -> Outcome {
         let (state, stretch) = (&self.state, self.stretch(mark));
-        let Judges { checks, findings: so_far } = &mut self.judges;
+        let Judges { checks, findings: so_far, .. } = &mut self.judges;
         let (mut lasting, mut pending) = (so_far.for_conclusions(), so_far.with_same_rules());
         for check in checks.active() {
             check.conclude(Moment::Checkpoint, state, &mut lasting);
@@ -70,24 +76,35 @@ impl Checker {
 
     /// Opens a region on `thread` that has contracts of its own, and keeps their findings apart.
     pub fn open_scope(&mut self, thread: ThreadId, name: &str, contracts: Vec<Contract>) -> ScopeId {
-        let Judges { checks, findings } = &mut self.judges;
-        checks.contract.check.open_scope(self.state.regions.next_id(), thread, name, contracts, findings)
+        let (Judges { checks, findings, accounts }, entry) = (&mut self.judges, self.state.regions.next_id());
+        if contracts.iter().all(Contract::is_blank) {
+            accounts.open_scope(thread, entry);
+            self.checkpoints
+                .accounted
+                .insert(entry, Account { region: Some(name.to_owned()), ..Account::default() });
+        }
+        checks.contract.check.open_scope(entry, thread, name, contracts, findings)
     }
 
     /// Closes a scope to further work. Its dispatches can still be timed and counted until it is taken.
     pub fn end_scope(&mut self, scope: ScopeId) {
+        if let Some(named) = self.checkpoints.accounted.get_mut(&scope.0)
+            && let Some(account) = self.judges.accounts.close_scope(scope.0, &self.state)
+        {
+            *named = Account { region: named.region.take(), ..account };
+        }
         self.judges.checks.contract.check.end_scope(scope, &self.state, &mut self.judges.findings);
     }
 
     /// Gives a scope's verdict and forgets it. With `keep`, its findings also go in the process's report.
     pub fn take_scope(&mut self, scope: ScopeId, keep: bool) -> Outcome {
         self.end_scope(scope);
-        let Judges { checks, findings } = &mut self.judges;
+        let Judges { checks, findings, .. } = &mut self.judges;
         let (mut own, of_process) = checks.contract.check.take_scope(scope, &self.state, findings);
         if keep {
             own.iter().cloned().for_each(|finding| findings.add(finding));
         }
         own.extend(of_process);
-        own.into()
+        Outcome { account: self.checkpoints.accounted.remove(&scope.0), ..own.into() }
     }
 }

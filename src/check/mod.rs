@@ -2,6 +2,7 @@
 //!
 //! It does no I/O and reads no clock.
 
+mod account;
 mod calls;
 mod checkpoint;
 mod report;
@@ -25,17 +26,18 @@ pub struct Checker {
     checkpoints: checkpoint::Checkpoints,
 }
 
-/// The rules and what they have found, apart from the state so that both can be borrowed at once.
+/// The rules, what they have found and the account, apart from the state so that both can be borrowed at once.
 #[derive(Default)]
 struct Judges {
     checks: Checks,
     findings: Findings,
+    accounts: account::Accounts,
 }
 
 /// Calls one hook of each active rule.
 macro_rules! tell {
     ($judges:expr, $hook:ident, $what:expr, $state:expr) => {{
-        let (what, state, $crate::check::Judges { checks, findings }) = ($what, $state, &mut $judges);
+        let (what, state, $crate::check::Judges { checks, findings, .. }) = ($what, $state, &mut $judges);
         checks.each(
             #[inline(always)]
             |check| check.$hook(what, state, findings),
@@ -46,7 +48,10 @@ use tell;
 
 impl Judges {
     fn on_launch(&mut self) -> impl FnMut(Linked<'_>, &State) {
-        |linked, state| tell!(*self, on_launch, &linked, state)
+        |linked, state| {
+            self.accounts.on_launch(&linked, state);
+            tell!(*self, on_launch, &linked, state);
+        }
     }
 }
 
@@ -71,6 +76,10 @@ impl Checker {
         self.state.regions.add_rules(rules);
         self.state.functions.match_again();
         self.judges.findings.add_rules(rules);
+        let settings = &rules.settings;
+        // `run` always names a folder, and sets `account` if anybody is going to read it.
+        self.judges.accounts.has_sites |=
+            settings.account || (settings.output.is_some() && !settings.supervised);
         self.judges.checks.configure(rules);
         self.activate();
     }
@@ -176,6 +185,7 @@ impl Checker {
         }
         tell!(self.judges, on_event, event, &self.state);
         if let Event::ThreadEnded { thread } = *event {
+            self.judges.accounts.thread_ended(thread);
             self.state.forget_thread(thread);
         }
     }
@@ -198,6 +208,7 @@ impl Checker {
     #[inline]
     fn enter(&mut self, entry: Entry, keep: impl FnOnce(&mut State, Entry) -> Option<Left>) {
         if !entry.is_continued {
+            self.judges.accounts.on_region_entered(&entry);
             tell!(self.judges, on_region_entered, &entry, &self.state);
         }
         self.leave(|state| keep(state, entry));
@@ -206,6 +217,7 @@ impl Checker {
     #[inline(always)]
     fn leave(&mut self, leave: impl FnOnce(&mut State) -> Option<Left>) {
         if let Some(left) = leave(&mut self.state) {
+            self.judges.accounts.on_region_left(&left);
             tell!(self.judges, on_region_left, &left, &self.state);
         }
     }
@@ -222,7 +234,7 @@ impl Checker {
 
     /// Runs the watchdog. Call it with no event waiting; `now` is the time that the process was seen to run.
     pub fn tick(&mut self, now: Duration, calls: &[OpenCall]) -> Action {
-        let (state, Judges { checks, findings }) = (&mut self.state, &mut self.judges);
+        let (state, Judges { checks, findings, .. }) = (&mut self.state, &mut self.judges);
         state.sample(now);
         // After a fault the SDK waits at exit for kernels that will never complete.
         let mut must_stop = state.faulted && state.is_exiting() && !state.in_flight.is_empty();

@@ -45,11 +45,21 @@ impl Checker {
             process: Process::default(),
             examined,
             stood_down: stood_down.collect(),
-            contracts: contracts.uses(did_work, state),
+            contracts: if is_cut_short {
+                contracts.uses(did_work, state)
+            } else {
+                contracts.final_uses(did_work, state)
+            },
             suppressions,
             gpus: state.gpus.iter().map(gpu_totals).collect(),
             kernels: kernel_totals(state),
             regions: state.regions.totals(&state.threads),
+            // A snapshot is made several times a second, so it does without.
+            account: if did_work && ending != Ending::Running {
+                self.judges.accounts.report(state)
+            } else {
+                Vec::new()
+            },
             counters: state.gpus.iter().flat_map(|gpu| counter_totals(gpu, state)).collect(),
             in_flight: in_flight.map(|flight| listed(flight, state)).collect(),
             peak_in_flight: state.timeline.peak(),

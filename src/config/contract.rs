@@ -38,6 +38,8 @@ pub struct Contract {
     pub calls: Vec<CallBound>,
     /// Whether the baseline covers this region. If no contract says so, it covers every region.
     pub baseline: bool,
+    /// Nobody wrote it: it stands for a baseline that no contract asks for.
+    pub is_implied: bool,
 }
 
 impl Contract {
@@ -45,6 +47,16 @@ impl Contract {
     pub fn asks_for_launches(&self) -> bool {
         let mut bounds = self.launches.iter().map(|(_, bounds)| bounds).chain([&self.total_launches]);
         bounds.any(|bounds| !bounds.contains(0))
+    }
+
+    /// Whether it neither asserts nor allows anything.
+    pub fn is_blank(&self) -> bool {
+        !self.needs_gpu() && self.calls.is_empty() && self.allow.is_empty()
+    }
+
+    pub fn kernel_patterns(&self) -> impl Iterator<Item = &Pattern> {
+        let counted = self.launches.iter().map(|(pattern, _)| pattern);
+        counted.chain(self.only_kernels.iter().flatten()).chain(&self.never_kernels)
     }
 
     pub fn counts_launches(&self) -> bool {

@@ -22,6 +22,9 @@ pub use settings::{Export, Gate, Settings, VARIABLE_PREFIX, variable_name};
 
 use crate::report::{Baseline, RuleId, Severity};
 
+/// The name under which a baseline has the whole process.
+pub const WHOLE_PROCESS: &str = "(process)";
+
 /// All that the user asked for. The default is the built-in rules.
 #[derive(Clone, Debug, Default)]
 pub struct Rules {
@@ -35,16 +38,21 @@ pub struct Rules {
 }
 
 impl Rules {
-    /// The contracts, and the one on every region that a baseline implies when none asks for it.
+    /// The contracts, and those that a baseline implies when none asks for it: one on every range, and one on a
+    /// process that has no range.
     pub fn all_contracts(&self) -> impl Iterator<Item = Contract> {
         let file = self
             .settings
             .baseline
             .as_ref()
             .filter(|_| self.contracts.iter().all(|contract| !contract.baseline));
-        let implied = file.map(|file| {
-            let (location, region) = (file.display().to_string(), Pattern::region("re:.*").ok());
-            Contract { location, region, baseline: true, ..Contract::default() }
+        let has_process = |regions: &BTreeMap<String, _>| regions.contains_key(WHOLE_PROCESS);
+        let covers_process =
+            self.settings.record_baseline || self.baseline.iter().flat_map(Baseline::values).any(has_process);
+        let regions = [Pattern::region("re:.*").ok()].into_iter().chain(covers_process.then_some(None));
+        let implied = regions.filter_map(move |region| {
+            let location = file?.display().to_string();
+            Some(Contract { location, region, baseline: true, is_implied: true, ..Contract::default() })
         });
         self.contracts.iter().cloned().chain(implied)
     }

@@ -26,6 +26,8 @@ pub struct Settings {
     /// Without it nothing is written but stderr.
     pub output: Option<PathBuf>,
     pub export: Vec<Export>,
+    /// Print what the program launched, waited for, copied and allocated, and at which lines.
+    pub account: bool,
     pub require_gpu_work: bool,
     pub halt_on_error: bool,
     /// Off, the guard judges calls alone and leaves the queues untouched.
@@ -58,6 +60,7 @@ impl Default for Settings {
             hang_signal: None,
             output: None,
             export: Vec::new(),
+            account: false,
             require_gpu_work: false,
             halt_on_error: false,
             trace_dispatches: true,

@@ -7,7 +7,8 @@ use super::problem::{Done, Problem};
 use super::{DEFAULT_WAIT, session};
 use crate::config::Contract;
 use crate::live::{self, Guard};
-use crate::report::Outcome;
+use crate::report::text::PREFIX;
+use crate::report::{Outcome, account};
 use crate::rules::ScopeId;
 
 /// A scope that could not be opened keeps the reason as its verdict, so that the failure cannot be overlooked.
@@ -33,17 +34,14 @@ impl Scope {
 
     /// Gives the verdict to the caller alone.
     pub fn close(self, wait: Duration) -> Done<Outcome> {
-        self.0?.judge(wait)
+        self.0?.judge(wait, false)
     }
 
     /// Makes the verdict, or the lack of one, count in that of the process.
     pub fn release(self) -> Done<Outcome> {
-        let judged = self.close(DEFAULT_WAIT);
-        let findings =
-            judged.as_ref().map_or_else(|problem| vec![problem.to_finding()], |own| own.findings.clone());
-        if !findings.is_empty() {
-            session::guard_for_setup()?
-                .with_checker(|checker| findings.into_iter().for_each(|each| checker.add(each)));
+        let judged = self.0.and_then(|open| open.judge(DEFAULT_WAIT, true));
+        if let Err(problem) = &judged {
+            session::guard_for_setup()?.with_checker(|checker| checker.add(problem.to_finding()));
         }
         judged
     }
@@ -59,7 +57,8 @@ impl Open {
         Ok(Self { guard, id, needs_completions, needs_gpu })
     }
 
-    fn judge(self, wait: Duration) -> Done<Outcome> {
+    /// With `keep`, the scope's findings go in the report of the process too.
+    fn judge(self, wait: Duration, keep: bool) -> Done<Outcome> {
         // A forked child must not touch its parent's guard, whose lock it may have inherited as taken.
         if !live::guard().is_some_and(|guard| ptr::eq(guard, self.guard)) {
             return Err(Problem::not_active("the scope was opened before this process was forked"));
@@ -68,9 +67,12 @@ impl Open {
         if self.needs_completions {
             self.guard.settle(wait);
         }
-        let outcome = self.guard.with_checker(|checker| checker.take_scope(self.id, false));
+        let outcome = self.guard.with_checker(|checker| checker.take_scope(self.id, keep));
         if self.needs_gpu {
             session::witness()?;
+        }
+        if let Some(account) = outcome.as_ref().and_then(|outcome| outcome.account.as_ref()) {
+            live::say(account::text(std::slice::from_ref(account)).trim_start_matches(PREFIX).trim_start());
         }
         outcome.ok_or_else(session::checker_is_gone)
     }

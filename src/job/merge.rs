@@ -7,6 +7,7 @@ use std::hash::Hash;
 use std::mem;
 
 use super::{ProcessRow, Summary, label, ranks};
+use crate::report::account::Account;
 use crate::report::text::quantity;
 use crate::report::{Baseline, Ending, FORMAT, Finding, Place, Report, Rule, RuleId, Verdict};
 use crate::rules;
@@ -216,6 +217,7 @@ impl Summary {
         self.kernels.extend(report.kernels);
         self.regions.extend(report.regions);
         self.counters.extend(report.counters);
+        self.account.extend(report.account);
         self.processes.push(ProcessRow { process, verdict, ending, totals, in_flight });
     }
 
@@ -231,6 +233,7 @@ impl Summary {
         self.kernels.extend_from_slice(&other.kernels);
         self.regions.extend_from_slice(&other.regions);
         self.counters.extend_from_slice(&other.counters);
+        self.account.extend_from_slice(&other.account);
         self.fold_tables();
     }
 
@@ -249,6 +252,7 @@ impl Summary {
             |sum, row| {
                 add(&mut sum.entries, row.entries);
                 add(&mut sum.judged, row.judged);
+                sum.unmatched.retain(|pattern, _| row.unmatched.contains_key(pattern));
             },
         );
         self.suppressions = fold(
@@ -282,6 +286,7 @@ impl Summary {
                 sum.sum = (sum.sum + row.sum).min(f64::MAX);
             },
         );
+        self.account = fold(mem::take(&mut self.account), |row| row.region.clone(), Account::add);
         self.kernels.sort_by_key(|row| Reverse(row.launches));
         self.regions.sort_by_key(|row| Reverse(row.entries));
     }

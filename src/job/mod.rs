@@ -9,6 +9,7 @@ mod printed;
 mod ranks;
 #[cfg(feature = "command")]
 pub mod sarif;
+pub mod suggest;
 mod summary;
 mod text;
 

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::config::Rules;
+use crate::report::account::Account;
 use crate::report::store::{SUMMARY_FILE, read_versioned, write_atomically};
 use crate::report::{
     ContractUse, CounterTotals, Ending, FORMAT, Finding, InFlight, KernelTotals, Process, RegionTotals,
@@ -38,6 +39,9 @@ pub struct Summary {
     /// Most entered first.
     pub regions: Vec<RegionTotals>,
     pub counters: Vec<CounterTotals>,
+    /// The processes together, then their regions.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub account: Vec<Account>,
     /// From `run` and `attach`: the name of the program that was supervised.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
@@ -148,7 +152,9 @@ impl Summary {
         let Some(found) = rules.suppressions.iter().find(|it| {
             let kernel = finding.place.kernel.as_deref();
             it.rule == finding.rule
-                && [&it.arch, &it.region, &it.counter, &it.call].iter().all(|pattern| pattern.is_none())
+                && [&it.arch, &it.region, &it.counter, &it.call, &it.frame, &it.file, &it.library]
+                    .iter()
+                    .all(|pattern| pattern.is_none())
                 && it.kernel.as_ref().is_none_or(|pattern| kernel.is_some_and(|name| pattern.matches(name)))
         }) else {
             return false;
@@ -194,6 +200,7 @@ impl Summary {
             kernels,
             regions,
             counters,
+            account,
             ..
         } = self;
         Report {
@@ -208,6 +215,7 @@ impl Summary {
             kernels,
             regions,
             counters,
+            account,
             ..Report::default()
         }
     }

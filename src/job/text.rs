@@ -26,6 +26,7 @@ impl Summary {
             lines.push(format!("{PREFIX} {more} in summary.json, which --output writes"));
         }
         lines.extend(recap(&old));
+        lines.extend(text::notes(&self.contracts));
         lines.extend(self.failure_table());
         lines.push(self.verdict_line(style));
         lines.join("\n")

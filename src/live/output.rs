@@ -9,6 +9,7 @@ use super::stderr::{Stderr, say};
 use crate::config::{Settings, save_baseline};
 use crate::event::{Event, Source};
 use crate::formats::export::Exporter;
+use crate::report::account;
 use crate::report::channel::{Message, Ticket};
 use crate::report::store::{self, ReportFile, SUMMARY_FILE};
 use crate::report::text::{self, Style};
@@ -86,7 +87,11 @@ impl Output {
         self.stderr.print(&text::finding(finding, self.style));
     }
 
-    pub fn print_verdict(&mut self, report: &Report) {
+    pub fn print_verdict(&mut self, report: &Report, settings: &Settings) {
+        if settings.account && !settings.supervised {
+            self.stderr.print(&account::text(&report.account));
+        }
+        text::notes(&report.contracts).for_each(|note| self.stderr.print(&note));
         self.stderr.print(&text::verdict_line(report, self.style));
     }
 

@@ -228,7 +228,7 @@ impl Session {
                 .iter()
                 .filter(|finding| !was_told(finding))
                 .for_each(|finding| self.output.print_finding(finding));
-            self.output.print_verdict(&report);
+            self.output.print_verdict(&report, settings);
         }
         // A run that was cut short would record too little.
         if is_judged && report.did_work && !matches!(ending, Ending::Stopped | Ending::Running) {

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::account::Account;
 use super::{Backtrace, Frame, Rule, RuleId, Severity};
 
 /// One fault and its repeats. The fields other than `count` describe its first occurrence.
@@ -175,10 +176,13 @@ impl Verdict {
 pub struct Outcome {
     pub verdict: Verdict,
     pub findings: Vec<Finding>,
+    /// For a scope with no clause.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub account: Option<Account>,
 }
 
 impl From<Vec<Finding>> for Outcome {
     fn from(findings: Vec<Finding>) -> Self {
-        Self { verdict: Verdict::of(&findings), findings }
+        Self { verdict: Verdict::of(&findings), findings, account: None }
     }
 }

@@ -1,5 +1,6 @@
 //! Findings and verdicts, and their forms as text and JSON.
 
+pub mod account;
 pub mod channel;
 mod finding;
 mod frame;

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::account::Account;
 use super::{Finding, RuleId, Severity, Verdict};
 
 /// The version of reports and summaries.
@@ -43,6 +44,9 @@ pub struct Report {
     pub kernels: Vec<KernelTotals>,
     #[serde(default)]
     pub regions: Vec<RegionTotals>,
+    /// The process, then its regions.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub account: Vec<Account>,
     #[serde(default)]
     pub counters: Vec<CounterTotals>,
     /// The oldest dispatches that were in flight when the report was made.
@@ -138,6 +142,9 @@ pub struct ContractUse {
     pub entries: u64,
     /// Entries past the warm-up.
     pub judged: u64,
+    /// Its kernel patterns that matched no launch, each with the nearest kernel's name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub unmatched: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::io::{self, IsTerminal};
 
-use super::{Finding, Report, RuleId, Severity, Verdict, templates};
+use super::{ContractUse, Finding, Report, RuleId, Severity, Verdict, templates};
 
 /// Starts each message, since the guard shares stderr with the program.
 pub const PREFIX: &str = "rocprof-guard:";
@@ -96,6 +96,17 @@ pub fn verdict_line(report: &Report, style: Style) -> String {
     let parts: Vec<_> = finding_counts(&report.findings).chain(evidence(report)).collect();
     let simulated = if report.simulated { " (simulated)" } else { "" };
     format!("{PREFIX} {}: {}{simulated}", style.verdict(report.verdict), parts.join(", "))
+}
+
+/// A line for each kernel pattern that matched nothing. A ban on a misspelt name would hold for ever.
+pub fn notes(contracts: &[ContractUse]) -> impl Iterator<Item = String> {
+    contracts.iter().flat_map(|used| {
+        used.unmatched.iter().map(|(pattern, nearest)| {
+            let (pattern, contract, nearest) =
+                (printable(pattern), printable(&used.contract), short_name(nearest));
+            format!("{PREFIX} note: \"{pattern}\" at {contract} matched no kernel; the nearest is {nearest}")
+        })
+    })
 }
 
 /// Such as `2 errors` and `1 warning`, for each severity that occurs.

@@ -51,7 +51,8 @@ pub(super) fn contract(table: &Value, extent: Extent) -> Parsed<Contract> {
     {
         return Err(value.error("needs a `region`: without one, a contract covers all threads"));
     }
-    if !has_clause(&contract) {
+    // A block with no clause asks for its account.
+    if !has_clause(&contract) && !(extent == Extent::Block && entries.is_empty()) {
         return Err(table.error("it could never fail; add a clause such as `max_launches` or `forbid`"));
     }
     Ok(contract)

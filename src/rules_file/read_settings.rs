@@ -39,6 +39,7 @@ setters! {
     hang_signal: |value| signal(value).map(Some),
     output: path,
     export: exports,
+    account: boolean,
     require_gpu_work: boolean,
     halt_on_error: boolean,
     trace_dispatches: boolean,

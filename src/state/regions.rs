@@ -18,7 +18,7 @@ const MAX_OPEN: usize = 4096;
 pub struct RegionIndex(pub u32);
 
 /// Tells one entry of a region from all others.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct EntryId(pub u64);
 
 struct Region {
@@ -92,7 +92,7 @@ pub struct Regions {
 
 impl Regions {
     pub fn add_rules(&mut self, rules: &Rules) {
-        self.patterns.extend(rules.all_contracts().filter_map(|contract| contract.region));
+        self.patterns.extend(rules.contracts.iter().filter_map(|contract| contract.region.clone()));
     }
 
     pub(super) fn has_contract(&self, name: &str) -> bool {
@@ -109,6 +109,10 @@ impl Regions {
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.known.iter().map(|region| region.name.as_str())
+    }
+
+    pub fn has_any(&self) -> bool {
+        !self.known.is_empty()
     }
 
     pub fn next_id(&mut self) -> EntryId {

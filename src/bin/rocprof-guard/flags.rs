@@ -42,6 +42,12 @@ pub struct RuleFlags {
     /// Write the baseline instead of checking it
     #[arg(long)]
     record_baseline: bool,
+    /// Print the launches, syncs, copies and allocations of each region, with their lines [default: on a terminal]
+    #[arg(long)]
+    account: bool,
+    /// Judge HIP calls alone, and leave the queues untouched: far cheaper, and no rule on dispatches or counters applies
+    #[arg(long, short = 'c')]
+    calls_only: bool,
     /// Set any top-level key of the rules file
     #[arg(long, value_name = "KEY=VALUE", value_parser = parse_setting)]
     set: Vec<(String, String)>,
@@ -79,6 +85,9 @@ impl RuleFlags {
             settings.into_iter().map(|(key, it)| (key, it.into())).collect();
         values.push(("rules", rules_file.clone().unwrap_or_default().into()));
         values.extend(rules.settings.baseline.clone().map(|absolute| ("baseline", absolute.into())));
+        if rules.settings.output.is_some() {
+            values.push(("account", "1".into()));
+        }
         values.push(("supervised", "1".into()));
         let variables = values.into_iter().map(|(key, value)| (variable_name(key), value)).collect();
         Ok(Setup { rules, rules_file, variables })
@@ -94,6 +103,8 @@ impl RuleFlags {
             ("hang_signal", self.hang_signal.clone()),
             ("start_paused", switch(self.start_paused)),
             ("export", list(&self.export)),
+            ("account", switch(self.account)),
+            ("trace_dispatches", self.calls_only.then(|| "false".to_owned())),
             ("baseline", self.baseline.clone()),
             ("record_baseline", switch(self.record_baseline)),
         ];

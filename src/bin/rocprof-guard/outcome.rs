@@ -4,7 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use rocprof_guard::config::{self, Rules};
-use rocprof_guard::job::{self, JUNIT_SIGNATURE, Printed, SUMMARY_FILE, Summary, sarif};
+use rocprof_guard::job::{self, JUNIT_SIGNATURE, Printed, SUMMARY_FILE, Summary, sarif, suggest};
 
 use rocprof_guard::report::text::{Style, printable, quantity};
 use rocprof_guard::report::{Baseline, Finding, Rule, Verdict};
@@ -105,5 +105,24 @@ pub fn save_baseline(rules: &Rules, baseline: &Baseline, summary: &mut Summary) 
         Err(cause) => {
             summary.add(Finding::new(rules::INCOMPLETE, format!("the baseline was not saved: {cause}")))
         }
+    }
+}
+
+/// Writes the rules that a job meets. One that was cut short would suggest too little.
+pub fn suggest(path: &Path, summary: &Summary) {
+    let is_partial = |finding: &Finding| {
+        [rules::INCOMPLETE, rules::TIMEOUT, rules::HANG, rules::GPU_FAULT, rules::EVENTS_DROPPED]
+            .iter()
+            .any(|&rule| finding.rule == rule)
+    };
+    if summary.account.is_empty() || summary.findings.iter().any(is_partial) {
+        return console::note(
+            "no rules were suggested, because the guard did not see a whole run with GPU work",
+        );
+    }
+    let rules = suggest::rules(&summary.account, summary.account[0].entries);
+    match user_files::write(path, rules.as_bytes(), suggest::SIGNATURE) {
+        Ok(()) => console::note(printable(&format!("suggested rules in {}", path.display()))),
+        Err(failure) => console::note(failure),
     }
 }

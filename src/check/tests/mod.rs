@@ -1,5 +1,6 @@
 //! Each test tells a short story in events, and names the findings that it should give.
 
+mod account;
 mod calls;
 mod contracts;
 mod counters;

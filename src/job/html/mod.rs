@@ -2,6 +2,7 @@
 //!
 //! The page has no script and loads nothing, so it opens from a CI artifact, a mail or a file, anywhere.
 
+mod account;
 mod findings;
 mod numbers;
 mod plot;
@@ -19,6 +20,7 @@ use crate::report::{Report, Verdict};
 pub fn page(summary: &Summary, reports: &[Report]) -> String {
     let sections = [
         ("findings", "Findings", findings::list(&summary.findings)),
+        ("account", "Account", account::regions(&summary.account)),
         ("in-flight", "In flight", plot::figures(reports)),
         ("attempts", "Attempts", tables::attempts(summary)),
         ("processes", "Processes", processes::overview(summary)),

@@ -3,13 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::declarations::CONTRACT_BASELINE;
-use crate::config::Rules;
+use crate::config::{Rules, WHOLE_PROCESS};
 use crate::report::{Baseline, Finding, Place, Severity, Shape};
 use crate::rules::Findings;
 use crate::state::State;
 
-/// The name under which a contract on the whole process is recorded.
-const WHOLE_PROCESS: &str = "(process)";
 /// A file with more than this would be no use in a review.
 const MAX_SHAPES: usize = 16;
 const MAX_REGIONS: usize = 1024;

@@ -12,7 +12,7 @@ use crate::rules::{self, Counts, Failure, Findings};
 use crate::state::{Call, EntryId, State};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct ScopeId(EntryId);
+pub struct ScopeId(pub(crate) EntryId);
 
 pub struct Scope {
     id: ScopeId,

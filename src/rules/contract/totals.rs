@@ -183,7 +183,9 @@ impl Clauses<'_> {
 
     fn baseline(&mut self, baselines: &mut Baselines) {
         let Self { entry, contract, .. } = *self;
-        if !contract.baseline || !entry.is_whole() {
+        let is_left_to_ranges =
+            contract.is_implied && contract.region.is_none() && entry.state.regions.has_any();
+        if !contract.baseline || !entry.is_whole() || is_left_to_ranges {
             return;
         }
         let region = entry.watch.region.as_ref().map(|name| name.as_str());

@@ -1,12 +1,12 @@
 //! `contract-unused` and `contract-unexamined`: a contract that met no evidence is no pass.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::Contracts;
 use super::declarations::{CONTRACT_UNEXAMINED, CONTRACT_UNUSED};
 use super::plan::Plan;
-use crate::config::{self, Contract};
+use crate::config::{self, Contract, Pattern};
 use crate::event::{Effect, Evidence, Source, Window};
 use crate::report::text::quantity;
 use crate::report::words::list;
@@ -29,6 +29,7 @@ impl Contracts {
                     .plans_with(contract)
                     .map(|(plan, _)| plan.entries(contract))
                     .fold((0, 0), |sum, more| (sum.0 + more.0, sum.1 + more.1)),
+                None if contract.is_implied && state.regions.has_any() => (0, 0),
                 None => (1, u64::from(did_work)),
             };
             ContractUse {
@@ -36,9 +37,16 @@ impl Contracts {
                 region: contract.region.as_ref().map(|region| region.as_str().to_owned()),
                 entries,
                 judged: if contract.when.is_none_or(|when| state.has_seen(when)) { judged } else { 0 },
+                unmatched: BTreeMap::new(),
             }
         };
         self.all.iter().map(usage).collect()
+    }
+
+    /// The same for the final report, with the patterns that matched nothing.
+    pub fn final_uses(&self, did_work: bool, state: &State) -> Vec<ContractUse> {
+        let uses = self.all.iter().zip(self.uses(did_work, state));
+        uses.map(|(contract, used)| ContractUse { unmatched: unmatched(contract, state), ..used }).collect()
     }
 
     /// Entries judged under contracts that have the clause.
@@ -59,6 +67,11 @@ impl Contracts {
             && uses.any(|(contract, usage)| !contract.calls.is_empty() && usage.judged > 0)
     }
 
+    /// Of the two contracts that a baseline can imply, one applies.
+    fn has_implied_twin(&self, contract: &Contract) -> bool {
+        contract.is_implied && self.all.iter().filter(|other| other.is_implied).count() > 1
+    }
+
     pub fn ask_for_launches(&self) -> bool {
         self.all.iter().any(|contract| contract.asks_for_launches())
     }
@@ -74,12 +87,28 @@ impl Contracts {
                 || (contract.when.is_some() && !state.shows(Evidence::Gate));
             if usage.judged > 0 || is_blind {
                 unexamined(contract, &self.plans_with(contract).collect::<Vec<_>>(), state, findings);
-            } else if !only_allows(contract) {
+            } else if !only_allows(contract) && !self.has_implied_twin(contract) {
                 findings
                     .raise(CONTRACT_UNUSED, Arc::as_ptr(contract) as usize, || unused(contract, usage, seen));
             }
         }
     }
+}
+
+/// The kernel patterns that mean no kernel that was launched, each with the name that comes nearest.
+fn unmatched(contract: &Contract, state: &State) -> BTreeMap<String, String> {
+    let kernels = || state.kernels.iter().map(|kernel| &*kernel.name);
+    let nearest = |pattern: &Pattern| {
+        let likeness =
+            |word: &str| (strsim::normalized_damerau_levenshtein(pattern.as_str(), word) * 1e3) as u32;
+        let words = |name: &str| name.split(|c: char| !c.is_alphanumeric() && c != '_').map(likeness).max();
+        Some((pattern.as_str().to_owned(), kernels().max_by_key(|name| words(name))?.to_owned()))
+    };
+    contract
+        .kernel_patterns()
+        .filter(|pattern| !kernels().any(|name| pattern.matches(name)))
+        .filter_map(nearest)
+        .collect()
 }
 
 /// An exemption asserts nothing, so it loses nothing by never being needed.

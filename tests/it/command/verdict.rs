@@ -208,3 +208,16 @@ fn a_hang_signal_that_nothing_handles_still_gives_the_status_of_a_hang() {
     run_script(flags, "launch add 3; sync").fault("hang@2").run().job_ends(86, &["hang"]);
     run_script(flags, "launch; sync; raise 12").run().job_ends(140, &["command-failed", "incomplete"]);
 }
+
+#[test]
+fn one_run_gives_its_account_and_suggests_rules_that_a_later_run_must_meet() {
+    let steps = |last: &str| {
+        format!("repeat 4 {{ range step {{ launch add 2 }} }}; range step {{ launch add 2; {last} }}")
+    };
+    let first = run_script("--account --suggest guard.toml", &steps("")).run().exits(0);
+    let suggested = first.says("\"step\", 5 entries: 10 launches").read("guard.toml");
+    let again =
+        |last| run_script("--rules suggested.toml", &steps(last)).file("suggested.toml", &suggested).run();
+    assert!(!again("").exits(0).stderr.contains("account"));
+    again("sync").exits(86).says("host-sync is forbidden");
+}

@@ -73,7 +73,7 @@ fn csv_rows_are_written_as_rocprofv3_writes_them() {
     );
     assert_eq!(
         rows("memory_copy_trace.csv"),
-        [r#""MEMORY_COPY","MEMORY_COPY_HOST_TO_DEVICE",0,"Agent 0","Agent 1",8,1008000,1009000"#]
+        [r#""MEMORY_COPY","MEMORY_COPY_HOST_TO_DEVICE",0,"Agent 0","Agent 1",9,1008000,1009000"#]
     );
     assert_eq!(
         rows("marker_api_trace.csv"),

@@ -22,6 +22,9 @@ pub struct Args {
     /// Write the findings as SARIF, which code hosts show on the lines of a pull request
     #[arg(long, value_name = "FILE")]
     pub sarif: Option<PathBuf>,
+    /// Write a commented rules file that this run meets
+    #[arg(long, value_name = "FILE")]
+    pub suggest: Option<PathBuf>,
     /// Report what is in flight and end all processes if an attempt takes this long
     #[arg(long, value_name = "DURATION", value_parser = positive_duration)]
     pub timeout: Option<Duration>,

@@ -12,6 +12,7 @@ mod series;
 mod supervisor;
 
 use std::ffi::OsString;
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -22,11 +23,12 @@ use enclosing::Enclosing;
 use nix::sys::signal::Signal::SIGINT;
 use rocprof_guard::config::variable_name;
 use rocprof_guard::job::{Summary, TASK_PREFIX};
+use rocprof_guard::report::account;
 use rocprof_guard::rules;
 use series::Conclusion;
 use supervisor::Supervisor;
 
-use crate::console::BackgroundWriter;
+use crate::console::{self, BackgroundWriter};
 use crate::failure::Failure;
 use crate::flags::Setup;
 use crate::outcome::{self, Files};
@@ -61,6 +63,12 @@ fn supervise(
     let Setup { rules, rules_file, mut variables } = setup;
     let rocm = Rocm::find(args.rocm_path.as_deref(), Some(args.program()))?;
     variables.extend(environment::loading(rocm.as_ref(), !args.no_preload, scratch)?);
+
+    let shows_account = rules.settings.account
+        || (io::stderr().is_terminal() && args.repeat.is_none() && args.duration.is_none());
+    if shows_account || args.suggest.is_some() {
+        variables.push((variable_name("account"), "1".into()));
+    }
 
     let (name, task) = (args.name(), args.task());
     let pending = Summary::pending(&name);
@@ -109,6 +117,12 @@ fn supervise(
     }
     if summary.findings.iter().any(|finding| finding.rule == rules::HANG || finding.rule == rules::TIMEOUT) {
         stderr.patience = STDERR_PATIENCE_AFTER_HANG;
+    }
+    if shows_account && !summary.account.is_empty() {
+        console::say(account::text(&summary.account));
+    }
+    if let Some(path) = &args.suggest {
+        outcome::suggest(&file_of_task(path, task, "toml"), &summary);
     }
     let of_verdict = outcome::deliver_after(&job.printed.lock(), &summary, files);
     Ok(status.unwrap_or(of_verdict))
