@@ -12,7 +12,7 @@ OLD_ROCTX := $(firstword $(wildcard $(ROCM_PATH)/lib/libroctx64.so.4 $(shell $(C
 PER_THREAD = -DHIP_API_PER_THREAD_DEFAULT_STREAM
 HOST = $(addprefix $(OUT)/,main.o launches.o regions.o endings.o)
 
-all: $(OUT)/scenes $(OUT)/scenes-linked $(OUT)/scenes-per-thread $(if $(OLD_ROCTX),$(OUT)/old-roctx)
+all: $(OUT)/scenes $(OUT)/scenes-linked $(OUT)/scenes-per-thread $(OUT)/waits $(if $(OLD_ROCTX),$(OUT)/old-roctx)
 
 $(OUT)/scenes: $(HOST) $(OUT)/calls.o $(OUT)/kernels.o
 	$(CXX) $^ -o $@ $(LIBS)
@@ -24,6 +24,9 @@ $(OUT)/scenes-linked: $(HOST) $(OUT)/calls.o $(OUT)/libscene_kernels.so
 # With a default stream for each thread, HIP's headers rename many calls to NAME_spt.
 $(OUT)/scenes-per-thread: $(HOST) $(OUT)/calls-per-thread.o $(OUT)/kernels-per-thread.o
 	$(CXX) $^ -o $@ $(LIBS)
+
+$(OUT)/waits: $(OUT)/waits.o
+	$(CXX) $^ -o $@ $(LIBS) -ldl
 
 $(OUT)/old-roctx: $(OUT)/old_roctx.o $(OUT)/kernels.o
 	$(CXX) $^ -o $@ $(HIP) $(OLD_ROCTX)

@@ -165,6 +165,7 @@ impl Checker {
                 let effects = Effects::NONE.with(Effect::CodeLoad);
                 self.act(&Act { detail: Some(&object.uri), ..Act::new(thread, None, stack, effects) });
             }
+            Event::ManagedVariable { address, bytes } => state.record_managed_variable(address, bytes),
             Event::CodeUnloaded { load_base } => drop(state.memory.take(load_base)),
             Event::CopyBegan { .. } => state.transfers += 1,
             Event::Function { id, ref function } => state.functions.add(id, function),

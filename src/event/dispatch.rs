@@ -18,7 +18,7 @@ pub struct Agent {
     pub vendor: String,
     pub product: String,
     pub model: String,
-    /// The numeric columns of rocprofv3's agent table, by their names in lower case. Only exports use them.
+    /// The numeric columns of rocprofv3's agent table, by their names in lower case.
     pub properties: Vec<(&'static str, u64)>,
 }
 

@@ -125,6 +125,11 @@ pub enum Event {
         stack: StackId,
         object: Box<CodeObject>,
     },
+    /// A `__managed__` variable was given its memory.
+    ManagedVariable {
+        address: u64,
+        bytes: u64,
+    },
     CodeUnloaded {
         load_base: u64,
     },

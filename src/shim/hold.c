@@ -90,6 +90,7 @@ static word_t intercept(call_t call) {
     static word_t name(PARAMETERS) { return intercept((call_t){function, {a, b, c, d, e, f, g, h, i, j}, 0}); }
 INTERCEPTOR(register_fat_binary, REGISTER_FAT_BINARY)
 INTERCEPTOR(register_function, REGISTER_FUNCTION)
+INTERCEPTOR(register_managed_variable, REGISTER_MANAGED_VARIABLE)
 INTERCEPTOR(register_variable, REGISTER_VARIABLE)
 INTERCEPTOR(unregister_fat_binary, UNREGISTER_FAT_BINARY)
 
@@ -105,6 +106,7 @@ static bool hold_compiler_table(void **table) {
     table[PUSH_CONFIGURATION] = push_configuration;
     table[REGISTER_FAT_BINARY] = register_fat_binary;
     table[REGISTER_FUNCTION] = register_function;
+    table[REGISTER_MANAGED_VARIABLE] = register_managed_variable;
     table[REGISTER_VARIABLE] = register_variable;
     table[UNREGISTER_FAT_BINARY] = unregister_fat_binary;
     return true;

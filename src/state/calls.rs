@@ -97,6 +97,12 @@ impl State {
     pub fn record_op(&mut self, call: &Call<'_>, op: &Op) {
         let (&HipCall { epoch, thread, .. }, site) = (call.hip, call.site());
         match *op {
+            // The variable's code object stays one allocation.
+            Op::Allocate { address, kind: MemoryKind::Variable, .. }
+                if self.memory.live(address).is_some() =>
+            {
+                self.variables.insert(address);
+            }
             // A captured allocation has its address at once, and later captured calls use it.
             Op::Allocate { address, bytes, kind } => self.allocate(call, address, bytes, kind, None),
             Op::Alias { address, host } if address != host => {
@@ -206,18 +212,28 @@ impl State {
     /// A code object holds the program's device variables.
     pub fn record_code_load(&mut self, thread: ThreadId, object: &CodeObject) {
         self.kernels.loaded_on = Some(object.agent);
-        if object.load_size > 0 {
+        let device = self.threads.get(thread).device;
+        self.add_variables(object.load_base, object.load_size, MemoryKind::Variable, device);
+    }
+
+    pub fn record_managed_variable(&mut self, address: u64, bytes: u64) {
+        self.add_variables(address, bytes, MemoryKind::Managed, 0);
+    }
+
+    fn add_variables(&mut self, address: u64, bytes: u64, kind: MemoryKind, device: u32) {
+        if address != 0 && bytes > 0 {
+            let (id, alias_of, stream, made, freed, epoch) = Default::default();
             self.memory.insert(Allocation {
-                id: 0,
-                address: object.load_base,
-                bytes: object.load_size,
-                kind: MemoryKind::Variable,
-                device: self.threads.get(thread).device,
-                alias_of: None,
-                stream: None,
-                made: None,
-                freed: None,
-                epoch: 0,
+                id,
+                address,
+                bytes,
+                kind,
+                device,
+                alias_of,
+                stream,
+                made,
+                freed,
+                epoch,
             });
         }
     }

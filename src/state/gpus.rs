@@ -30,6 +30,8 @@ impl std::fmt::Display for Gpu {
 impl State {
     pub fn add_agent(&mut self, agent: &Agent) {
         if agent.is_gpu && self.gpu(agent.id).is_none() {
+            // GPUs that xGMI links form a hive.
+            self.has_peer_links |= agent.properties.iter().any(|&(name, id)| name == "hive_id" && id != 0);
             let arch = agent.name.clone();
             self.gpus.push(Gpu { id: agent.id, index: agent.index, arch, enqueued: 0, completed: 0 });
         }

@@ -4,6 +4,7 @@
 
 mod call_tree;
 mod calls;
+mod copies;
 mod counters;
 mod dispatches;
 mod flights;
@@ -15,6 +16,7 @@ mod ids;
 mod kernels;
 mod launches;
 mod memory;
+mod pools;
 mod regions;
 mod streams;
 mod threads;
@@ -22,6 +24,8 @@ mod timeline;
 mod waits;
 
 use std::time::Duration;
+
+use rustc_hash::FxHashSet;
 
 pub use calls::{Call, Site, Work};
 pub use counters::{CounterSum, CounterValue, Counters, Record};
@@ -60,6 +64,11 @@ pub struct State {
     pub functions: Functions,
 
     pub memory: Memory,
+    /// Where the device variables start whose addresses the program has asked for.
+    variables: FxHashSet<u64>,
+    pools: pools::Pools,
+    /// The GPUs can copy to each other without the host.
+    has_peer_links: bool,
     pub handles: Handles,
     pub streams: Streams,
     pub graphs: Graphs,
@@ -96,6 +105,9 @@ impl State {
             regions: Regions::default(),
             functions: Functions::default(),
             memory: Memory::default(),
+            variables: FxHashSet::default(),
+            pools: Default::default(),
+            has_peer_links: false,
             handles: Handles::default(),
             streams: Streams::default(),
             graphs: Graphs::default(),

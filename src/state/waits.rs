@@ -1,14 +1,13 @@
 //! What a call does that a contract can forbid: whether it waits, allocates, or copies between host and device.
 //!
-//! HIP goes by the memory that a pointer is in, and not by a copy's `kind`. The figures are HIP 7.2's.
+//! It follows HIP 7.2, as `tests/it/hip/waits.rs` times it.
 
-use super::{Allocation, Call, State, Work};
+use super::copies::{Staging, is_coarse_device_memory};
+use super::{Call, State, Work};
 use crate::event::{
-    Awaited, Effect, Effects, Handle, HipStatus, MemoryKind, Op, Release, Side, StackId, ThreadId, Transfer,
+    Awaited, Effect, Effects, Handle, HipStatus, MemoryKind, Op, Release, StackId, StreamHandle, ThreadId,
 };
 
-/// HIP stages a copy from pageable memory up to this size and returns. A larger one waits for the stream.
-const STAGED_BYTES: u64 = 1 << 20;
 /// A query that succeeds after this many that did not, all from one line with no work between, ends a wait.
 const POLLS: u32 = 2;
 
@@ -60,6 +59,7 @@ pub struct Waits {
     unready: Option<(StackId, u32)>,
     /// Lines that went on to other work after such an answer, as allocators do. They do not poll.
     go_on: Vec<StackId>,
+    pub(super) staging: Staging,
 }
 
 impl Waits {
@@ -86,157 +86,119 @@ impl Waits {
     }
 }
 
-/// Where one end of a copy is.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Location {
-    Device(u32),
-    Pinned,
-    Managed,
-    Pageable,
-}
-
 impl State {
     /// The effects of a call that gives no stream work.
     pub fn act_of_call(&mut self, call: &Call<'_>) -> Act<'static> {
         let hip = call.hip;
-        let (awaited, is_poll) = match hip.op {
+        match hip.op {
             Op::Query(awaited) => {
-                let is_poll = self.threads.get(hip.thread).waits.ends_poll(hip.stack, hip.status);
-                (is_poll.then_some(awaited), is_poll)
+                let waits = &mut self.threads.get(hip.thread).waits;
+                if hip.status.is_success() {
+                    waits.staging.clear();
+                }
+                if waits.ends_poll(hip.stack, hip.status) {
+                    return Act { is_poll: true, ..self.wait(call, awaited) };
+                }
             }
-            _ if !hip.status.is_success() => (None, false),
-            Op::Wait(awaited) => (Some(awaited), false),
-            Op::Reset | Op::Several { waits: true, .. } => (Some(Awaited::Device), false),
-            Op::Destroy(Handle::Stream(_)) => (Some(Awaited::Stream), false),
-            _ => (None, false),
-        };
-        Act { is_poll, ..self.wait(call, awaited) }
+            _ if !hip.status.is_success() => {}
+            Op::Wait(awaited) => {
+                match awaited {
+                    Awaited::Device => self.pools.synchronized(None),
+                    Awaited::Stream => self.pools.synchronized(Some(call.stream)),
+                    Awaited::Event(_) => {}
+                }
+                return self.wait(call, awaited);
+            }
+            Op::Reset | Op::Several { waits: true, .. } => return self.wait(call, Awaited::Device),
+            Op::Destroy(Handle::Stream(_)) => return self.wait(call, Awaited::Stream),
+            Op::Pool(op) if self.pools.apply(op) => return self.wait_to_map(call),
+            // HIP refuses it where there is no link.
+            Op::PeerAccess { .. } => self.has_peer_links = true,
+            _ => {}
+        }
+        call.act(Effects::NONE)
     }
 
-    /// The act of a call that waits for this, or for nothing.
-    fn wait(&mut self, call: &Call<'_>, awaited: Option<Awaited>) -> Act<'static> {
-        let Some(awaited) = awaited else { return call.act(Effects::NONE) };
+    /// The act of a call that waits for this.
+    pub(super) fn wait(&mut self, call: &Call<'_>, awaited: Awaited) -> Act<'static> {
         let had_work = self.streams.drain(awaited, call.stream);
-        let has_waited = std::mem::replace(&mut self.threads.get(call.hip.thread).waits.has_waited, true);
-        Act {
-            is_repeat: has_waited && !had_work,
-            awaited: Some(awaited),
-            ..call.act(only(Effect::HostSync, true))
-        }
+        let waits = &mut self.threads.get(call.hip.thread).waits;
+        waits.staging.clear();
+        let has_waited = std::mem::replace(&mut waits.has_waited, true);
+        Act { is_repeat: has_waited && !had_work, awaited: Some(awaited), ..call.act(SYNC) }
+    }
+
+    /// HIP maps and unmaps memory on the null stream. That holds up no program whose work is on non-blocking streams.
+    fn wait_to_map(&mut self, call: &Call<'_>) -> Act<'static> {
+        let device = self.streams[call.stream].device;
+        let null = self.streams.resolve(StreamHandle::NULL, call.hip.thread, device);
+        let had_work = self.streams.drain(Awaited::Stream, null);
+        self.threads.get(call.hip.thread).waits.has_waited |= had_work;
+        let awaited = (call.stream == null).then_some(Awaited::Stream);
+        Act { awaited, ..call.act(only(Effect::HostSync, had_work)) }
     }
 
     /// The effects of work other than a launch. Call it after [`Self::record_work`].
     pub fn act_of_work(&mut self, work: &Work<'_>) -> Act<'static> {
         let (call, is_node) = (&Call { stream: work.stream, ..work.call }, work.node.is_some());
-        let awaited = match *work.op {
-            Op::Copy(ref copy) => return self.act_of_copy(call, copy, is_node),
-            Op::Allocate { kind: MemoryKind::Registered | MemoryKind::Imported, .. } => None,
-            Op::Allocate { kind: MemoryKind::Virtual, .. } => Some(Awaited::Stream),
-            Op::Allocate { address, .. } => return call.act(only(Effect::Allocation, address != 0)),
-            Op::Free { address, how, .. } if address != 0 && !is_node => {
-                let is_pooled =
-                    self.memory.starting_at(address).map(|freed| freed.kind == MemoryKind::StreamOrdered);
-                match how {
-                    Release::Free => (is_pooled != Some(true)).then_some(Awaited::Device),
-                    Release::FreeAsync => (is_pooled == Some(false)).then_some(Awaited::Device),
-                    Release::Unregister | Release::CloseImport => Some(Awaited::Device),
-                    Release::Unmap => Some(Awaited::Stream),
-                    Release::ReleaseHandle => None,
+        let nothing = call.act(Effects::NONE);
+        match *work.op {
+            Op::Copy(ref copy) => self.act_of_copy(call, copy, is_node),
+            Op::Allocate { address: 0, .. } | Op::Free { address: 0, .. } => nothing,
+            Op::Allocate { address, bytes, kind } => {
+                let act = match kind {
+                    MemoryKind::Registered | MemoryKind::Imported | MemoryKind::Variable => return nothing,
+                    MemoryKind::Virtual => return self.wait_to_map(call),
+                    // A graph maps its memory anew in each replay, on the replay's stream.
+                    MemoryKind::StreamOrdered if is_node => self.wait(call, Awaited::Stream),
+                    MemoryKind::StreamOrdered if self.pools.allocate(address, bytes) => {
+                        match self.break_in_history() {
+                            Some(_) => Act { possible: SYNC, ..nothing },
+                            None => self.wait_to_map(call),
+                        }
+                    }
+                    _ => nothing,
+                };
+                Act { effects: act.effects.with(Effect::Allocation), is_repeat: false, ..act }
+            }
+            Op::Free { address, how, .. } if !is_node => self.act_of_free(call, address, how),
+            Op::Fill { address, is_async: false, ref extent } if extent.bytes() > 0 => {
+                match self.is_quick_to_fill(address) {
+                    Some(true) => nothing,
+                    Some(false) => self.wait(call, Awaited::Stream),
+                    None => Act { possible: SYNC, ..nothing },
                 }
             }
-            Op::Fill { address, is_async: false, ref extent } if extent.bytes() > 0 && !is_node => {
-                let is_quick =
-                    |filled: &Allocation| filled.address == address && is_coarse_device_memory(filled.kind);
-                self.memory.live(address).is_some_and(|filled| !is_quick(filled)).then_some(Awaited::Stream)
-            }
-            _ => None,
-        };
-        self.wait(call, awaited)
+            _ => nothing,
+        }
     }
 
-    fn act_of_copy(&mut self, call: &Call<'_>, copy: &Transfer, is_node: bool) -> Act<'static> {
-        let (mut certain, mut possible) = (Effects(u8::MAX), Effects::NONE);
-        let (from, to) = ((copy.from, copy.from_side), (copy.to, copy.to_side));
-        let (sources, destinations) = (self.locations(call, from, to), self.locations(call, to, from));
-        for from in sources.into_iter().flatten() {
-            for to in destinations.into_iter().flatten() {
-                let effects = effects_between(from, to, copy, is_node);
-                (certain, possible) = (Effects(certain.0 & effects.0), possible.union(effects));
+    fn act_of_free(&mut self, call: &Call<'_>, address: u64, how: Release) -> Act<'static> {
+        match (how, self.memory.starting_at(address).map(|freed| (freed.kind, freed.bytes))) {
+            (Release::Free | Release::FreeAsync, Some((MemoryKind::StreamOrdered, bytes))) => {
+                self.pools.free(address, bytes, call.stream);
+                call.act(Effects::NONE)
+            }
+            (Release::FreeAsync, None) | (Release::ReleaseHandle, _) => call.act(Effects::NONE),
+            (Release::Unmap, _) => self.wait_to_map(call),
+            (Release::Free | Release::FreeAsync | Release::Unregister | Release::CloseImport, _) => {
+                self.wait(call, Awaited::Device)
             }
         }
-        let act = self.wait(call, certain.contains(Effect::HostSync).then_some(Awaited::Stream));
-        Act { effects: certain, possible: possible.without(certain), ..act }
     }
 
-    /// Where one end of a copy may be.
-    fn locations(
-        &self,
-        call: &Call<'_>,
-        (address, side): (u64, Side),
-        other: (u64, Side),
-    ) -> [Option<Location>; 3] {
-        let device = Location::Device(call.device);
-        let live = self.memory.live(address).filter(|_| side != Side::Opaque);
-        let certain = match live.map(|live| (live.kind, live.device)) {
-            Some((MemoryKind::Pinned | MemoryKind::Registered, _)) => Location::Pinned,
-            Some((MemoryKind::Managed, _)) => Location::Managed,
-            Some((_, owner)) => Location::Device(owner),
-            None if side == Side::Opaque => device,
-            None => {
-                let has_gaps = self.break_in_history().is_some();
-                let may_be_imported = self.memory.below(address).is_some_and(|below| below.bytes == 0);
-                // The program has swapped the ends in `kind`, which HIP ignores.
-                let is_swapped = other.1 == Side::Host
-                    && self.memory.live(other.0).is_some_and(|other| is_coarse_device_memory(other.kind));
-                match side {
-                    Side::Device if !is_swapped => device,
-                    Side::Host if has_gaps => {
-                        return [Some(Location::Pageable), Some(Location::Pinned), None];
-                    }
-                    Side::Unstated if has_gaps || may_be_imported => {
-                        return [
-                            Some(Location::Pageable),
-                            Some(device),
-                            has_gaps.then_some(Location::Pinned),
-                        ];
-                    }
-                    _ => Location::Pageable,
-                }
-            }
-        };
-        [Some(certain), None, None]
+    /// A blocking fill returns at once only from the first byte of device memory. `None` if that is not known.
+    fn is_quick_to_fill(&self, address: u64) -> Option<bool> {
+        let filled = self.memory.live(address)?;
+        Some(
+            (filled.address == address || self.variables.contains(&address))
+                && is_coarse_device_memory(filled.kind),
+        )
     }
 }
 
-fn is_coarse_device_memory(kind: MemoryKind) -> bool {
-    !matches!(
-        kind,
-        MemoryKind::FineGrained | MemoryKind::Pinned | MemoryKind::Registered | MemoryKind::Managed
-    )
-}
+const SYNC: Effects = Effects::NONE.with(Effect::HostSync);
 
-fn only(effect: Effect, is_so: bool) -> Effects {
+pub(super) fn only(effect: Effect, is_so: bool) -> Effects {
     if is_so { Effects::NONE.with(effect) } else { Effects::NONE }
-}
-
-fn effects_between(from: Location, to: Location, copy: &Transfer, is_node: bool) -> Effects {
-    use Location::{Device, Managed, Pageable, Pinned};
-    if copy.extent.bytes() == 0 {
-        return Effects::NONE;
-    }
-    let waits = match (from, to) {
-        _ if is_node => to == Pageable,
-        (Device(from), Device(to)) => from != to && (copy.is_peer || !copy.is_async),
-        _ if !copy.is_async => true,
-        (Pageable, Device(_) | Managed) => copy.extent.bytes() > STAGED_BYTES,
-        (Device(_), Pinned | Managed) | (_, Device(_)) => false,
-        _ => true,
-    };
-    // Managed memory is on the side that the call says.
-    let is_device =
-        |location, side| matches!(location, Device(_)) || (location == Managed && side != Side::Host);
-    let (from_device, to_device) = (is_device(from, copy.from_side), is_device(to, copy.to_side));
-    only(Effect::HostSync, waits)
-        .union(only(Effect::DeviceToHost, from_device && !to_device))
-        .union(only(Effect::HostToDevice, to_device && !from_device))
 }

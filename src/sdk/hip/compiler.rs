@@ -1,10 +1,12 @@
-//! The calls that the HIP compiler writes into a program: they name its kernels, and begin each `<<<>>>` launch.
+//! The calls that the HIP compiler writes into a program: they name its kernels and `__managed__` variables, and begin
+//! each `<<<>>>` launch.
 
 use std::ffi::c_char;
 
 use super::{kernels, nesting};
-use crate::hip::REGISTER_FUNCTION_SLOT;
-use crate::live::ffi;
+use crate::event::Event;
+use crate::hip::{REGISTER_FUNCTION_SLOT, REGISTER_MANAGED_VAR_SLOT};
+use crate::live::{self, ffi};
 use crate::sdk::wrap::{Handler, Invocation, Table};
 
 const POP_CALL_CONFIGURATION_SLOT: u16 = 0;
@@ -13,6 +15,7 @@ const UNREGISTER_FAT_BINARY_SLOT: u16 = 8;
 enum Call {
     PopCallConfiguration,
     RegisterFunction,
+    RegisterManagedVar,
     UnregisterFatBinary,
 }
 
@@ -23,6 +26,7 @@ pub unsafe fn wrap_compiler(table: &Table) -> Result<(), &'static str> {
     unsafe {
         table.wrap(POP_CALL_CONFIGURATION_SLOT, &Call::PopCallConfiguration)?;
         table.wrap(REGISTER_FUNCTION_SLOT, &Call::RegisterFunction)?;
+        table.wrap(REGISTER_MANAGED_VAR_SLOT, &Call::RegisterManagedVar)?;
         table.wrap(UNREGISTER_FAT_BINARY_SLOT, &Call::UnregisterFatBinary)
     }
 }
@@ -32,6 +36,7 @@ impl Handler for Call {
         match self {
             Self::PopCallConfiguration => 4,
             Self::RegisterFunction => 10,
+            Self::RegisterManagedVar => 6,
             Self::UnregisterFatBinary => 1,
         }
     }
@@ -44,8 +49,16 @@ impl Handler for Call {
             Self::RegisterFunction => unsafe {
                 kernels::register_constant(host_function, module, name as *const c_char)
             },
+            Self::RegisterManagedVar => {}
             Self::UnregisterFatBinary => kernels::unload(module),
         });
-        invocation.forward()
+        let result = invocation.forward();
+        if let (Self::RegisterManagedVar, &[_, pointer @ (1..), _, _, bytes, ..]) = (self, invocation.words())
+        {
+            // SAFETY: HIP has just stored the variable's address there.
+            let address = unsafe { (pointer as *const u64).read() };
+            ffi::shield((), || live::announce(Event::ManagedVariable { address, bytes }));
+        }
+        result
     }
 }

@@ -41,9 +41,11 @@ fn waiting_is_a_sync_and_asking_is_not() {
 
 #[test]
 fn each_allocator_allocates() {
-    for call in ["hipMalloc", "hipMallocAsync", "hipMallocManaged", "hipMallocPitch", "hipHostMalloc"] {
+    for call in ["hipMalloc", "hipMallocManaged", "hipMallocPitch", "hipHostMalloc"] {
         has(&format!("malloc via={call}"), &[ALLOCATION]);
     }
+    // A pool waits to grow.
+    has("malloc via=hipMallocAsync", &[ALLOCATION, SYNC]);
 }
 
 #[test]
@@ -89,7 +91,9 @@ fn an_asynchronous_upload_syncs_only_if_it_is_large_and_pageable() {
     for call in ASYNCHRONOUS.into_iter().chain(["hipMemcpyHtoDAsync", "hipMemcpyToSymbolAsync"]) {
         has(&format!("copy pinned device 4194304 via={call}"), &[UPLOAD]);
         has(&format!("copy pageable device 65536 via={call}"), &[UPLOAD]);
-        has(&format!("copy pageable device 4194304 via={call}"), &[UPLOAD, SYNC]);
+        let is_pinned_by_hip = call.contains("2D") || call.contains("3D");
+        let large: &[_] = if is_pinned_by_hip { &[UPLOAD] } else { &[UPLOAD, SYNC] };
+        has(&format!("copy pageable device 4194304 via={call}"), large);
     }
 }
 
