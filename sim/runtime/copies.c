@@ -24,7 +24,8 @@ static void run_dma(sim_stream_t *stream, bool upload, sim_effect_t effect) {
                  WORD(effect.to), WORD(effect.from)},
     };
     sim_hsa_call(SDK_KIND_HSA_AMD_EXT_API, OP_hsa_amd_memory_async_copy_on_engine);
-    if (!sim_fault_next(FAULT_copy_fallback)) {
+    work.signal = sim_hsa_start_copy(effect.to, effect.from, effect.width * effect.height);
+    if (work.signal) {
         sim_run_on(stream, &work);
         return;
     }

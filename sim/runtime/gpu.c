@@ -15,6 +15,7 @@ typedef struct {
     _Alignas(64) pthread_mutex_t lock;
     pthread_cond_t has_work, progressed;
     sim_work_t *queue;
+    _Atomic uint64_t *read_index;
     sim_ticket_t submitted, executed, reported;
     bool asleep;
     /* Work that tools have heard of, or are about to, and whose end they have not. */
@@ -77,6 +78,7 @@ static uint64_t execute(gpu_t *gpu, uint64_t first, uint64_t end) {
         if (slow && index > first) return index;
         if (slow) take_time(work, index);
         if (work->effect.kind) sim_apply(&work->effect);
+        if (work->signal) --*work->signal;
         work->start = clock;
         work->end = clock = slow ? sim_now() : clock + 1;
         if (slow) return index + 1;
@@ -146,6 +148,7 @@ static void *run(void *argument) {
     pthread_setname_np(pthread_self(), "sim-gpu");
     for (;;) {
         uint64_t first = gpu->executed, end = execute(gpu, first, await_work(gpu));
+        *gpu->read_index = end;
         advance(gpu, &gpu->executed, end);
         if (sim_settings.seed && sim_random(&gpu->random) % 4 == 0) sim_sleep_us(1);
         report(gpu, first, end);
@@ -171,6 +174,7 @@ sim_ticket_t sim_submit(sim_work_t *work) {
     gpu_t *gpu = &gpus[work->gpu];
     if (sim_settings.complete_inline && !stores_astray(work)) {
         if (work->effect.kind) sim_apply(&work->effect);
+        if (work->signal) --*work->signal;
         work->start = sim_now();
         work->end = work->start + 1;
         tell_tools(work);
@@ -180,6 +184,7 @@ sim_ticket_t sim_submit(sim_work_t *work) {
     pthread_mutex_lock(&gpu->lock);
     if (!gpu->queue) {
         gpu->queue = sim_allocate(QUEUE_DEPTH * sizeof *work);
+        gpu->read_index = sim_hsa_create_queue(work->gpu);
         gpu->random = sim_settings.seed + (uint64_t)work->gpu;
         pthread_detach(sim_thread(run, gpu));
     }

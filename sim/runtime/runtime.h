@@ -103,6 +103,13 @@ char *sim_symbol_at(const void *address);
 void sim_hsa_call(sdk_kind_t kind, sdk_operation_t operation);
 void sim_raise_memory_fault(int gpu, uint64_t page);
 
+/* ---- hsa_table.c ---- */
+
+/* Gives the queue's read index. */
+_Atomic uint64_t *sim_hsa_create_queue(int gpu);
+/* Gives the value of the copy's signal, or null if the engine refuses. */
+_Atomic int64_t *sim_hsa_start_copy(void *to, const void *from, size_t bytes);
+
 /* ---- hip.c ---- */
 
 #define SIM_CALL_WORDS 16

@@ -48,8 +48,8 @@
     X(hipMemcpyAtoHAsync, 449) X(hipMemcpyHtoAAsync, 450) X(hipMemcpy2DArrayToArray, 451) X(hipExtHostAlloc, 461)      \
     X(hipLaunchKernelExC, 474) X(hipDrvLaunchKernelEx, 475)
 
-/* Calls that came after SDK 1.0, under made-up numbers. */
-#define SIM_NEWER_HIP_OPERATIONS(X) X(hipExecutionCtxSynchronize, 510)
+/* Calls that came after SDK 1.0, under their slots. That of the second is made up. */
+#define SIM_NEWER_HIP_OPERATIONS(X) X(hipExecutionCtxSynchronize, 533) X(hipExtMemcpyBatchAsync, 570)
 
 #define SIM_HSA_CORE_OPERATIONS(X)                                                                                     \
     X(hsa_system_get_info, 2) X(hsa_iterate_agents, 5) X(hsa_agent_get_info, 6) X(hsa_queue_create, 7)                 \

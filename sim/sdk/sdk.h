@@ -33,7 +33,8 @@ bool sim_detach_tool(void);
 
 /* A table's bit is its value in the SDK's rocprofiler_intercept_table_t. */
 typedef enum {
-    SIM_TABLE_HIP = 1,
+    SIM_TABLE_HSA,
+    SIM_TABLE_HIP,
     SIM_TABLE_HIP_COMPILER,
     SIM_TABLE_ROCTX_CORE,
     SIM_TABLE_ROCTX_CONTROL,
@@ -46,7 +47,7 @@ typedef void (*sim_function_t)(void);
 typedef struct {
     uint64_t size;
     /* A tool that attaches writes them while other threads call them. */
-    _Atomic sim_function_t slots[512];
+    _Atomic sim_function_t slots[576];
 } sim_table_t;
 
 typedef struct {
@@ -68,6 +69,8 @@ extern bool sim_configuring;
 
 /* Fills the table and offers it to the tools, the first time. */
 void sim_open_table(sim_table_id_t table);
+extern void *sim_hsa_table[];
+void sim_offer_hsa_table(void);
 /* Offers the open tables to a tool that has attached. */
 void sim_offer_tables(void);
 
@@ -186,6 +189,8 @@ typedef struct {
     bool watched;
     /* It never ends. */
     bool hangs;
+    /* The value of a copy's completion signal, which falls when it ends. */
+    _Atomic int64_t *signal;
     uint64_t duration_us, start, end;
     sim_effect_t effect;
     union {

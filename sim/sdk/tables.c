@@ -37,7 +37,7 @@ sdk_status_t rocprofiler_at_intercept_table_registration(table_callback_fn callb
 }
 
 static void offer(sim_table_id_t id) {
-    void *table = &sim_tables[id];
+    void *table = id == SIM_TABLE_HSA ? (void *)sim_hsa_table : &sim_tables[id];
     uint64_t version = id < SIM_TABLE_ROCTX_CORE ? HIP_VERSION : ROCTX_VERSION;
     for (struct request *request = requests; request < requests + request_count; request++) {
         if (!(request->wanted >> id & 1)) continue;
@@ -59,7 +59,10 @@ void sim_open_table(sim_table_id_t id) {
     offer(id);
 }
 
+void sim_offer_hsa_table(void) { offer(SIM_TABLE_HSA); }
+
 void sim_offer_tables(void) {
+    if (sim_runtime_started(SDK_OP_RUNTIME_HSA)) sim_offer_hsa_table();
     for (sim_table_id_t id = SIM_TABLE_HIP; id < SIM_TABLES; id++) {
         if (sim_tables[id].size) offer(id);
     }

@@ -189,6 +189,7 @@ void sim_start_runtime(sdk_operation_t runtime) {
     if (!sim_runtime_started(runtime)) {
         started_runtimes |= 1u << runtime;
         announce_runtime(sim_started, runtime);
+        if (runtime == SDK_OP_RUNTIME_HSA) sim_offer_hsa_table();
         if (runtime == SDK_OP_RUNTIME_HIP) sim_open_table(SIM_TABLE_HIP);
         if (runtime == SDK_OP_RUNTIME_MARKER) {
             for (sim_table_id_t id = SIM_TABLE_ROCTX_CORE; id <= SIM_TABLE_ROCTX_NAME; id++) sim_open_table(id);

@@ -14,9 +14,11 @@ use std::time::Duration;
 pub use checkpoint::Mark;
 
 use crate::config::Rules;
-use crate::event::{Counting, Coverage, Dispatch, Effect, Effects, Event, Source, Span, StackId, ThreadId};
-use crate::report::{Finding, Totals};
-use crate::rules::{Checks, Findings, OpenCall, Tick};
+use crate::event::{
+    Activity, Counting, Coverage, Dispatch, Effect, Effects, Event, OpenCall, Source, Span, StackId, ThreadId,
+};
+use crate::report::{Finding, Place, Totals};
+use crate::rules::{Checks, Findings, Tick};
 pub use crate::state::Symbolizer;
 use crate::state::{Act, Completion, Entry, Left, Linked, State};
 
@@ -167,6 +169,7 @@ impl Checker {
             }
             Event::ManagedVariable { address, bytes } => state.record_managed_variable(address, bytes),
             Event::CodeUnloaded { load_base } => drop(state.memory.take(load_base)),
+            Event::CopyQueued { id, thread } => state.record_queued_copy(id, thread),
             Event::CopyBegan { .. } => state.transfers += 1,
             Event::Function { id, ref function } => state.functions.add(id, function),
             Event::ThreadNamed { thread, ref name } => state.threads.name(thread, name),
@@ -233,8 +236,31 @@ impl Checker {
         self.judges.findings.add(finding);
     }
 
+    /// Takes what a look at the process shows. `activity` must be newer than every event that was fed.
+    pub fn observe(&mut self, calls: Vec<OpenCall>, activity: Option<Activity>) {
+        self.state.observed.calls = calls;
+        if let Some(activity) = activity {
+            self.state.observed.update(activity);
+        }
+    }
+
+    /// Whether the exit has to wait, for a copy to end or to be found hung.
+    pub fn holds_exit(&self) -> bool {
+        let hang = &self.judges.checks.hang;
+        hang.is_active && hang.check.holds_exit(&self.state)
+    }
+
+    /// Gives a finding the stacks of the blocked threads, and the place and site of the oldest work in flight.
+    pub fn locate(&self, finding: &mut Finding) {
+        let located =
+            crate::rules::with_work_in_flight(finding.clone(), &self.state.flights(|_| true), &self.state);
+        finding.place = Place { test: finding.place.test.take(), ..located.place };
+        finding.related = located.related;
+    }
+
     /// Runs the watchdog. Call it with no event waiting; `now` is the time that the process was seen to run.
     pub fn tick(&mut self, now: Duration, calls: &[OpenCall]) -> Action {
+        calls.clone_into(&mut self.state.observed.calls);
         let (state, Judges { checks, findings, .. }) = (&mut self.state, &mut self.judges);
         state.sample(now);
         // After a fault the SDK waits at exit for kernels that will never complete.

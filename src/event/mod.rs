@@ -4,6 +4,7 @@
 //! before effect: an agent, kernel, counter or function before its first use, an enqueue before its completion.
 //! Events that occur per dispatch or per call own no heap memory, so sending one never allocates.
 
+mod activity;
 mod call;
 mod dispatch;
 mod hip;
@@ -11,6 +12,7 @@ mod kernel;
 mod name;
 mod source;
 
+pub use activity::{Activity, OpenCall, Task, TaskKind};
 pub use call::{ApiCall, Domain, Effect, Effects, Function, SourceLine};
 pub use dispatch::{Agent, Copy, Counter, Counting, Direction, Dispatch, Origin, Span, Window};
 pub use hip::*;
@@ -132,6 +134,11 @@ pub enum Event {
     },
     CodeUnloaded {
         load_base: u64,
+    },
+    /// A DMA engine is being given the [`Task`] with this id.
+    CopyQueued {
+        id: u64,
+        thread: ThreadId,
     },
     CopyBegan {
         thread: ThreadId,

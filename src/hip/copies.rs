@@ -81,6 +81,9 @@ rows! { process;
 
         487 hipMemcpyBatchAsync(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, failIdx, stream: Stream) =>
             batch(from_lists([dsts, srcs, sizes].map(|list| process.fields(list)), count), stream);
+        0xffff hipExtMemcpyBatchAsync(
+            dsts, srcs, sizes, sizesDst, waits, signals, count, attrs, attrsIdxs, numAttrs, stream: Stream
+        ) => batch(from_lists([dsts, srcs, sizes].map(|list| process.fields(list)), count), stream);
         488 hipMemcpy3DBatchAsync(numOps, opList, failIdx, flags, stream: Stream) =>
             batch(process.fields(opList).elements(numOps, 112).map_while(batched_3d), stream);
     }

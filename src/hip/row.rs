@@ -73,6 +73,9 @@ impl Layout {
 }
 
 impl Function {
+    /// The slot of a function that is newer than any release. The SDK finds it by name.
+    pub const UNKNOWN_SLOT: u16 = 0xffff;
+
     pub(super) const fn new(
         slot: u16,
         call: HipFunction,

@@ -121,8 +121,8 @@ impl Caller<'_> {
 
     /// Shows the watchdog where this thread is, until [`Self::leave_call`].
     #[inline]
-    pub fn enter_call(&self, call: &'static HipFunction) {
-        self.slot.enter(call);
+    pub fn enter_call(&self, call: &'static HipFunction, stack: StackId) {
+        self.slot.enter(call, stack);
         let calls = self.local.calls.get() + 1;
         self.local.calls.set(calls);
         // Nothing tells of a new name, and threads mostly get theirs early, so look ever more rarely.
@@ -134,6 +134,11 @@ impl Caller<'_> {
     #[inline]
     pub fn leave_call(&self) {
         self.slot.leave();
+    }
+
+    /// The name and stack of the HIP call that this thread is in.
+    pub fn open_call(&self) -> Option<(&'static str, StackId)> {
+        self.slot.open_call().map(|call| (call.function.name, call.stack))
     }
 
     #[cold]

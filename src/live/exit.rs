@@ -108,6 +108,7 @@ pub fn expect_exit() {
     extern "C" fn handler(_: c_int, _: *mut c_void) {
         ffi::shield((), || {
             let Some(guard) = own_guard().filter(|guard| begin_exit(guard)) else { return };
+            guard.await_copies(Duration::MAX);
             // HSA 7.2 can crash in its shutdown, before the SDK finalises. A stored verdict survives that.
             if guard.settings().output.is_some() {
                 guard.settle(SETTLE_LIMIT);
@@ -153,6 +154,7 @@ extern "C" fn replace_status(own: c_int, _: *mut c_void) {
 pub fn leave(guard: &Guard) {
     begin_exit(guard);
     guard.settle(SETTLE_LIMIT);
+    guard.await_copies(SETTLE_LIMIT);
     guard.finish(Ending::Exited);
 }
 

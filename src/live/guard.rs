@@ -18,6 +18,7 @@ use super::queue::Queue;
 use super::session::{Session, failure};
 use super::slot::Slots;
 use super::steps::Step;
+use super::tasks::Tasks;
 use super::{CATALOG, CURRENT, ffi, tracer, worker};
 use crate::check::{Checker, Mark};
 use crate::config::{Contract, Rules, Settings};
@@ -39,6 +40,7 @@ pub type Listener = Arc<dyn Fn(&Finding) + Send + Sync>;
 pub struct Guard {
     pub(super) queue: &'static Queue,
     pub(super) slots: Slots,
+    pub(crate) tasks: Tasks,
     pub(super) fate: Fate,
     plan: AtomicCell<&'static Plan>,
     source: Source,
@@ -58,6 +60,7 @@ impl Guard {
         let guard = &*Box::leak(Box::new(Self {
             queue,
             slots: Slots::new(),
+            tasks: Tasks::new(),
             fate: Fate::new(),
             plan: AtomicCell::new(plan),
             source,
@@ -110,6 +113,24 @@ impl Guard {
             nap = (2 * nap).min(Duration::from_millis(2));
         }
         Some(mark)
+    }
+
+    /// Shows the checker where the threads are, and the copies and host functions in flight.
+    pub(crate) fn observe(&self) {
+        self.visit(|session| session.observe(self));
+    }
+
+    /// Waits up to `limit` for the copies in flight. The watchdog ends the process if one of them hangs.
+    pub(super) fn await_copies(&self, limit: Duration) {
+        let (began, mut nap) = (Instant::now(), Duration::from_micros(20));
+        let must_wait = |session: &mut Session| {
+            session.observe(self);
+            !session.is_over() && session.with_checker(|checker| checker.holds_exit()) == Some(true)
+        };
+        while self.visit(must_wait) == Some(true) && began.elapsed() < limit {
+            thread::sleep(nap);
+            nap = (2 * nap).min(Duration::from_millis(10));
+        }
     }
 
     /// Opens a region on this thread, as `roctxRangePush` does.
@@ -202,6 +223,7 @@ impl Guard {
     pub(crate) fn finish(&self, ending: Ending) {
         self.visit(|session| {
             if !session.is_over() {
+                session.observe(self);
                 self.queue.close();
                 self.fate.decide(session.finish(ending, self.plan()).1);
             }

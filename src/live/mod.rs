@@ -27,6 +27,7 @@ mod stacks;
 mod stderr;
 mod steps;
 mod symbols;
+mod tasks;
 mod user_frames;
 mod worker;
 
@@ -45,6 +46,7 @@ pub(crate) use running_test::set_test;
 pub(crate) use stacks::ReturnSlot;
 pub(crate) use stderr::say;
 pub use steps::Step;
+pub(crate) use tasks::GpuWord;
 
 use crate::config::{ConfigError, Rules};
 use crate::event::{Coverage, Event, Source, Window};

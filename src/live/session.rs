@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::output::Output;
 use super::plan::Plan;
 use super::queue::Queue;
-use super::{exit, ffi, sigterm, symbols, worker};
+use super::{Guard, exit, ffi, sigterm, symbols, worker};
 use crate::check::Checker;
 use crate::event::{Coverage, Event, Nanos, Source};
 use crate::report::{Ending, FORMAT, Finding, Report, Severity, Verdict};
@@ -43,6 +43,8 @@ pub struct Session {
     last_kernel_end: Nanos,
     /// What shows that SIGTERM came before the work was done.
     cut_short: Option<String>,
+    /// A thread has been blocked for long, so stored reports say where.
+    is_blocked: bool,
 }
 
 impl Session {
@@ -67,6 +69,7 @@ impl Session {
             first_dispatch_at: None,
             last_kernel_end: 0,
             cut_short: None,
+            is_blocked: false,
         }
     }
 
@@ -140,6 +143,19 @@ impl Session {
         self.last_kernel_end > time || totals.enqueued > totals.completed
     }
 
+    /// After the last report, the signals and queues that the guard watched may be gone.
+    pub fn observe(&mut self, guard: &Guard) {
+        if !self.is_over {
+            self.with_checker(|checker| {
+                checker.observe(guard.slots.open_calls().collect(), guard.tasks.look())
+            });
+        }
+    }
+
+    pub fn set_blocked(&mut self, is_blocked: bool) {
+        self.has_new_events |= std::mem::replace(&mut self.is_blocked, is_blocked) != is_blocked;
+    }
+
     pub fn note_cut_short(&mut self, evidence: String) {
         self.cut_short = Some(evidence);
     }
@@ -197,6 +213,13 @@ impl Session {
         {
             finding.message = "the process was ended by SIGTERM with work in flight".to_owned();
             finding.details.push(evidence.clone());
+        }
+        // Looking up symbols is too slow for every stored report.
+        if ending == Ending::Running
+            && (self.cut_short.is_some() || self.is_blocked)
+            && let Some(finding) = report.findings.iter_mut().find(|it| it.rule == rules::INCOMPLETE)
+        {
+            self.with_checker(|checker| checker.locate(finding));
         }
         self.output.sign(&mut report, &plan.settings);
         report

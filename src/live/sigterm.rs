@@ -79,17 +79,24 @@ pub fn report_if_cut_short(guard: &Guard) {
     if received_at == 0 {
         return;
     }
-    if let Some(evidence) = blocked_call(guard).or_else(|| running_kernel(guard, received_at)) {
+    let evidence = task_in_flight(guard).or_else(|| blocked_call(guard));
+    if let Some(evidence) = evidence.or_else(|| running_kernel(guard, received_at)) {
         guard.visit(|session| session.note_cut_short(evidence));
         guard.finish(Ending::Running);
     }
+}
+
+fn task_in_flight(guard: &Guard) -> Option<String> {
+    let task = *guard.tasks.look()?.tasks.first()?;
+    let what = if task.is_copy() { "a copy" } else { "a host function" };
+    Some(format!("{what} that {} queued had not ended", task.call))
 }
 
 fn blocked_call(guard: &Guard) -> Option<String> {
     let earlier: Vec<_> = guard.slots.open_calls().map(|open| (open.thread, open.serial)).collect();
     thread::sleep(SHORT_CALL);
     let open = guard.slots.open_calls().find(|open| earlier.contains(&(open.thread, open.serial)))?;
-    Some(format!("thread {} was in {}", open.thread.0, open.call))
+    Some(format!("thread {} was in {}", open.thread.0, open.function.name))
 }
 
 fn running_kernel(guard: &Guard, received_at: Nanos) -> Option<String> {

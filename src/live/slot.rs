@@ -7,8 +7,7 @@ use crossbeam::atomic::AtomicCell;
 use crossbeam::utils::CachePadded;
 
 use super::pile::Pile;
-use crate::event::{HipFunction, ThreadId};
-use crate::rules::OpenCall;
+use crate::event::{HipFunction, OpenCall, StackId, ThreadId};
 
 /// Only its own thread writes to a slot, so no write is a read-modify-write.
 #[derive(Default)]
@@ -17,11 +16,13 @@ pub struct Slot {
     thread: AtomicU32,
     call: AtomicCell<Option<&'static HipFunction>>,
     serial: AtomicU64,
+    stack: AtomicU32,
 }
 
 impl Slot {
     #[inline]
-    pub fn enter(&self, call: &'static HipFunction) {
+    pub fn enter(&self, call: &'static HipFunction, stack: StackId) {
+        self.stack.store(stack.0, Relaxed);
         self.serial.store(self.serial.load(Relaxed) + 1, Relaxed);
         self.call.store(Some(call));
     }
@@ -29,6 +30,12 @@ impl Slot {
     #[inline]
     pub fn leave(&self) {
         self.call.store(None);
+    }
+
+    pub fn open_call(&self) -> Option<OpenCall> {
+        let function = self.call.load()?;
+        let (thread, stack) = (ThreadId(self.thread.load(Relaxed)), StackId(self.stack.load(Relaxed)));
+        Some(OpenCall { thread, function, serial: self.serial.load(Relaxed), stack, page_faults: 0 })
     }
 
     pub fn free(&self) {
@@ -53,11 +60,7 @@ impl Slots {
 
     /// A reading can mix two calls of a thread, but then its serial is not seen twice, and the watchdog ignores it.
     pub fn open_calls(&self) -> impl Iterator<Item = OpenCall> {
-        self.0.iter().filter_map(|slot| {
-            let &HipFunction { name, role } = slot.call.load()?;
-            let (thread, serial) = (ThreadId(slot.thread.load(Relaxed)), slot.serial.load(Relaxed));
-            Some(OpenCall { thread, call: name, serial, is_launch: role.is_launch() })
-        })
+        self.0.iter().filter_map(|slot| slot.open_call())
     }
 }
 
@@ -71,7 +74,7 @@ mod tests {
             HipFunction { name: "hipLaunchKernel", role: crate::event::Role::Launch };
         let slots = Slots::new();
         let (first, _) = (slots.claim(ThreadId(7)), slots.claim(ThreadId(8)));
-        first.enter(&LAUNCH);
+        first.enter(&LAUNCH, StackId(1));
         assert_eq!(slots.open_calls().map(|call| call.thread).collect::<Vec<_>>(), [ThreadId(7)]);
 
         first.free();

@@ -5,15 +5,16 @@
 
 use std::cell::Cell;
 use std::time::{Duration, Instant};
-use std::{io, thread};
+use std::{fs, io, thread};
 
 use crossbeam::sync::Parker;
+use rustc_hash::FxHashMap;
 
 use super::queue::CAPACITY;
 use super::session::Session;
 use super::{Guard, exit, ffi, sigterm};
 use crate::check::Action;
-use crate::event::Source;
+use crate::event::{OpenCall, Source, ThreadId};
 
 const SHORTEST_NAP: Duration = Duration::from_micros(100);
 const LONGEST_NAP: Duration = Duration::from_millis(100);
@@ -23,6 +24,8 @@ const EVENTS_PER_TURN: usize = CAPACITY / 4;
 const TICK_INTERVAL: Duration = Duration::from_millis(5);
 /// A turn that is later than this means that the process was stopped, by a debugger or SIGSTOP.
 const LATEST_TURN: Duration = Duration::from_millis(100);
+/// After this long in one call, a thread's stack goes in the stored report, in case the process is killed.
+const LONG_CALL: Duration = Duration::from_secs(5);
 
 thread_local! {
     static IS_CHECKER_THREAD: Cell<bool> = const { Cell::new(false) };
@@ -46,11 +49,19 @@ struct Worker {
     seen: Duration,
     ticked_at: Duration,
     nap: Duration,
+    /// When each open call was first seen, by its thread and serial.
+    calls: FxHashMap<(ThreadId, u64), Duration>,
 }
 
 impl Worker {
     fn new(guard: &'static Guard) -> Self {
-        Self { guard, seen: Duration::ZERO, ticked_at: Duration::ZERO, nap: TICK_INTERVAL }
+        Self {
+            guard,
+            seen: Duration::ZERO,
+            ticked_at: Duration::ZERO,
+            nap: TICK_INTERVAL,
+            calls: FxHashMap::default(),
+        }
     }
 
     fn run(mut self, parker: &Parker) {
@@ -82,11 +93,23 @@ impl Worker {
             return;
         }
         self.ticked_at = self.seen;
-        let calls: Vec<_> = self.guard.slots.open_calls().collect();
+        let calls = self.open_calls();
+        session.set_blocked(self.calls.values().any(|&since| self.seen >= since + LONG_CALL));
+        session.observe(self.guard);
         let watch = session.with_checker(|checker| checker.tick(self.seen, &calls));
         if watch == Some(Action::Stop) && self.guard.source() != Source::Attached {
             exit::stop(self.guard, session);
         }
+    }
+
+    fn open_calls(&mut self) -> Vec<OpenCall> {
+        let earlier = std::mem::take(&mut self.calls);
+        let follow = |call: OpenCall| {
+            let since = earlier.get(&(call.thread, call.serial));
+            self.calls.insert((call.thread, call.serial), since.copied().unwrap_or(self.seen));
+            OpenCall { page_faults: since.and_then(|_| page_faults(call.thread)).unwrap_or(0), ..call }
+        };
+        self.guard.slots.open_calls().map(follow).collect()
     }
 
     /// Shortens at once when events speed up, and lengthens by steps.
@@ -96,4 +119,12 @@ impl Worker {
         let longest = if drained == 0 { IDLE_NAP } else { LONGEST_NAP };
         to_fill.min(2 * self.nap).min(for_watchdog.max(TICK_INTERVAL)).clamp(SHORTEST_NAP, longest)
     }
+}
+
+/// Minor and major, which are the eighth and tenth fields after the thread's name.
+fn page_faults(thread: ThreadId) -> Option<u64> {
+    let stat = fs::read(format!("/proc/self/task/{thread}/stat")).ok()?;
+    let stat = String::from_utf8_lossy(&stat);
+    let fields = stat.rsplit_once(") ")?.1.split(' ');
+    fields.skip(7).step_by(2).take(2).map(|count| count.parse::<u64>().ok()).sum()
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::Findings;
 use crate::config::Rules;
-use crate::event::{Event, ThreadId};
+use crate::event::{Event, OpenCall};
 use crate::report::{Ending, RuleId};
 use crate::state::{
     Act, Call, Completion, Enqueue, Entry, Flight, Left, Linked, PythonCall, Record, State, Work,
@@ -18,15 +18,6 @@ pub enum Moment {
     /// The process is still running, or was stopped or faulted. It has not had its chance to finish anything.
     CutShort,
     End(Ending),
-}
-
-/// A HIP call that a thread is in. The same serial at two ticks is the same call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct OpenCall {
-    pub thread: ThreadId,
-    pub call: &'static str,
-    pub serial: u64,
-    pub is_launch: bool,
 }
 
 /// The watchdog's turn.

@@ -1,10 +1,10 @@
-//! How findings describe dispatches.
+//! How findings describe the work in flight, and the threads that wait for it.
 
 use std::collections::BTreeMap;
 
 use super::Findings;
-use crate::event::Dispatch;
-use crate::report::{Finding, Place, Rule};
+use crate::event::{Dispatch, Task, TaskKind};
+use crate::report::{Finding, Place, Related, Rule};
 use crate::state::{Flight, KernelIndex, Record, State};
 
 pub const LINES_SHOWN: usize = 8;
@@ -27,9 +27,10 @@ pub fn oldest_ids(flights: &[&Flight]) -> Vec<u64> {
     flights.iter().take(IN_FLIGHT_LISTED).map(|flight| flight.dispatch.id.0).collect()
 }
 
-/// Places a finding at the oldest of `flights`, and adds a line for each of their queues.
+/// Places a finding at the oldest of `flights`, and adds a line for each of their queues. It also gets all that
+/// [`with_blocked_threads`] adds.
 pub fn with_work_in_flight(finding: Finding, flights: &[&Flight], state: &State) -> Finding {
-    let Some(oldest) = flights.first() else { return finding.at(state.here()) };
+    let Some(oldest) = flights.first() else { return with_blocked_threads(finding.at(state.here()), state) };
     let region_of = |flight: &Flight| {
         flight.launch.as_ref()?.region.map(|(region, entry)| (state.regions.name(region), entry))
     };
@@ -46,7 +47,8 @@ pub fn with_work_in_flight(finding: Finding, flights: &[&Flight], state: &State)
     let mut queues: Vec<_> = queues.into_values().collect();
     queues.sort_unstable_by_key(|(oldest, _)| oldest.dispatch.id);
     for (flight @ Flight { dispatch, kernel, .. }, depth) in queues.iter().take(LINES_SHOWN) {
-        let region = region_of(flight).map(|(name, _)| format!(", launched in region \"{name}\""));
+        let region =
+            region_of(flight).map(|(name, entry)| format!(", launched in region \"{name}\", entry {entry}"));
         finding.details.push(format!(
             "{} queue {}: {depth} in flight, oldest is dispatch {} {}{}",
             state.describe_agent(dispatch.agent),
@@ -62,7 +64,39 @@ pub fn with_work_in_flight(finding: Finding, flights: &[&Flight], state: &State)
     if let Some(site) = oldest.launch.as_ref().and_then(|launch| launch.site) {
         finding.related.push(state.related(&format!("dispatch {} was launched", oldest.dispatch.id), site));
     }
+    with_blocked_threads(finding, state)
+}
+
+/// Adds the stacks of the threads that are in HIP calls, and the sites of the oldest copy and host function in flight.
+pub fn with_blocked_threads(mut finding: Finding, state: &State) -> Finding {
+    let tasks = &state.observed.activity.tasks;
+    let oldest = [false, true].map(|is_copy| tasks.iter().find(|task| task.is_copy() == is_copy));
+    finding.related.extend(oldest.into_iter().flatten().map(|task| describe_task(task, state)));
+    for call in state.observed.calls.iter().take(LINES_SHOWN) {
+        let region =
+            state.innermost_region(call.thread).map(|(region, entry)| (state.regions.name(region), entry));
+        let within = region.map(|(name, entry)| format!(", in region \"{name}\", entry {entry}"));
+        finding.related.push(Related {
+            label: format!("blocked in {}{}", call.function.name, within.unwrap_or_default()),
+            thread: call.thread.0,
+            backtrace: state.backtrace(call.stack).lines,
+        });
+        let place = &mut finding.place;
+        if let Some((name, entry)) = region.filter(|_| place.dispatch_id.is_none() && place.entry.is_none()) {
+            (place.region, place.entry) = (Some(name.to_string()), Some(entry));
+        }
+    }
     finding
+}
+
+/// The call that queued a copy or a host function.
+pub fn describe_task(task: &Task, state: &State) -> Related {
+    let what = match task.kind {
+        TaskKind::Copy { bytes } => format!("a copy of {bytes} bytes in flight"),
+        TaskKind::HostFunction { runs_on } => format!("the host function that runs on thread {runs_on}"),
+    };
+    let label = format!("{what} was queued by {}", task.call);
+    Related { label, thread: task.thread.0, backtrace: state.backtrace(task.stack).lines }
 }
 
 /// `describe` is given a function that makes the finding "COUNTER `fault` in dispatch N".

@@ -20,9 +20,9 @@ mod reference;
 mod region_unbalanced;
 mod registry;
 
-pub use check::{Check, Moment, OpenCall, Tick};
+pub use check::{Check, Moment, Tick};
 pub use findings::{Counts, Findings};
-pub use in_flight::IN_FLIGHT_LISTED;
+pub use in_flight::{IN_FLIGHT_LISTED, with_work_in_flight};
 pub use reference::reference;
 use registry::registry;
 

@@ -8,7 +8,7 @@ use crate::state::State;
 #[derive(Default)]
 pub struct Registered<C> {
     pub check: C,
-    pub(super) is_active: bool,
+    pub is_active: bool,
 }
 
 impl Rule {

@@ -89,6 +89,7 @@ typedef sdk_status_t (*sdk_context_is_active_fn)(sdk_context_id_t context, int *
 /* ---- Function tables ---- */
 
 typedef enum {
+    SDK_TABLE_HSA = 1,
     SDK_TABLE_HIP_RUNTIME = 2,
     SDK_TABLE_HIP_COMPILER = 4,
     SDK_TABLE_MARKER_CORE = 8,

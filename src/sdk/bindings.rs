@@ -534,6 +534,7 @@ pub type sdk_hsa_register_system_event_handler_fn = ::core::option::Option<
         data: *mut ::core::ffi::c_void,
     ) -> sdk_hsa_status_t,
 >;
+pub const SDK_TABLE_HSA: sdk_table_t = 1;
 pub const SDK_TABLE_HIP_RUNTIME: sdk_table_t = 2;
 pub const SDK_TABLE_HIP_COMPILER: sdk_table_t = 4;
 pub const SDK_TABLE_MARKER_CORE: sdk_table_t = 8;

@@ -14,6 +14,7 @@ mod exit_wait;
 mod faults;
 mod gate;
 mod hip;
+mod hsa;
 mod installation;
 mod library;
 mod markers;

@@ -1,4 +1,4 @@
-//! The function tables of HIP and ROCTx, which the SDK offers as each library starts.
+//! The function tables of HIP, HSA and ROCTx, which the SDK offers as each library starts.
 //!
 //! Wrapping them costs less than the SDK's callback tracing, which on SDK 1.0 also keeps memory for every call.
 
@@ -9,12 +9,12 @@ use super::bindings::*;
 use super::library::Library;
 use super::tracer::SDK;
 use super::wrap::Table;
-use super::{hip, markers, runtimes};
+use super::{hip, hsa, markers, runtimes};
 use crate::live::{self, ffi};
 
 /// The SDK accepts this only until the tool is initialised.
 pub fn request(library: &Library) -> Result<(), String> {
-    let tables = SDK_TABLE_HIP_RUNTIME | SDK_TABLE_HIP_COMPILER | SDK_TABLE_MARKER_CORE;
+    let tables = SDK_TABLE_HSA | SDK_TABLE_HIP_RUNTIME | SDK_TABLE_HIP_COMPILER | SDK_TABLE_MARKER_CORE;
     // SAFETY: the callback lasts as long as the process, and needs no data.
     library.check(unsafe {
         (library.at_intercept_table_registration)(Some(on_table), tables as i32, ptr::null_mut())
@@ -35,7 +35,10 @@ unsafe extern "C" fn on_table(
         let wrapped = unsafe {
             let table = Table::new(tables.read().cast());
             match kind {
-                SDK_TABLE_HIP_RUNTIME => hip::wrap_runtime(&table).map(|()| runtimes::hip_started(sdk)),
+                SDK_TABLE_HIP_RUNTIME => {
+                    hip::wrap_runtime(&table, sdk.library).map(|()| runtimes::hip_started(sdk))
+                }
+                SDK_TABLE_HSA => hsa::wrap(tables.read().cast()),
                 SDK_TABLE_HIP_COMPILER => hip::wrap_compiler(&table),
                 SDK_TABLE_MARKER_CORE => markers::wrap(&table),
                 _ => Ok(()),

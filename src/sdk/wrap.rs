@@ -10,8 +10,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use crate::hip::MAX_WORDS;
 use crate::live;
 
-/// Four times what HIP's table needs.
-const STUBS: usize = 2048;
+/// Enough for four of HIP's tables, and the trampolines of host functions.
+const STUBS: usize = 2816;
 const STUB_BYTES: usize = 10;
 const REGISTERS: usize = 6;
 
@@ -54,6 +54,16 @@ impl Invocation {
     pub fn forward(&self) -> u64 {
         // SAFETY: these are the program's own arguments, unchanged.
         unsafe { call(self.original, &self.words) }
+    }
+
+    /// The same with one word replaced.
+    ///
+    /// # Safety
+    /// `word` is as valid an argument as the one in that place.
+    pub unsafe fn forward_with(&self, place: usize, word: u64) -> u64 {
+        let words = std::array::from_fn(|index| if index == place { word } else { self.words[index] });
+        // SAFETY: the other arguments are the program's own.
+        unsafe { call(self.original, &words) }
     }
 }
 
@@ -131,6 +141,17 @@ unsafe extern "C-unwind" fn dispatch(stub: usize, registers: *const u64, return_
     })
 }
 
+/// The address of a function that gives each call to `handler`. None if the pool is used up.
+///
+/// # Safety
+/// `original` takes the words that `handler` says, all of them integers or pointers.
+pub unsafe fn stub(original: usize, handler: &'static dyn Handler) -> Option<usize> {
+    static USED: AtomicUsize = AtomicUsize::new(0);
+    let stub = USED.fetch_add(1, SeqCst);
+    WRAPPED.get(stub)?.get_or_init(|| Wrapped { handler, words: handler.words(), original });
+    Some(stubs as *const () as usize + stub * STUB_BYTES)
+}
+
 /// A table of functions that starts with its size in bytes.
 pub struct Table(*mut usize);
 
@@ -146,7 +167,6 @@ impl Table {
     /// # Safety
     /// The slot's function is the one that `handler` is for.
     pub unsafe fn wrap(&self, slot: u16, handler: &'static dyn Handler) -> Result<(), &'static str> {
-        static USED: AtomicUsize = AtomicUsize::new(0);
         let (index, pool) = (1 + usize::from(slot), stubs as *const () as usize);
         // SAFETY: the first word is the size, and the slot lies within it. Other threads may be calling through it.
         let Some(place) =
@@ -158,10 +178,9 @@ impl Table {
         if original == 0 || (pool..pool + STUBS * STUB_BYTES).contains(&original) {
             return Ok(());
         }
-        let stub = USED.fetch_add(1, SeqCst);
-        let entry = WRAPPED.get(stub).ok_or("too many function tables were handed over")?;
-        entry.get_or_init(|| Wrapped { handler, words: handler.words(), original });
-        place.store(pool + stub * STUB_BYTES, SeqCst);
+        // SAFETY: `handler` is for the function in this slot.
+        let stub = unsafe { stub(original, handler) }.ok_or("too many function tables were handed over")?;
+        place.store(stub, SeqCst);
         Ok(())
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! Its memory follows the work in flight and what the program holds, never the length of the run.
 
+mod activity;
 mod call_tree;
 mod calls;
 mod copies;
@@ -27,6 +28,7 @@ use std::time::Duration;
 
 use rustc_hash::FxHashSet;
 
+pub use activity::Observed;
 pub use calls::{Call, Site, Work};
 pub use counters::{CounterSum, CounterValue, Counters, Record};
 pub use dispatches::{Completion, Enqueue};
@@ -77,6 +79,7 @@ pub struct State {
     /// Every dispatch id seen.
     pub ids: IdSet,
     pub in_flight: Flights,
+    pub observed: Observed,
     pub counters: Counters,
     pub totals: Totals,
     /// Copies and fills that calls asked for, and copies that DMA engines began.
@@ -114,6 +117,7 @@ impl State {
             launches: Launches::default(),
             ids: IdSet::default(),
             in_flight: Flights::default(),
+            observed: Observed::default(),
             counters: Counters::default(),
             totals: Totals::default(),
             transfers: 0,

@@ -17,7 +17,6 @@ use super::{Action, Checker};
 use crate::config::Rules;
 use crate::event::*;
 use crate::report::{Backtrace, Ending, Finding, Frame, Report};
-use crate::rules::OpenCall;
 
 const GPU: AgentId = AgentId(7);
 const MAIN: ThreadId = ThreadId(100);

@@ -4,6 +4,7 @@
 
 mod code;
 mod compiler;
+mod host_functions;
 mod kernels;
 mod nesting;
 mod process;
@@ -18,10 +19,12 @@ use nesting::Outermost;
 pub(super) use nesting::{note_dispatch, stack_of_call};
 use process::Returned;
 
+use super::bindings::SDK_KIND_HIP_RUNTIME_API;
+use super::library::Library;
 use super::runtimes;
 use super::tracer::{Context, SDK};
 use super::wrap::{Handler, Invocation, Table};
-use crate::event::{Event, HipCall, HipStatus, Op, Role};
+use crate::event::{Event, HipCall, HipStatus, Op, Role, StackId};
 use crate::hip::{self, Function};
 use crate::live::{self, Caller, Guard, ffi};
 
@@ -32,21 +35,35 @@ struct Wrapper {
     function: &'static Function,
     /// See [`runtimes::keep_hsa_up`].
     breaks_shutdown: bool,
+    /// Its stack is taken before the call, for the watchdog. Calls that programs make all the time do without.
+    shows_stack: bool,
+    host_function: Option<host_functions::Passed>,
 }
 
 /// # Safety
 /// `table` is HIP's dispatch table.
-pub(super) unsafe fn wrap_runtime(table: &Table) -> Result<(), &'static str> {
+pub(super) unsafe fn wrap_runtime(table: &Table, sdk: &Library) -> Result<(), &'static str> {
     let wrapper = |function: &'static Function| Wrapper {
         function,
         breaks_shutdown: function.call.role != Role::Other
             && ["Cooperative", "MemcpyPeer", "Memcpy3DPeer"]
                 .iter()
                 .any(|part| function.call.name.contains(part)),
+        shows_stack: function.call.role != Role::Other && !function.call.name.ends_with("LastError"),
+        host_function: host_functions::Passed::by(function),
     };
     let wrappers = hip::functions().map(wrapper).collect::<Vec<_>>().leak();
+    // The SDK numbers HIP's operations by their slots.
+    let operations = sdk.operations(SDK_KIND_HIP_RUNTIME_API);
+    let slot_of = |function: &Function| match function.slot {
+        Function::UNKNOWN_SLOT => {
+            operations.iter().find(|(_, name)| *name == function.call.name)?.0.try_into().ok()
+        }
+        slot => Some(slot),
+    };
+    let mut slots = wrappers.iter().filter_map(|wrapper| Some((slot_of(wrapper.function)?, wrapper)));
     // SAFETY: each row of the table of functions has its own slot, and HIP never moves one.
-    wrappers.iter().try_for_each(|wrapper| unsafe { table.wrap(wrapper.function.slot, wrapper) })
+    slots.try_for_each(|(slot, wrapper)| unsafe { table.wrap(slot, wrapper) })
 }
 
 /// What is noted before a call.
@@ -54,11 +71,13 @@ pub(super) unsafe fn wrap_runtime(table: &Table) -> Result<(), &'static str> {
 struct Began {
     epoch: u32,
     at: Option<Instant>,
+    stack: StackId,
 }
 
 impl Handler for Wrapper {
     fn words(&self) -> usize {
-        self.function.words()
+        // A function that no release has yet may gain arguments.
+        if self.function.slot == Function::UNKNOWN_SLOT { hip::MAX_WORDS } else { self.function.words() }
     }
 
     fn handle(&'static self, invocation: &mut Invocation) -> u64 {
@@ -66,7 +85,10 @@ impl Handler for Wrapper {
             return invocation.forward();
         };
         let began = ffi::shield(None, || self.begin(invocation));
-        let result = invocation.forward();
+        let result = match self.host_function {
+            Some(passed) => passed.forward(self.function.call.name, invocation),
+            None => invocation.forward(),
+        };
         if let Some((guard, began)) = began {
             ffi::shield((), || self.end(guard, began, HipStatus(result as i32), invocation, &outermost));
         }
@@ -80,11 +102,14 @@ impl Wrapper {
         let role = self.function.call.role;
         let guard = if role.is_launch() { live::guard_for_work() } else { live::guard() }?;
         let at = (!matches!(role, Role::Launch | Role::Tracked | Role::Other)).then(Instant::now);
-        let began = Began { epoch: EPOCH.load(SeqCst), at };
+        let mut began = Began { epoch: EPOCH.load(SeqCst), at, stack: StackId::default() };
         guard.on_thread(
             #[inline(always)]
             |caller| {
-                caller.enter_call(&self.function.call);
+                if self.shows_stack {
+                    began.stack = caller.stack(invocation.caller());
+                }
+                caller.enter_call(&self.function.call, began.stack);
                 // The checker must know the kernel by the time that its dispatch shows.
                 if let Some(kernel) = self.function.kernel(invocation.words()) {
                     kernels::find(kernel);
@@ -146,8 +171,8 @@ impl Wrapper {
             Op::Graph(_) if self.function.call.role != Role::GraphLaunch => next_epoch(),
             _ => began.epoch,
         };
-        let (function, thread, stack) =
-            (&self.function.call, caller.thread(), caller.stack(invocation.caller()));
+        let stack = if self.shows_stack { began.stack } else { caller.stack(invocation.caller()) };
+        let (function, thread) = (&self.function.call, caller.thread());
         caller.send(Event::Call(HipCall {
             function,
             thread,

@@ -108,6 +108,11 @@ fn a_timeout_names_what_was_in_flight() {
         .says("2 in flight, oldest is dispatch 2 add(");
     let place = ran.job_finding("timeout").place;
     assert_eq!((place.in_flight, place.region.as_deref()), (vec![2, 3], Some("step")));
+    let related = ran.job_finding("timeout").related;
+    for label in ["dispatch 2 was launched by hipLaunchKernel", "blocked in hipDeviceSynchronize"] {
+        assert!(related.iter().any(|it| it.label.ends_with(label) && !it.backtrace.is_empty()), "{ran}");
+    }
+    assert_eq!(place.entry, Some(1));
 }
 
 #[test]

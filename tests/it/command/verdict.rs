@@ -78,6 +78,8 @@ fn sigterm_after_the_work_is_complete_and_amid_it_is_not() {
     running.job_ends(87, &["incomplete"]).says("SIGTERM with work in flight");
     let waiting = job("launch; spawn killer { sleep 200; raise 15 }; sync").fault("hang@1").run();
     waiting.job_ends(87, &["incomplete"]).says("SIGTERM with work in flight");
+    let copying = job("copy device pinned 1048576 via=hipMemcpyAsync; raise 15").fault("hang-copy@1").run();
+    copying.job_ends(87, &["incomplete"]).says("a copy that hipMemcpyAsync queued had not ended");
     job("launch; sync; raise 15").fault("corrupt-queue@1").run().job_ends(86, &["dispatch-invalid"]);
 }
 

@@ -1,10 +1,13 @@
 //! `hang` and `gpu-fault`. The legal twins leave wide margins, so that they hold on a loaded machine.
 
+use rocprof_guard::report::Verdict;
+
 use super::{culprit, totals};
 use crate::support::Run;
 
 const IMPATIENT: &str = "hang_timeout = '500ms'";
 const PATIENT: &str = "hang_timeout = '2s'";
+const COPY: &str = "copy device pinned 1048576 via=hipMemcpyAsync";
 
 #[test]
 fn a_hang_names_the_gpu_queue_kernel_dispatch_region_and_blocked_call() {
@@ -15,7 +18,7 @@ fn a_hang_names_the_gpu_queue_kernel_dispatch_region_and_blocked_call() {
     assert_eq!(place.in_flight, [3, 4, 5]);
     assert_eq!(place.kernel.unwrap(), "void ops::scale<float, 2>(float*)");
     assert_eq!(place.region.unwrap(), "step");
-    assert_eq!(place.call.unwrap(), "hipDeviceSynchronize");
+    assert_eq!((place.call.as_deref(), place.entry), (Some("hipDeviceSynchronize"), Some(1)));
 }
 
 #[test]
@@ -76,4 +79,43 @@ fn a_memory_fault_is_reported_and_hip_still_returns_its_error() {
 fn after_a_memory_fault_exit_does_not_wait_for_ever() {
     let ran = Run::script("launch add 2").fault("memory-fault@2").run().fails(&["gpu-fault"]);
     assert_eq!(culprit(&ran, "gpu-fault"), Some(2));
+}
+
+#[test]
+fn a_copy_that_never_ends_fails_whether_or_not_the_program_waits() {
+    for ending in ["sync", "exit 0"] {
+        let ran = Run::script(&format!("range upload {{ {COPY} }}; {ending}")).fault("hang-copy@1");
+        let hang = ran.rules(IMPATIENT).run().fails(&["hang"]).finding("hang");
+        assert!(hang.message.starts_with("a copy of 1048576 bytes has not ended"), "{hang:?}");
+        assert_eq!((hang.place.region.as_deref(), hang.backtrace.is_empty()), (Some("upload"), false));
+    }
+    let abrupt = Run::script(&format!("{COPY}; _exit 0")).fault("hang-copy@1").run();
+    abrupt.ends(Verdict::Inconclusive, &["hang"]);
+}
+
+#[test]
+fn a_copy_that_is_late_or_redone_as_a_kernel_is_no_hang() {
+    Run::script(&format!("launch add us=200000; {COPY}")).run().passes();
+    Run::script(&format!("{COPY}; sync; sleep 800")).fault("copy-fallback@1").rules(IMPATIENT).run().passes();
+}
+
+#[test]
+fn a_host_function_that_never_returns_is_named() {
+    let ran = Run::script("host-function { sleep 100000 }; launch; sync").rules(IMPATIENT).run();
+    ran.exits(86).says("error[hang]: a host function has not returned").says("queued by hipLaunchHostFunc");
+}
+
+#[test]
+fn backlogs_of_host_functions_and_of_untraced_kernels_are_no_hang() {
+    let script = "capture { host-function { sleep 50 } }; replay 45; launch add 45 us=50000; sync";
+    let run = Run::script(&format!("stream; {script}"));
+    run.rules(&format!("{PATIENT}\ntrace_dispatches = false")).run().passes();
+}
+
+#[test]
+fn with_no_dispatch_tracing_a_blocked_call_is_a_hang_and_has_its_stack() {
+    let rules = format!("{IMPATIENT}\ntrace_dispatches = false");
+    let hang = Run::scene("plain 3").fault("hang@2").rules(&rules).run().fails(&["hang"]).finding("hang");
+    let blocked = hang.related.iter().find(|related| related.label == "blocked in hipDeviceSynchronize");
+    assert!(!blocked.unwrap().backtrace.is_empty());
 }

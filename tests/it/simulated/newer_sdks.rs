@@ -2,7 +2,7 @@
 
 use rocprof_guard::report::Verdict;
 
-use super::{WAVES, culprit, totals};
+use super::{WAVES, culprit, totals, under_step_contract};
 use crate::support::Run;
 
 fn on_sdk(version: &str, run: Run) -> Run {
@@ -30,4 +30,20 @@ fn a_kernel_that_still_runs_at_exit_is_waited_for() {
     let ran = run.without_env("ROCPROF_GUARD_OUTPUT").rules("[[contract]]\nmax_kernel_time = '100ms'").run();
     ran.exits(86).says("contract-kernel");
     assert_eq!(totals(&on_sdk("1.4.0", Run::script("launch add us=1200000")).run().passes()), [1, 1, 0]);
+}
+
+#[test]
+fn waiting_for_an_execution_context_is_a_sync() {
+    let script = "launch; range step { call hipExecutionCtxSynchronize }";
+    under_step_contract("forbid = ['host-sync']", script).fails(&["contract-forbidden"]);
+}
+
+#[test]
+fn a_function_whose_slot_is_not_known_is_found_by_name() {
+    let script = "launch; sync; call hipExtMemcpyBatchAsync { sleep 100000 }";
+    Run::script(script)
+        .rules("hang_timeout = '500ms'")
+        .run()
+        .exits(86)
+        .says("hipExtMemcpyBatchAsync has not");
 }

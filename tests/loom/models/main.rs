@@ -34,16 +34,6 @@ guard_modules! {
     steps "../../../src/live/steps.rs"
 }
 
-/// The one type that those files need from the rules.
-mod rules {
-    pub struct OpenCall {
-        pub thread: crate::event::ThreadId,
-        pub call: &'static str,
-        pub serial: u64,
-        pub is_launch: bool,
-    }
-}
-
 mod gating;
 mod sending;
 mod threads;
@@ -58,7 +48,7 @@ fn main() {
         3 threads::a_pile_keeps_every_value_and_shows_only_whole_ones,
         3 threads::a_value_is_in_the_snapshot_or_its_pusher_sees_the_reader,
         3 threads::a_free_slot_goes_to_one_thread_and_is_clean,
-        3 threads::the_watchdog_never_gives_a_call_an_earlier_serial,
+        3 threads::the_watchdog_never_gives_a_call_an_earlier_serial_or_stack,
         3 gating::equal_readings_have_no_turn_between_them,
         3 gating::racing_turns_alternate_and_none_is_lost,
         2 sending::senders_wait_for_a_checker_that_drains,

@@ -6,7 +6,7 @@ use std::thread::spawn;
 use crossbeam::atomic::AtomicCell;
 use loom::cell::Cell;
 
-use crate::event::{HipFunction, Role, ThreadId};
+use crate::event::{HipFunction, Role, StackId, ThreadId};
 use crate::leak;
 use crate::pile::Pile;
 use crate::slot::Slots;
@@ -56,25 +56,27 @@ pub fn a_free_slot_goes_to_one_thread_and_is_clean() {
             slot
         })
     });
-    first.enter(&LAUNCH);
+    first.enter(&LAUNCH, StackId(1));
     first.free();
     let [second, third] = claimers.map(|claimer| claimer.join().unwrap());
     assert!(!ptr::eq(second, third));
 }
 
 /// Else a thread that moves from call to call could seem stuck in one.
-pub fn the_watchdog_never_gives_a_call_an_earlier_serial() {
+pub fn the_watchdog_never_gives_a_call_an_earlier_serial_or_stack() {
     let slots = leak(Slots::new());
     let watchdog = spawn(|| {
         for seen in slots.open_calls().chain(slots.open_calls()) {
-            assert_eq!((seen.thread, seen.is_launch), (ThreadId(7), seen.call == "launch"));
-            assert!(seen.serial >= if seen.is_launch { 1 } else { 2 });
+            let number = if seen.function.role.is_launch() { 1 } else { 2 };
+            assert_eq!(seen.thread, ThreadId(7));
+            assert!(seen.serial >= number && u64::from(seen.stack.0) >= number);
         }
     });
     let slot = slots.claim(ThreadId(7));
-    slot.enter(&LAUNCH);
+    slot.enter(&LAUNCH, StackId(1));
     slot.leave();
-    slot.enter(&SYNC);
+    slot.enter(&SYNC, StackId(2));
     watchdog.join().unwrap();
-    assert_eq!(slots.open_calls().map(|seen| (seen.call, seen.serial)).collect::<Vec<_>>(), [("sync", 2)]);
+    let at_last: Vec<_> = slots.open_calls().map(|seen| (seen.function.name, seen.serial, seen.stack)).collect();
+    assert_eq!(at_last, [("sync", 2, StackId(2))]);
 }

@@ -92,6 +92,7 @@ impl Job<'_> {
             let finding =
                 findings::timeout(self.args.timeout.unwrap_or_default(), &evidence.gather().folder.reports);
             listen(&mut evidence, &mut || ended.survivors = supervisor.end_all(self.args.kill_after))?;
+            let finding = findings::with_stacks(finding, &evidence.gather().folder.reports);
             extra.push(findings::with_unkillable(finding, &ended.survivors));
         }
         extra.extend(listener.close().into_iter().chain(evidence.lost()));

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use rocprof_guard::job::{self, Attempt};
 use rocprof_guard::report::text::{quantity, short_name};
-use rocprof_guard::report::{Ending, Finding, Place, Report};
+use rocprof_guard::report::{Ending, Finding, Place, Related, Report};
 use rocprof_guard::rules;
 
 use crate::rocm::{Rocm, WHERE_TO_GET_IT};
@@ -45,7 +45,7 @@ pub fn not_loaded(rocm: Option<&Rocm>, has_survivors: bool) -> Finding {
 
 pub fn timeout(limit: Duration, reports: &[Report]) -> Finding {
     let mut finding = Finding::new(rules::TIMEOUT, format!("the command was still running after {limit:?}"))
-        .help("if it needs longer, raise --timeout; --hang-timeout ends only a process whose GPU is stuck");
+        .help("if it needs longer, raise --timeout; --hang-timeout ends only a process that is stuck in HIP");
     let mut running: Vec<&Report> = reports.iter().filter(|it| it.ending == Ending::Running).collect();
     running.sort_by_key(|report| report.in_flight.is_empty());
     finding.details.extend(running.iter().take(LISTED).map(|report| work_in_flight(report)));
@@ -72,6 +72,25 @@ pub fn timeout(limit: Duration, reports: &[Report]) -> Finding {
 
 fn running_test(report: &Report) -> Option<&str> {
     report.findings.iter().filter(|it| it.rule == rules::INCOMPLETE).find_map(|it| it.place.test.as_deref())
+}
+
+/// Adds what the processes said as they were ended: where their threads were blocked, and what they had launched.
+pub fn with_stacks(mut finding: Finding, reports: &[Report]) -> Finding {
+    let cut_short = reports.iter().filter_map(|report| {
+        let own = report.findings.iter().find(|it| it.rule == rules::INCOMPLETE && !it.related.is_empty())?;
+        Some((job::label(&report.process), own))
+    });
+    for (process, own) in cut_short.take(LISTED) {
+        let place = &mut finding.place;
+        if place.source.as_ref().is_none_or(|source| *source == process) {
+            let test = own.place.test.clone().or(place.test.take());
+            *place = Place { source: Some(process.clone()), test, ..own.place.clone() };
+        }
+        let named =
+            |related: &Related| Related { label: format!("{process}: {}", related.label), ..related.clone() };
+        finding.related.extend(own.related.iter().map(named));
+    }
+    finding
 }
 
 fn work_in_flight(report: &Report) -> String {

@@ -1,0 +1,139 @@
+//! DMA copies and hardware queues, which the guard finds by wrapping HSA's function table.
+//!
+//! The SDK's copy tracing swaps each copy's signal for its own, and stalls the exit after a copy that the engine
+//! refused. These wrappers pass every call on as it is. They only note which words of memory show progress, and when
+//! those stop being valid.
+
+use super::wrap::{Handler, Invocation, Table};
+use crate::event::{Event, Task, TaskKind};
+use crate::live::{self, GpuWord, Guard, ffi};
+
+/// Of `value` in `amd_signal_t`, to which a signal's handle points.
+const SIGNAL_VALUE_OFFSET: u64 = 8;
+/// Of `read_dispatch_id` in `amd_queue_t`, which begins with the `hsa_queue_t`.
+const READ_INDEX_OFFSET: u64 = 128;
+/// Enough for each of these functions.
+const WORDS: usize = 10;
+
+/// HSA's table has a version of two words, and then these.
+const CORE_TABLE_WORD: usize = 2;
+const AMD_TABLE_WORD: usize = 3;
+
+enum Hook {
+    /// Each field is the place of an argument.
+    Copy {
+        size: usize,
+        signal: usize,
+    },
+    CopyRectangle,
+    /// The function sets or destroys the signal in its first argument.
+    ReuseSignal,
+    CreateQueue,
+    DestroyQueue,
+    ShutDown,
+}
+
+/// The slots count from a table's second word. All have been there since before ROCm 7.
+static CORE_HOOKS: [(u16, Hook); 8] = [
+    (2, Hook::ShutDown),      // hsa_shut_down
+    (10, Hook::DestroyQueue), // hsa_queue_destroy
+    (39, Hook::ReuseSignal),  // hsa_signal_destroy
+    (42, Hook::ReuseSignal),  // hsa_signal_store_relaxed
+    (43, Hook::ReuseSignal),  // hsa_signal_store_screlease
+    (103, Hook::ReuseSignal), // hsa_signal_silent_store_relaxed
+    (104, Hook::ReuseSignal), // hsa_signal_silent_store_screlease
+    (8, Hook::CreateQueue),   // hsa_queue_create
+];
+static AMD_HOOKS: [(u16, Hook); 3] = [
+    (16, Hook::Copy { size: 4, signal: 7 }), // hsa_amd_memory_async_copy
+    (17, Hook::Copy { size: 4, signal: 7 }), // hsa_amd_memory_async_copy_on_engine
+    (41, Hook::CopyRectangle),               // hsa_amd_memory_async_copy_rect
+];
+
+/// The hooks that forget a word are in place before those that watch one.
+///
+/// # Safety
+/// `table` is HSA's `HsaApiTable`.
+pub(super) unsafe fn wrap(table: *mut *mut usize) -> Result<(), &'static str> {
+    for (word, hooks) in [(CORE_TABLE_WORD, &CORE_HOOKS[..]), (AMD_TABLE_WORD, &AMD_HOOKS[..])] {
+        // SAFETY: these two tables are never null, and have each of the slots. The upper half of their first word is
+        // their size, so `Table` refuses none.
+        unsafe {
+            let inner = Table::new(table.add(word).read());
+            hooks.iter().try_for_each(|(slot, hook)| inner.wrap(*slot, hook))?;
+        }
+    }
+    Ok(())
+}
+
+impl Handler for Hook {
+    fn words(&self) -> usize {
+        if matches!(self, Self::ReuseSignal) { 2 } else { WORDS }
+    }
+
+    fn handle(&'static self, invocation: &mut Invocation) -> u64 {
+        let Some(guard) = live::guard() else { return invocation.forward() };
+        let words = invocation.words();
+        let copy_signal = ffi::shield(None, || self.before(guard, words));
+        let status = invocation.forward();
+        let has_succeeded = status as u32 == 0;
+        ffi::shield((), || match (self, copy_signal) {
+            // HIP does a copy that the engine refuses with a kernel.
+            (_, Some(signal)) if !has_succeeded => guard.tasks.forget_signal(signal),
+            // SAFETY: HSA has just written the queue's address there, and each way to free a queue is hooked.
+            (Self::CreateQueue, _) if has_succeeded => unsafe {
+                guard.tasks.watch_queue(read_index_of((words[7] as *const u64).read()));
+            },
+            _ => {}
+        });
+        status
+    }
+}
+
+impl Hook {
+    /// Gives the signal of a copy that is now watched.
+    #[inline(always)]
+    fn before(&self, guard: &'static Guard, words: &[u64]) -> Option<GpuWord> {
+        match *self {
+            Self::Copy { size, signal } => return watch_copy(guard, words[signal], words[size]),
+            Self::CopyRectangle => {
+                // SAFETY: the argument is null, which HSA refuses, or points to the three sizes that HSA will read.
+                let sizes = unsafe { (words[4] as *const [u32; 3]).as_ref() }?;
+                return watch_copy(
+                    guard,
+                    words[9],
+                    sizes.iter().fold(1, |all, &size| u64::saturating_mul(all, size.into())),
+                );
+            }
+            Self::ReuseSignal => guard.tasks.forget_signal(value_of(words[0])),
+            Self::DestroyQueue => guard.tasks.forget_queue(read_index_of(words[0])),
+            Self::ShutDown => guard.tasks.forget_all(),
+            Self::CreateQueue => {}
+        }
+        None
+    }
+}
+
+fn value_of(signal: u64) -> GpuWord {
+    GpuWord(signal.wrapping_add(SIGNAL_VALUE_OFFSET))
+}
+
+fn read_index_of(queue: u64) -> GpuWord {
+    GpuWord(queue.wrapping_add(READ_INDEX_OFFSET))
+}
+
+fn watch_copy(guard: &'static Guard, signal: u64, bytes: u64) -> Option<GpuWord> {
+    // HSA returns from an empty copy without touching its signal.
+    if signal == 0 || bytes == 0 {
+        return None;
+    }
+    guard.on_thread(|caller| {
+        let (call, stack) = caller.open_call().unwrap_or(("hsa_amd_memory_async_copy", Default::default()));
+        let thread = caller.thread();
+        let task = |id| Task { id, kind: TaskKind::Copy { bytes }, call, thread, stack };
+        // SAFETY: HSA is about to use the signal itself, and each way to free one is hooked.
+        let id = unsafe { guard.tasks.watch_copy(value_of(signal), task) };
+        guard.send(Event::CopyQueued { id, thread });
+    });
+    Some(value_of(signal))
+}
