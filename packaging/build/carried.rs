@@ -18,7 +18,7 @@ pub fn build(out: &Path) -> Result<Vec<u8>> {
     }
     let target = env::var("TARGET")?;
     let mut cargo = Command::new(env::var("CARGO")?);
-    // With no features, the nested run of this script builds nothing.
+    // With no features, the nested run of this script builds only SQLite.
     cargo.args([
         "rustc",
         "--release",

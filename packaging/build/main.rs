@@ -1,10 +1,11 @@
-//! Builds what cargo cannot: the bindings, the shim, the simulator, and the copy of the library that the command carries.
+//! Builds what cargo cannot: the bindings, SQLite, the shim, the simulator, and the copy of the library that the command carries.
 
 #[cfg(feature = "regenerate-bindings")]
 mod bindings;
 mod carried;
 mod shim;
 mod simulator;
+mod sqlite;
 
 use std::{env, error::Error, fs, path::PathBuf, process::Command};
 
@@ -22,6 +23,7 @@ fn main() -> Result {
     bindings::regenerate()?;
 
     let out = PathBuf::from(env::var("OUT_DIR")?);
+    sqlite::build(&out)?;
     if cfg!(feature = "command") {
         shim::build(&out)?;
         simulator::build(&out.join("simulator"))?;

@@ -83,6 +83,10 @@ impl Exporter {
         let mut formats = settings.export.clone();
         formats.sort_by_key(|&format| format as u8);
         formats.dedup();
+        if formats.contains(&Export::Rocpd) {
+            // Here, and not on the checker thread. A failure is reported when the database is created.
+            let _ = crate::sqlite::load();
+        }
         Ok(Self {
             catalog: Catalog::new(process.clone()),
             assembler: Assembler::default(),

@@ -95,3 +95,11 @@ fn a_kernel_in_the_wrong_window_fails() {
     let finding = run.only_finding(rules::CONTRACT_KERNEL);
     assert_eq!((finding.count, finding.place.kernel.as_deref()), (4, Some("inside(float*)")));
 }
+
+/// HIP's ring holds 16,384 packets, and counted kernels fall far behind their launches.
+#[test]
+fn a_full_queue_survives_the_wrap_of_its_ring() {
+    needs!(Sdk);
+    let report = counting("no-wait 20000", "SQ_WAVES").exits(0).clean_report();
+    assert_eq!(report.totals.counted, 20_000);
+}

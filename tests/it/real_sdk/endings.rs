@@ -21,6 +21,13 @@ fn a_failing_program_keeps_its_own_status() {
 }
 
 #[test]
+fn underscore_exit_does_not_hide_a_failure() {
+    needs!(Sdk);
+    scene("quick-exit 3").exits(0).clean_report();
+    scene("quick-exit 3").with_contract("max_launches = 0").exits(86);
+}
+
+#[test]
 fn a_forked_child_lives_and_leaves_no_report() {
     needs!(Sdk);
     for counters in ["", "SQ_WAVES"] {

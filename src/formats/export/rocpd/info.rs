@@ -1,6 +1,6 @@
 //! The `info` tables, which are filled at the end of the run.
 
-use rusqlite::Result;
+use std::io::Result;
 
 use super::super::catalog::{Catalog, UNKNOWN_NODE, property};
 use super::super::json::tables;

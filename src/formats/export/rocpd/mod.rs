@@ -5,9 +5,8 @@ mod info;
 mod sql;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io;
+use std::io::Result;
 
-use rusqlite::Result;
 use serde_json::json;
 
 pub use self::fork::{BetweenForks, after_fork, before_fork};
@@ -33,8 +32,8 @@ struct Database {
 }
 
 impl Database {
-    fn write(&mut self, record: &Record, catalog: &Catalog) -> io::Result<()> {
-        let written = match *record {
+    fn write(&mut self, record: &Record, catalog: &Catalog) -> Result<()> {
+        match *record {
             Record::Kernel { dispatch, span } => self.kernel(dispatch, span, catalog),
             Record::Counters { dispatch, span, values } => self.counters(dispatch, span, values),
             Record::Copy { thread, copy, span } => self.copy(thread, copy, span, catalog),
@@ -43,19 +42,18 @@ impl Database {
                 self.python_call(&frame, Span { start: frame.start, end: at }, catalog)
             }
             Record::Launch { .. } | Record::RangePushed { .. } | Record::Entered(_) => Ok(()),
-        };
-        written.map_err(io::Error::other)
+        }
     }
 
-    fn finish(mut self, run: &Run) -> io::Result<()> {
+    fn finish(mut self, run: &Run) -> Result<()> {
         let mut notes = run.notes.clone();
         notes.counted_twice = std::mem::take(&mut self.counted_twice);
-        self.close(run.catalog, &serde_json::to_string(&notes)?).map_err(io::Error::other)
+        self.close(run.catalog, &serde_json::to_string(&notes)?)
     }
 
-    fn new(catalog: &Catalog, staging: &Staging) -> io::Result<Self> {
+    fn new(catalog: &Catalog, staging: &Staging) -> Result<Self> {
         Ok(Self {
-            sql: Sql::create(&staging.path(Part::Rocpd), catalog.process.pid).map_err(io::Error::other)?,
+            sql: Sql::create(&staging.path(Part::Rocpd), catalog.process.pid)?,
             events: 0,
             last_thread: None,
             queues: BTreeSet::new(),

@@ -1,12 +1,13 @@
 //! The database's schema, and inserting into it.
 
 use std::hash::{BuildHasher, RandomState};
+use std::io::{Error, Result};
 use std::path::Path;
 use std::time::SystemTime;
 
-use rusqlite::types::{ToSqlOutput, ValueRef};
-use rusqlite::{Connection, OpenFlags, OptionalExtension, Result, ToSql};
 use rustc_hash::FxHashMap;
+
+use crate::sqlite::{Connection, ToSql, Value};
 
 /// The row id of the one node.
 pub const NODE: i64 = 1;
@@ -18,8 +19,8 @@ const MAX_CACHED_STRINGS: usize = 4096;
 pub struct Bits(pub u64);
 
 impl ToSql for Bits {
-    fn to_sql(&self) -> Result<ToSqlOutput<'_>> {
-        Ok(ToSqlOutput::Borrowed(ValueRef::Integer(self.0.cast_signed())))
+    fn to_sql(&self) -> Value<'_> {
+        Value::Integer(self.0.cast_signed())
     }
 }
 
@@ -27,18 +28,12 @@ impl ToSql for Bits {
 pub struct Sql {
     connection: Connection,
     suffix: String,
-    statements: FxHashMap<&'static str, String>,
     strings: FxHashMap<String, i64>,
 }
 
 impl Sql {
     pub fn create(path: &Path, pid: u32) -> Result<Self> {
-        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE
-            | OpenFlags::SQLITE_OPEN_CREATE
-            | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        // Nothing else opens the file, and the file systems of clusters often have no locks.
-        let connection = Connection::open_with_flags_and_vfs(path, flags, "unix-none")?;
-        connection.set_prepared_statement_cache_capacity(32);
+        let mut connection = Connection::create(path)?;
         // The file has no name that anyone reads until it is whole, so it needs no journal.
         connection.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN")?;
         let guid = new_guid();
@@ -57,24 +52,25 @@ impl Sql {
             connection.execute_batch(&format!("CREATE VIEW {table} AS SELECT * FROM {table}{suffix}"))?;
         }
         connection.execute_batch(include_str!("views.sql"))?;
-        Ok(Self { connection, suffix, statements: FxHashMap::default(), strings: FxHashMap::default() })
+        Ok(Self { connection, suffix, strings: FxHashMap::default() })
     }
 
     /// Adds a row to `table (column, ...)`. False if the table had its id already.
     pub fn insert(&mut self, target: &'static str, values: &[&dyn ToSql]) -> Result<bool> {
-        let statement = self.statements.entry(target).or_insert_with(|| {
+        let statement = || {
             let target = target.replacen(' ', &format!("{} ", self.suffix), 1);
             format!(
                 "INSERT INTO rocpd_{target} VALUES ({}) ON CONFLICT DO NOTHING",
                 vec!["?"; values.len()].join(",")
             )
-        });
-        Ok(self.connection.prepare_cached(statement)?.execute(values)? > 0)
+        };
+        self.connection.run(target, statement, values)?;
+        Ok(self.connection.has_changed())
     }
 
     /// The first cell of a query's first row.
-    pub fn find(&self, query: &'static str, key: &dyn ToSql) -> Result<Option<i64>> {
-        self.connection.prepare_cached(query)?.query_row([key], |row| row.get(0)).optional()
+    pub fn find(&mut self, query: &'static str, key: &dyn ToSql) -> Result<Option<i64>> {
+        self.connection.run(query, || query.to_owned(), &[key])
     }
 
     /// The id of this text in the string table.
@@ -84,7 +80,7 @@ impl Sql {
         }
         self.insert("string (string)", &[&text])?;
         let id = self.find("SELECT id FROM rocpd_string WHERE string = ?", &text)?;
-        let id = id.ok_or(rusqlite::Error::QueryReturnedNoRows)?;
+        let id = id.ok_or_else(|| Error::other("a string that was inserted is missing"))?;
         if self.strings.len() == MAX_CACHED_STRINGS {
             self.strings.clear();
         }
@@ -92,9 +88,8 @@ impl Sql {
         Ok(id)
     }
 
-    pub fn commit(self) -> Result<()> {
-        self.connection.execute_batch("COMMIT")?;
-        self.connection.close().map_err(|(_, error)| error)
+    pub fn commit(mut self) -> Result<()> {
+        self.connection.execute_batch("COMMIT")
     }
 }
 
