@@ -102,7 +102,8 @@ macro_rules! to_sql {
 }
 
 to_sql! {
-    bool, u16, i32, u32, i64: |it| Value::Integer(i64::from(*it));
+    bool, u16, i32, u32: |it| Value::Integer(i64::from(*it));
+    i64: |it| Value::Integer(*it);
     f64: |it| Value::Real(*it);
     str, String: |it| Value::Text(it);
 }

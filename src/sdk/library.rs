@@ -95,15 +95,6 @@ impl Library {
         )
     }
 
-    /// Finds a function that the guard can do without.
-    ///
-    /// # Safety
-    /// `F` is the function's type.
-    pub unsafe fn function<F: Copy>(&self, name: &CStr) -> Option<F> {
-        // SAFETY: the caller names the type, and the handle is never closed, so the function lasts.
-        unsafe { self.handle.get::<F>(name) }.ok().map(|function| *function)
-    }
-
     /// Finds a function of the HSA runtime that is loaded already.
     ///
     /// # Safety

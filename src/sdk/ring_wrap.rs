@@ -7,9 +7,10 @@
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_int, c_void};
-use std::mem;
 use std::sync::OnceLock;
+use std::{mem, ptr};
 
+use super::bindings::sdk_table_t;
 use super::library::Library;
 use crate::live::{ffi, image};
 
@@ -28,7 +29,6 @@ const DELETE: &CStr = c"_ZdlPv";
 const SIZED_DELETE: &CStr = c"_ZdlPvm";
 
 type QueueCreate = unsafe extern "C" fn(u64, u32, u32, usize, usize, u32, u32, usize) -> u32;
-type OnTable = unsafe extern "C" fn(c_int, u64, u64, *mut *mut c_void, u64, *mut c_void);
 
 /// `operator new` throws when memory runs out.
 struct Originals {
@@ -46,17 +46,13 @@ thread_local! {
 
 /// For `initialize`, the only time at which the SDK takes this request.
 pub fn prepare(library: &'static Library) {
-    type Register = unsafe extern "C" fn(OnTable, c_int, *const Library) -> u32;
-    // SAFETY: the type is the function's, and the callback and the library last.
-    unsafe {
-        if let Some(register) = library.function::<Register>(c"rocprofiler_at_intercept_table_registration") {
-            register(on_hsa_table, HSA_TABLE, library);
-        }
-    }
+    let data = ptr::from_ref(library).cast_mut().cast();
+    // SAFETY: the callback and the library last, and the callback only reads the library.
+    unsafe { (library.at_intercept_table_registration)(Some(on_hsa_table), HSA_TABLE, data) };
 }
 
 unsafe extern "C" fn on_hsa_table(
-    _: c_int,
+    _: sdk_table_t,
     _: u64,
     _: u64,
     tables: *mut *mut c_void,
