@@ -27,6 +27,7 @@ impl Checker {
         }
         if !matches!(hip.op, Op::Launch(_)) {
             let act = self.state.act_of_call(&call);
+            self.state.order_wait(&call, call.stream, &hip.op, &act);
             self.act(&act);
             self.state.record_call(&call);
         }
@@ -48,6 +49,7 @@ impl Checker {
         let nodes = self.state.graphs.nodes_of(exec);
         self.state.launches.replays += 1;
         self.state.record_work(replay);
+        self.state.order_replay_start(&nodes, replay.stream);
         nodes.visit(&mut |node| {
             if node.op.is_work() {
                 let work = Work { op: &node.op, node: Some(node), ..*replay };
@@ -55,6 +57,7 @@ impl Checker {
                 self.state.record_replayed_allocation(&work);
             }
         });
+        self.state.order_replay_end(&nodes, replay.stream);
         if nodes.hides_kernels {
             self.state.pair_unknown_replay(replay.call.site(), &mut self.judges.on_launch());
         }
@@ -72,6 +75,7 @@ impl Checker {
             return self.state.pair_launch(work, launch, &mut self.judges.on_launch());
         }
         let act = self.state.act_of_work(work);
+        self.state.order_wait(&work.call, work.stream, work.op, &act);
         self.act(&act);
     }
 

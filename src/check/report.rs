@@ -27,7 +27,8 @@ impl Checker {
         if is_cut_short {
             incomplete(ending, self.judges.findings.test(), &mut findings);
         }
-        let (examined, suppressions) = (checks.examined(state, &findings), findings.suppression_uses());
+        let (mut examined, suppressions) = (checks.examined(state, &findings), findings.suppression_uses());
+        examined.extend(checks.stream_race.check.unjudged());
         let cause = state.break_in_history().unwrap_or_default();
         let stood_down =
             Checks::stood_down(state, &findings).into_iter().map(|rule| (rule, cause.to_owned()));

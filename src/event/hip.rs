@@ -310,7 +310,7 @@ pub struct Geometry {
 }
 
 /// A word of a kernel's arguments that is, or may be, an address. It is packed, so that a launch fits an event.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Pointer(u64);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -25,6 +25,9 @@ pub struct Finding {
     /// The other lines that matter: where memory was allocated or freed, or an earlier access.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub related: Vec<Related>,
+    /// The two sides of a race, in the order of their calls.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unordered: Vec<Unordered>,
     #[serde(flatten)]
     pub place: Place,
     /// The call site's whole stack, until suppressions have been matched against it.
@@ -39,6 +42,17 @@ pub struct Related {
     pub label: String,
     pub thread: u32,
     pub backtrace: Vec<String>,
+}
+
+/// One side of a race between streams.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Unordered {
+    pub stream: String,
+    /// The kernel or the call.
+    pub work: String,
+    /// What it does to the memory, such as `writes 64 bytes at offset 0`.
+    pub access: String,
 }
 
 /// Where a finding happened, as far as that is known.
@@ -98,6 +112,7 @@ impl Finding {
             help: None,
             backtrace: Vec::new(),
             related: Vec::new(),
+            unordered: Vec::new(),
             place: Place::default(),
             frames: Vec::new(),
         }

@@ -12,7 +12,7 @@ pub mod templates;
 pub mod text;
 pub mod words;
 
-pub use finding::{Finding, Outcome, Place, Related, Verdict};
+pub use finding::{Finding, Outcome, Place, Related, Unordered, Verdict};
 pub use frame::{Backtrace, Frame};
 pub use launcher::Rank;
 pub use model::*;

@@ -19,6 +19,7 @@ mod no_evidence;
 mod reference;
 mod region_unbalanced;
 mod registry;
+mod stream_race;
 
 pub use check::{Check, Moment, Tick};
 pub use findings::{Counts, Findings};
@@ -32,6 +33,7 @@ registry! {
         "Dispatches": dispatch::Dispatches,
         "Launches": launch_lost::LostLaunches,
         "Launches": launch_failed::FailedLaunches,
+        "Streams": stream_race::StreamRaces,
         "Counters": counter_records::CounterRecords,
         "Counters": counter_values::CounterValues,
         "Ranges and copies": region_unbalanced::UnbalancedRegions,

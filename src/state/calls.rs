@@ -65,16 +65,18 @@ impl State {
     pub fn capture(&mut self, call: &Call<'_>, stream: StreamId, op: &Op) -> bool {
         let Some(capture) = self.streams[stream].capture.filter(|_| op.is_queued()) else { return false };
         self.graphs.capture(capture, op, self.author(call));
+        self.order_captured_work(capture, stream);
         true
     }
 
-    fn author(&self, call: &Call<'_>) -> Author {
+    pub(super) fn author(&self, call: &Call<'_>) -> Author {
         Author { site: call.site(), last_allocation: self.memory.made }
     }
 
     /// Notes that a stream has been given work.
     #[inline]
     pub fn record_work(&mut self, work: &Work<'_>) {
+        self.order_work(work);
         let is_transfer = matches!(work.op, Op::Copy(_) | Op::Fill { .. });
         self.transfers += u64::from(is_transfer);
         if is_transfer || matches!(work.op, Op::Launch(_) | Op::HostFunction | Op::Graph(_)) {
@@ -90,12 +92,14 @@ impl State {
             self.record_op(call, op);
         } else if matches!(op, Op::Graph(GraphOp::EndCapture { .. })) && Graphs::ends_capture(status) {
             self.graphs.abandon_capture(call.stream, &mut self.streams);
+            self.order_captures(None);
         }
     }
 
     /// The same for what a call that succeeded asks for, or one part of that.
     pub fn record_op(&mut self, call: &Call<'_>, op: &Op) {
         let (&HipCall { epoch, thread, .. }, site) = (call.hip, call.site());
+        self.order_op(call, op);
         match *op {
             // The variable's code object stays one allocation.
             Op::Allocate { address, kind: MemoryKind::Variable, .. }
@@ -154,12 +158,14 @@ impl State {
             _ => {}
         }
         self.graphs.apply(op, call.stream, &mut self.streams, author);
+        self.order_captures(matches!(op, GraphOp::BeginCapture { .. }).then_some(call.stream));
     }
 
     fn destroy(&mut self, handle: Handle, site: Site, epoch: u32) {
         if !self.handles.destroy(handle, site, epoch) {
             return;
         }
+        self.order_destruction(handle);
         match handle {
             Handle::Stream(stream) => {
                 if let Some(id) = self.streams.find(stream) {

@@ -8,7 +8,7 @@ use super::{Site, StreamId, Streams};
 use crate::event::{GraphId, GraphOp, HipStatus, Op};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct CaptureId(u64);
+pub struct CaptureId(u64);
 
 #[derive(Clone, Debug)]
 pub struct Node {
@@ -31,6 +31,8 @@ pub struct Nodes {
     pub hides_kernels: bool,
     /// Likewise for copies, fills and allocations.
     pub hides_effects: bool,
+    /// A node records an event, or waits for one or for a flag.
+    pub(super) has_edges: bool,
 }
 
 impl Nodes {
@@ -55,12 +57,14 @@ impl Nodes {
 
     fn push(&mut self, node: Node) {
         self.inherit(node.child.as_ref());
+        self.has_edges |= matches!(node.op, Op::Record { .. } | Op::WaitEvent { .. } | Op::Flag);
         Arc::make_mut(&mut self.all).push(node);
     }
 
     fn inherit(&mut self, child: Option<&Self>) {
         self.hides_kernels |= child.is_some_and(|child| child.hides_kernels);
         self.hides_effects |= child.is_some_and(|child| child.hides_effects);
+        self.has_edges |= child.is_some_and(|child| child.has_edges);
     }
 
     fn node(&mut self, handle: u64) -> Option<&mut Node> {

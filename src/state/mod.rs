@@ -17,6 +17,8 @@ mod ids;
 mod kernels;
 mod launches;
 mod memory;
+mod order;
+mod ordering;
 mod pools;
 mod regions;
 mod streams;
@@ -35,12 +37,14 @@ pub use dispatches::{Completion, Enqueue};
 pub use flights::{Flight, Flights};
 pub use functions::{Functions, PythonCall, names_of};
 pub use gpus::Gpu;
-pub use graphs::{Graphs, Node, Nodes};
+pub use graphs::{CaptureId, Graphs, Node, Nodes};
 pub use handles::{Handles, Made};
 pub use ids::IdSet;
 pub use kernels::{Kernel, KernelIndex, Kernels};
 pub use launches::{KernelLaunch, Launches, Linked};
 pub use memory::{Address, Allocation, Memory};
+pub use order::{Order, Stamp};
+pub use ordering::Orders;
 pub use regions::{Entry, EntryId, Left, RegionIndex, Regions};
 pub use streams::{Stream, StreamId, Streams};
 pub use threads::{Thread, Threads};
@@ -73,6 +77,7 @@ pub struct State {
     has_peer_links: bool,
     pub handles: Handles,
     pub streams: Streams,
+    pub orders: Orders,
     pub graphs: Graphs,
     pub launches: Launches,
 
@@ -113,6 +118,7 @@ impl State {
             has_peer_links: false,
             handles: Handles::default(),
             streams: Streams::default(),
+            orders: Orders::default(),
             graphs: Graphs::default(),
             launches: Launches::default(),
             ids: IdSet::default(),

@@ -292,6 +292,7 @@ impl State {
     }
 
     pub fn forget_thread(&mut self, thread: ThreadId) {
+        self.order_thread_end(thread);
         self.streams.thread_ended(thread, self.gpus.len() as u32);
         self.threads.remove(thread);
     }

@@ -39,6 +39,10 @@ impl Stream {
         matches!(self.key, Key::Null { .. })
     }
 
+    pub fn capture(&self) -> Option<CaptureId> {
+        self.capture
+    }
+
     pub fn is_captured(&self) -> bool {
         self.capture.is_some()
     }
@@ -123,6 +127,11 @@ impl Streams {
 
     pub(super) fn destroy(&mut self, handle: StreamHandle) {
         self.remove(Key::Created(handle));
+    }
+
+    /// A thread's per-thread streams.
+    pub(super) fn of_thread(&self, thread: ThreadId, devices: u32) -> impl Iterator<Item = StreamId> {
+        (0..devices).filter_map(move |device| self.ids.get(&Key::PerThread { device, thread }).copied())
     }
 
     pub(super) fn thread_ended(&mut self, thread: ThreadId, devices: u32) {

@@ -10,6 +10,8 @@ mod graphs;
 mod hangs;
 mod launches;
 mod python;
+mod race_model;
+mod races;
 
 use std::time::Duration;
 

@@ -10,13 +10,13 @@ use crate::support::shared;
 
 /// Each `wrong-` recording, with the rule that catches its bug. An empty name marks a bug that no rule sees.
 const WRONG: [(&str, &str); 13] = [
-    ("download-copy", ""),
+    ("download-copy", "stream-race"),
     ("download-cpu", ""),
     ("download-kernel", ""),
     ("graph-input", ""),
-    ("no-record", ""),
-    ("no-wait", ""),
-    ("no-wait-conv", ""),
+    ("no-record", "stream-race"),
+    ("no-wait", "stream-race"),
+    ("no-wait-conv", "stream-race"),
     ("no-wait-kernel", ""),
     ("no-wait-matmul", ""),
     // The rest are not races.
