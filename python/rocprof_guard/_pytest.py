@@ -11,11 +11,12 @@ import pytest
 from . import _native
 from ._expect import Expectation, expect, take_checkpoint
 from ._hip import has_hip_started
-from ._outcome import NOT_ACTIVE, ExpectationError, NotWatchingError, Outcome, keep, take_test_errors
+from ._outcome import FAIL, NOT_ACTIVE, ExpectationError, NotWatchingError, Outcome, keep, take_test_errors
 
 MARKER = "rocprof_guard"
 # On a test's report, so that it reaches the controller from a pytest-xdist worker.
 JUDGED = ("rocprof_guard", "judged")
+HAS_ERROR = ("rocprof_guard", "error")
 INCONCLUSIVE = 87
 
 # A test's setup, call or teardown runs at the one `yield`. These are plain generators, because pytest would
@@ -60,6 +61,8 @@ class Plugin:
         self._is_worker = hasattr(config, "workerinput")
         self._passed: set[str] = set()
         self._judged: set[str] = set()
+        # For each failure, whether it was only for an error of the process.
+        self._failures: set[bool] = set()
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_setup(self) -> Phase:
@@ -109,6 +112,8 @@ class Plugin:
         finally:
             outcome = self._take_outcome()
         if not self._judges_each_test:
+            if outcome.findings:
+                item.user_properties.append(HAS_ERROR)
             outcome.check()
         elif outcome.status == NOT_ACTIVE:
             if minds_blindness and has_hip_started():
@@ -121,6 +126,8 @@ class Plugin:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.when == "call" and report.passed:
             self._passed.add(report.nodeid)
+        if report.failed:
+            self._failures.add(HAS_ERROR in map(tuple, report.user_properties))
         if JUDGED in map(tuple, report.user_properties):
             self._judged.add(report.nodeid)
 
@@ -130,6 +137,9 @@ class Plugin:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._lacks_evidence() and not self._is_worker and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = INCONCLUSIVE
+        # The status is then the one that the process would have without the plugin.
+        if session.exitstatus == pytest.ExitCode.TESTS_FAILED and self._failures == {True}:
+            session.exitstatus = FAIL
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if self._lacks_evidence():

@@ -179,7 +179,11 @@ def test_calls_include_those_of_the_tasks_that_the_block_awaits(run):
 
 @pytest.mark.parametrize(
     ("clauses", "message"),
-    [("max_lanches=1", "max_launches"), ("forbid=['sync']", "host-sync"), ("min_launches=0", "could never fail")],
+    [
+        ("max_lanches=1", "max_launches"),
+        ("forbid=['sync']", "host-sync"),
+        ("min_launches=0", "could never fail"),
+    ],
 )
 def test_a_bad_contract_is_refused_before_the_block(run, clauses, message):
     ran = run(f"with expect({clauses}): print('ran')").exits(1)

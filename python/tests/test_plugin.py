@@ -84,7 +84,7 @@ def test_the_verdict_of_an_xdist_worker_is_the_sessions(box, is_under_run, most,
     box.write("conftest.py", "import rocprof_guard, gpu")
     launcher = [box.build.command, "run", "--"] if is_under_run else []
     ran = box.pytest(UNMARKED, "-p", "xdist.plugin", "-n", "2", launcher=launcher).exits(status)
-    assert "4 passed" in ran.stdout
+    assert ("4 passed" in ran.stdout) != (is_under_run and status == 86)
 
 
 def test_a_marker_from_the_body_holds_from_then_on(box):

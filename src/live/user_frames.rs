@@ -39,13 +39,40 @@ const RUNNER_NAMESPACES: [&str; 4] = ["testing::", "Catch::", "doctest::", "boos
 /// application that pip installed, the libraries' frames are shown: Python's if there are any.
 pub fn select(frames: &[Frame]) -> Vec<&Frame> {
     let end = frames.iter().position(is_runner).filter(|&end| end > 0).unwrap_or(frames.len());
-    // Among Python's frames, native ones with no line are nearly always a library's, wherever it is installed.
-    let has_python = frames.iter().any(is_python);
-    let is_own = |frame: &&Frame| !is_library(frame) && (frame.source.is_some() || !has_python);
-    let tiers: [&dyn Fn(&&Frame) -> bool; 3] = [&is_own, &|frame| is_python(frame), &|_| true];
-    let mut choices =
-        tiers.into_iter().map(|is_shown| frames[..end].iter().filter(is_shown).collect::<Vec<_>>());
-    choices.find(|shown| !shown.is_empty()).unwrap_or_default()
+    let frames = &frames[..end];
+    let python = frames.iter().filter(|frame| is_python(frame)).collect();
+    [own(frames), python, frames.iter().collect()]
+        .into_iter()
+        .find(|shown| !shown.is_empty())
+        .unwrap_or_default()
+}
+
+fn own(frames: &[Frame]) -> Vec<&Frame> {
+    let outermost_python = frames.iter().rfind(|frame| is_python(frame));
+    let (mut own, mut is_own) = (Vec::new(), true);
+    for frame in frames.iter().rev() {
+        if !is_python(frame) {
+            // Among Python's frames, a native one with no line is nearly always a library's, wherever it is installed.
+            own.extend(
+                (!is_library(frame) && (frame.source.is_some() || outermost_python.is_none()))
+                    .then_some(frame),
+            );
+            continue;
+        }
+        // Generated code belongs to its caller. Under `python -c` the program itself has such a name.
+        let is_program = outermost_python.is_some_and(|outermost| paths(outermost).eq(paths(frame)));
+        if is_program || !paths(frame).any(is_generated) {
+            is_own = !is_library(frame);
+        }
+        own.extend(is_own.then_some(frame));
+    }
+    own.reverse();
+    own
+}
+
+/// Such as `<string>`. What the user types has a name such as `<stdin>` or `<ipython-input-3>`.
+fn is_generated(file: &str) -> bool {
+    file.starts_with('<') && !["<frozen ", "<stdin", "-input-"].iter().any(|part| file.contains(part))
 }
 
 fn is_python(frame: &Frame) -> bool {
@@ -108,6 +135,25 @@ mod tests {
             ("main", "/app"),
         ];
         assert_eq!(shown(&native), [native[1].0, native[4].0]);
+    }
+
+    #[test]
+    fn generated_code_belongs_to_its_caller() {
+        let python = |function: &str, file: &str| Frame {
+            function: Some(function.to_owned()),
+            source: Some((file.to_owned(), 1)),
+            library: None,
+        };
+        let library = python("run", "/site-packages/library.py");
+        let stack = [
+            python("made", "<string>"),
+            library.clone(),
+            python("own", "<string>"),
+            python("main", "/app.py"),
+        ];
+        assert_eq!(select(&stack), [&stack[2], &stack[3]]);
+        let typed = [python("callback", "<string>"), library, python("<module>", "<string>")];
+        assert_eq!(select(&typed), [&typed[0], &typed[2]]);
     }
 
     #[test]
