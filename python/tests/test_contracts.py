@@ -77,8 +77,8 @@ def test_a_region_ends_where_a_later_call_closes_it_and_that_call_goes_on(box, l
 def test_the_tree_has_the_gpu_work_under_each_function(box):
     nodes = box.guard(STEPS, "-R ^step$ ^launch$ ^item$ ^sync$").exits(0).report()["call_tree"]
     work = {node["label"]: (node["launches"], node["copies"], node["syncs"]) for node in nodes}
-    # HIP does a small copy with a kernel.
-    assert work == {"step": (7, 1, 1), "launch": (6, 0, 0), "item": (1, 1, 1), "sync": (0, 0, 1)}
+    # HIP does a small copy with a kernel. The sync after it has nothing left to wait for.
+    assert work == {"step": (7, 1, 1), "launch": (6, 0, 0), "item": (1, 1, 1), "sync": (0, 0, 0)}
 
 
 def test_a_function_is_a_region_and_a_finding_names_its_line(box):
