@@ -153,21 +153,22 @@ def test_under_run_a_fixture_still_has_its_own_checkpoints(box):
 
 
 @pytest.mark.parametrize(
-    ("fault", "options", "rule"),
+    ("fault", "limit", "rule"),
     [
-        ("hang@2", ["--hang-timeout", "0.3"], "hang"),
-        ("hang@2", ["--timeout", "4"], "timeout"),
-        ("memory-fault@2", [], "gpu-fault"),
+        ("hang@2", "--hang-timeout", "hang"),
+        ("hang@2", "--timeout", "timeout"),
+        ("memory-fault@2", "--hang-timeout", "gpu-fault"),
     ],
 )
-def test_a_run_that_is_cut_short_names_its_test_with_no_plugin(box, fault, options, rule):
+def test_a_run_that_is_cut_short_names_its_test_with_no_plugin(box, fault, limit, rule):
     box.env["SIM_FAULT"] = fault
-    ran = box.pytest(
-        UNMARKED,
-        launcher=[*box.launcher("--junit", "out/junit.xml", *options), "env", "-u", "PYTEST_PLUGINS"],
-    )
-    assert [each.get("test") for each in ran.findings() if each["rule"] == rule] == [
-        "test_it.py::test_second"
-    ]
-    assert "test_it.py::test_second" in ran.stderr
-    assert "test_it.py::test_second" in (ran.out / "junit.xml").read_text()
+    # On a busy machine, a timeout can come before the test has launched its kernel.
+    for seconds in ["1.5", "8", "40"]:
+        launcher = [*box.launcher("--junit", "junit.xml", limit, seconds), "env", "-u", "PYTEST_PLUGINS"]
+        ran = box.pytest(UNMARKED, launcher=launcher)
+        (finding,) = [each for each in ran.findings() if each["rule"] == rule]
+        if rule != "timeout" or finding.get("dispatch_id") == 2:
+            break
+    test = "test_it.py::test_second"
+    assert finding["test"] == test and test in ran.stderr
+    assert f'name="{test}"' in (box.folder / "junit.xml").read_text()
