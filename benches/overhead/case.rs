@@ -1,19 +1,12 @@
 //! One measurement, in a process of its own, because a process has one guard.
 
-use std::ffi::{c_char, c_void};
 use std::io::Write;
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
-use std::{fs, mem, ptr, thread};
+use std::{fs, thread};
 
-use libloading::Library;
-use rocprof_guard::sdk::bindings::*;
 use serde::{Deserialize, Serialize};
 
-const HIP_LAUNCH_KERNEL: sdk_operation_t = 214;
-
-type Callback = unsafe extern "C" fn(sdk_record_t, *mut u64, *mut c_void);
+use crate::runtime::Runtime;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Tool {
@@ -23,13 +16,16 @@ pub enum Tool {
     Guard,
 }
 
-/// Each of `threads` threads takes `turns` turns: `launches` launches, in a range if there is one.
+/// Each of `threads` threads takes `turns` turns, each in a range if there is one: it makes its allocations,
+/// then its launches, and frees the allocations.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Case {
     pub tool: Tool,
     pub threads: u64,
     pub turns: u64,
     pub launches: u64,
+    pub allocations: u64,
+    pub order: Order,
     pub range: Option<Range>,
     pub then_idle: Duration,
 }
@@ -38,6 +34,14 @@ pub struct Case {
 pub enum Range {
     Same,
     Numbered,
+}
+
+/// Of the addresses that are allocated. They are freed in rising order, unless shuffled.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Order {
+    Rising,
+    Falling,
+    Shuffled,
 }
 
 /// Times are in nanoseconds.
@@ -51,49 +55,11 @@ pub struct Figures {
     pub peak_bytes: f64,
 }
 
-extern "C" fn empty(_: sdk_record_t, _: *mut u64, _: *mut c_void) {}
-
-extern "C" fn locked(record: sdk_record_t, _: *mut u64, _: *mut c_void) {
-    static RECORDS: Mutex<Vec<[u64; 4]>> = Mutex::new(Vec::new());
-    let kept =
-        [record.thread_id, record.correlation_id.internal, record.operation as u64, record.phase.into()];
-    RECORDS.lock().unwrap().push(kept);
-}
-
-#[derive(Clone, Copy)]
-struct Callbacks {
-    launch: Callback,
-    dispatch: Callback,
-    marker: Callback,
-}
-
 pub fn measure(case: Case, tap: &str) -> Figures {
-    // SAFETY: the types are those in tap.c and the simulator, and the library is never closed.
-    let (callbacks, model, finalize) = unsafe {
-        let tap = Box::leak(Box::new(Library::new(tap).unwrap()));
-        // One real launch loads the guard, and gives a dispatch with a known GPU and kernel to copy.
-        tap.get::<unsafe extern "C" fn(*const c_char)>("sim_launch").unwrap()(c"kernel".as_ptr());
-        let find =
-            *tap.get::<unsafe extern "C" fn(sdk_kind_t, i32) -> Option<Callback>>("tap_callback").unwrap();
-        let callback = |kind, operation| match case.tool {
-            Tool::Empty => empty as Callback,
-            Tool::Mutex => locked,
-            Tool::Guard => find(kind, operation).unwrap(),
-        };
-        let callbacks = Callbacks {
-            launch: callback(SDK_KIND_HIP_RUNTIME_API, HIP_LAUNCH_KERNEL),
-            dispatch: callback(SDK_KIND_KERNEL_DISPATCH, SDK_OP_DISPATCH_ENQUEUE),
-            marker: callback(SDK_KIND_MARKER_CORE_API, SDK_OP_MARKER_PUSH),
-        };
-        let model =
-            *tap.get::<unsafe extern "C" fn() -> *const sdk_dispatch_data_t>("tap_last_dispatch").unwrap()();
-        (std::hint::black_box(callbacks), model, *tap.get::<extern "C" fn()>("tap_finalize").unwrap())
-    };
-
+    let runtime = Runtime::load(case.tool, tap);
     let process_cpu = || cpu(libc::CLOCK_PROCESS_CPUTIME_ID);
     let (began, cpu_before) = (Instant::now(), process_cpu());
-    let callers: Vec<_> =
-        (0..case.threads).map(|_| thread::spawn(move || drive(case, callbacks, model))).collect();
+    let callers: Vec<_> = (0..case.threads).map(|_| thread::spawn(move || drive(case, runtime))).collect();
     let callers_cpu: f64 = callers.into_iter().map(|caller| caller.join().unwrap()).sum();
     let (wall, checker_cpu) = (began.elapsed().as_nanos() as f64, process_cpu() - cpu_before - callers_cpu);
 
@@ -105,73 +71,49 @@ pub fn measure(case: Case, tap: &str) -> Figures {
 
     let began = Instant::now();
     if case.tool == Tool::Guard {
-        finalize();
+        (runtime.finalize)();
     }
     let finalize = began.elapsed().as_nanos() as f64;
     Figures { wall, callers_cpu, checker_cpu, idle_cpu, finalize, peak_bytes: peak_bytes() }
 }
 
-/// Makes the calls that the SDK would, the completions' too, and returns this thread's CPU time.
-fn drive(case: Case, callbacks: Callbacks, mut dispatch: sdk_dispatch_data_t) -> f64 {
-    static LAST_ID: AtomicU64 = AtomicU64::new(1);
-    let mut call = sdk_hip_data_t { size: size_of::<sdk_hip_data_t>() as u64, args: [0; 11], retval: [0; 3] };
+/// Returns this thread's CPU time.
+fn drive(case: Case, runtime: Runtime) -> f64 {
+    const BYTES: u64 = 4096;
+    let mut made: Vec<_> = (0..case.allocations).map(|index| 0x2000_0000_0000 + index * BYTES).collect();
+    let mut freed = made.clone();
+    match case.order {
+        Order::Rising => {}
+        Order::Falling => made.reverse(),
+        Order::Shuffled => {
+            let mut random = fastrand::Rng::with_seed(1);
+            random.shuffle(&mut made);
+            random.shuffle(&mut freed);
+        }
+    }
     let mut name = *b"step\0...........................";
-    let mut marker =
-        sdk_marker_data_t { size: size_of::<sdk_marker_data_t>() as u64, args: [0; 2], retval: 0 };
-    let (mut of_call, mut of_dispatch) = (0, 0);
-    let both = [SDK_PHASE_ENTER, SDK_PHASE_EXIT];
     let before = cpu(libc::CLOCK_THREAD_CPUTIME_ID);
     for turn in 0..case.turns {
         if let Some(Range::Numbered) = case.range {
             write!(&mut name[4..], " {turn}\0").unwrap();
         }
-        marker.args[0] = name.as_ptr() as u64;
-        let mut range = |operation| {
-            for phase in both.into_iter().filter(|_| case.range.is_some()) {
-                invoke(callbacks.marker, (SDK_KIND_MARKER_CORE_API, operation, phase), &mut marker, &mut 0);
-            }
-        };
-        range(SDK_OP_MARKER_PUSH);
-        for _ in 0..case.launches {
-            dispatch.dispatch_info.dispatch_id = LAST_ID.fetch_add(1, Relaxed) + 1;
-            let mut launch = |phase| {
-                invoke(
-                    callbacks.launch,
-                    (SDK_KIND_HIP_RUNTIME_API, HIP_LAUNCH_KERNEL, phase),
-                    &mut call,
-                    &mut of_call,
-                );
-            };
-            let mut stage = |operation, phase| {
-                invoke(
-                    callbacks.dispatch,
-                    (SDK_KIND_KERNEL_DISPATCH, operation, phase),
-                    &mut dispatch,
-                    &mut of_dispatch,
-                );
-            };
-            launch(SDK_PHASE_ENTER);
-            stage(SDK_OP_DISPATCH_ENQUEUE, SDK_PHASE_ENTER);
-            stage(SDK_OP_DISPATCH_ENQUEUE, SDK_PHASE_EXIT);
-            launch(SDK_PHASE_EXIT);
-            stage(SDK_OP_DISPATCH_COMPLETE, SDK_PHASE_NONE);
+        if case.range.is_some() {
+            (runtime.push)(name.as_ptr());
         }
-        range(SDK_OP_MARKER_POP);
+        for &address in &made {
+            runtime.allocate(address, BYTES);
+        }
+        for _ in 0..case.launches {
+            runtime.launch();
+        }
+        for &address in &freed {
+            (runtime.free)(address);
+        }
+        if case.range.is_some() {
+            (runtime.pop)();
+        }
     }
     cpu(libc::CLOCK_THREAD_CPUTIME_ID) - before
-}
-
-#[inline(always)]
-fn invoke<T>(callback: Callback, what: (sdk_kind_t, i32, sdk_phase_t), payload: &mut T, user_data: &mut u64) {
-    let ((kind, operation, phase), payload) = (what, ptr::from_mut(payload).cast());
-    // SAFETY: the payload is of the record's kind, and zeros are valid for the rest.
-    unsafe {
-        callback(
-            sdk_record_t { kind, operation, phase, payload, ..mem::zeroed() },
-            user_data,
-            ptr::null_mut(),
-        )
-    }
 }
 
 fn cpu(clock: libc::clockid_t) -> f64 {

@@ -1,24 +1,35 @@
-//! What the guard itself costs, through the built library's real callbacks, with no SDK time in the figures.
+//! What the guard itself costs, through the built library's wrappers and callbacks, with no SDK time in the figures.
 //!
-//! `cargo bench --bench overhead`. With `-- --quick` the memory test stops at 10 million dispatches.
-//! Times are medians of 15 interleaved rounds. The callbacks are called back to back, so their caches are warm.
+//! `cargo bench --bench overhead`. Words after `--` choose among its parts: launches, allocations, regions, contracts
+//! and memory.
+//! Times are medians of 15 interleaved rounds. The calls are made back to back, so their caches are warm.
 
 mod case;
+mod runtime;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 use std::{env, fs};
 
-use case::{Case, Figures, Range, Tool};
+use case::{Case, Figures, Order, Range, Tool};
 use rocprof_guard::report::{Verdict, store};
 use tempfile::TempDir;
 
 const ROUNDS: usize = 15;
 const TURNS: u64 = 1_000_000;
-const LAUNCHES: Case =
-    Case { tool: Tool::Guard, threads: 1, turns: TURNS, launches: 1, range: None, then_idle: Duration::ZERO };
+const LAUNCHES: Case = Case {
+    tool: Tool::Guard,
+    threads: 1,
+    turns: TURNS,
+    launches: 1,
+    allocations: 0,
+    order: Order::Rising,
+    range: None,
+    then_idle: Duration::ZERO,
+};
 const RANGES: Case = Case { launches: 0, range: Some(Range::Same), ..LAUNCHES };
+const CALLS_ONLY: &str = "trace_dispatches = false";
 const MEGABYTE: f64 = 1e6;
 
 fn main() {
@@ -31,47 +42,60 @@ fn main() {
     }
     let bench = Bench::new();
     println!("simulated SDK, {} cores", std::thread::available_parallelism().unwrap());
-    dispatches(&bench);
-    regions(&bench);
-    contracts(&bench);
-    footprint(&bench, if args.iter().any(|arg| arg == "--quick") { 10 * TURNS } else { 100 * TURNS });
+    let chosen: Vec<_> = args[1..].iter().filter(|arg| !arg.starts_with('-')).collect();
+    let parts = [
+        ("launches", launches as fn(&Bench)),
+        ("allocations", allocations),
+        ("regions", regions),
+        ("contracts", contracts),
+        ("memory", footprint),
+    ];
+    for (name, part) in parts {
+        if chosen.is_empty() || chosen.iter().any(|arg| *arg == name) {
+            part(&bench);
+        }
+    }
 }
 
 fn show(what: &str, figure: f64, unit: &str, target: &str) {
     println!("{what:<64}{figure:>9.2} {unit:<5} {target}");
 }
 
-fn dispatches(bench: &Bench) {
+fn launches(bench: &Bench) {
     for threads in [1, 2] {
-        let cases =
-            [Tool::Empty, Tool::Mutex, Tool::Guard].map(|tool| (Case { tool, threads, ..LAUNCHES }, ""));
-        let [empty, mutex, guard] = bench.rounds(cases);
+        let case = |tool, rules| (Case { tool, threads, ..LAUNCHES }, rules);
+        let [empty, mutex, guard, calls] = bench.rounds([
+            case(Tool::Empty, ""),
+            case(Tool::Mutex, ""),
+            case(Tool::Guard, ""),
+            case(Tool::Guard, CALLS_ONLY),
+        ]);
         let count = (threads * TURNS) as f64;
         let cpu = |rounds: &[Figures]| median(rounds, |figures| figures.callers_cpu) / count;
-        let target = if threads == 1 { "at most 150" } else { "less than the mutex" };
-        println!("\n{threads} launching thread(s): CPU time of a dispatch's five callbacks");
-        show("  empty callbacks", cpu(&empty), "ns", "");
-        show("  added by a mutex around a Vec", cpu(&mutex) - cpu(&empty), "ns", "");
-        show("  added by the guard", cpu(&guard) - cpu(&empty), "ns", target);
-        show(
-            "  the checker thread's CPU time per dispatch",
-            median(&guard, |f| f.checker_cpu) / count,
-            "ns",
-            "",
-        );
-        show(
-            "  dispatches recorded per second by the mutex",
-            1e3 * count / median(&mutex, |f| f.wall),
-            "M",
-            "",
-        );
-        show("  dispatches checked per second", 1e3 * count / median(&guard, |f| f.wall), "M", "at least 3");
-        show(
-            "  from finalize to the written report",
-            median(&guard, |f| f.finalize) / 1e6,
-            "ms",
-            "at most 15",
-        );
+        println!("\n{threads} thread(s) that launch with three pointers");
+        show("  CPU time with empty dispatch callbacks", cpu(&empty), "ns", "");
+        show("  added by a mutex around a Vec in those callbacks", cpu(&mutex) - cpu(&empty), "ns", "");
+        for (name, rounds) in [("the guard", &guard), ("calls only", &calls)] {
+            show(&format!("  {name}: added to the launch"), cpu(rounds) - cpu(&empty), "ns", "at most 200");
+            show("    the checker thread's CPU time", median(rounds, |f| f.checker_cpu) / count, "ns", "");
+            show("    checked per second", 1e3 * count / median(rounds, |f| f.wall), "M", "at least 3");
+        }
+        show("  from finalize to the report", median(&guard, |f| f.finalize) / 1e6, "ms", "at most 15");
+    }
+}
+
+fn allocations(bench: &Bench) {
+    const PAIRS: u64 = 300_000;
+    println!("\nCPU time of an allocation and its free, with their stacks, the checker's included");
+    for order in [Order::Rising, Order::Falling, Order::Shuffled] {
+        let case = |allocations| {
+            (Case { turns: PAIRS / allocations, launches: 0, allocations, order, ..LAUNCHES }, "")
+        };
+        let [few, many] = bench
+            .rounds([10_000, 100_000].map(case))
+            .map(|rounds| median(&rounds, |f| f.callers_cpu + f.checker_cpu) / PAIRS as f64);
+        show(&format!("  {order:?} addresses, up to 10,000 live"), few, "ns", "at most 5,000");
+        show("    up to 100,000 live, against that", many / few, "x", "the same");
     }
 }
 
@@ -105,11 +129,11 @@ fn contracts(bench: &Bench) {
     show("  with 100 contracts on the one region, against one", together / one, "x", "at most 1.5");
 }
 
-fn footprint(bench: &Bench, most: u64) {
+fn footprint(bench: &Bench) {
     let bare = bench.run(Case { tool: Tool::Empty, ..LAUNCHES }, "").peak_bytes;
     let added = |case| (bench.run(case, "").peak_bytes - bare) / MEGABYTE;
     println!("\nPeak memory added");
-    for turns in [10_000, most] {
+    for turns in [10_000, 20 * TURNS] {
         show(
             &format!("  at {turns} dispatches"),
             added(Case { turns, ..LAUNCHES }),
@@ -177,7 +201,7 @@ impl Bench {
         rounds
     }
 
-    /// A figure counts only if the guard saw every dispatch, and passed.
+    /// A figure counts only if the guard saw every call and dispatch, and passed.
     fn run(&self, case: Case, rules: &str) -> Figures {
         let this = env::current_exe().unwrap();
         let output = tempfile::tempdir_in(&self.folder).unwrap();
@@ -195,8 +219,15 @@ impl Bench {
         if case.tool == Tool::Guard {
             let path = fs::read_dir(output.path()).unwrap().next().unwrap().unwrap().path();
             let report = store::read_report(&path).unwrap();
-            let dispatches = 1 + case.threads * case.turns * case.launches;
-            assert_eq!((report.verdict, report.totals.completed), (Verdict::Pass, dispatches));
+            let count =
+                |kind| report.account[0].figures.iter().find(|figure| figure.kind == kind).unwrap().count;
+            let turns = case.threads * case.turns;
+            let launches = 1 + turns * case.launches;
+            let completed = if rules == CALLS_ONLY { 0 } else { launches };
+            assert_eq!(
+                (report.verdict, report.totals.completed, count("launch"), count("allocation")),
+                (Verdict::Pass, completed, launches, 3 + 2 * turns * case.allocations)
+            );
         }
         serde_json::from_slice(&ran.stdout).unwrap()
     }

@@ -1,5 +1,6 @@
 """Runs one HIP program with no tool, an idle tool, the guard, and rocprofv3 followed by a pandas check.
 
+The guard runs with its defaults and with calls only.
 It needs ROCm 7.0 or later and pandas, and prints Markdown tables. See docs/performance.md.
 """
 
@@ -11,23 +12,19 @@ import random
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 import tables
 from pairs import Pair
 from process import CrashError
 from rig import BenchmarkError, Rig, prepare
-from runs import Case, Loading, Runner, Tool
+from runs import Case, Loading, Run, Runner, Tool
 from tables import Result
 
 IDLE_CASE = Case(launches=100, counts=False)
 START_CASE = Case(launches=1, counts=False)
-START_PAIRS = 100
+START_PAIRS = 40
 MAX_CRASHES = 5
-
-T = TypeVar("T")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -58,51 +55,45 @@ def positive(text: str) -> int:
 
 def measure(runner: Runner, case: Case, options: argparse.Namespace) -> Result:
     result, began, order = Result(case), time.monotonic(), random.Random(0)
-    while len(result.added) < options.rounds or time.monotonic() - began < options.seconds:
-        print(f"{case}: round {len(result.added) + 1}", file=sys.stderr)
+    while len(result.runs[Tool.NONE]) < options.rounds or time.monotonic() - began < options.seconds:
+        print(f"{case}: round {len(result.runs[Tool.NONE]) + 1}", file=sys.stderr)
         # A new order in each round, so that no tool always follows the same one.
         for tool in order.sample(list(Tool), len(Tool)):
-            result.runs[tool].append(past_crashes(runner.run, tool, result))
-        result.added.append(added_by_guard(runner, result))
+            result.runs[tool].append(past_crashes(runner, tool, result))
     # Whole runs vary by more than the guard adds, so only many of them can tell the two apart.
     result.pairs = list(map(Pair, result.cpu(Tool.IDLE), result.cpu(Tool.GUARD)))
+    result.call_pairs = list(map(Pair, result.cpu(Tool.NONE), result.cpu(Tool.CALLS)))
     began = time.monotonic()
     while time.monotonic() - began < options.pair_seconds:
-        add_pair(runner, result)
+        add_pair(runner, result, result.pairs, Tool.IDLE, Tool.GUARD)
+        if not case.counts:
+            add_pair(runner, result, result.call_pairs, Tool.NONE, Tool.CALLS)
     return result
 
 
-def add_pair(runner: Runner, result: Result) -> None:
-    order = (Tool.IDLE, Tool.GUARD) if len(result.pairs) % 2 else (Tool.GUARD, Tool.IDLE)
-    cpu = {tool: past_crashes(runner.run, tool, result).cpu_s for tool in order}
-    result.pairs.append(Pair(cpu[Tool.IDLE], cpu[Tool.GUARD]))
+def add_pair(runner: Runner, result: Result, pairs: list[Pair], floor: Tool, guard: Tool) -> None:
+    order = (floor, guard) if len(pairs) % 2 else (guard, floor)
+    cpu = {tool: past_crashes(runner, tool, result).cpu_s for tool in order}
+    pairs.append(Pair(cpu[floor], cpu[guard]))
 
 
 def measure_start(runner: Runner) -> list[Pair]:
     result = Result(START_CASE)
     for _ in range(START_PAIRS):
-        add_pair(runner, result)
+        add_pair(runner, result, result.pairs, Tool.IDLE, Tool.GUARD)
     return result.pairs
 
 
-def past_crashes(run: Callable[[Tool], T], tool: Tool, result: Result) -> T:
+def past_crashes(runner: Runner, tool: Tool, result: Result) -> Run:
     """A counted run can crash under any tool. It is made again, and the tables tell of it."""
     while True:
         try:
-            return run(tool)
+            return runner.run(tool)
         except CrashError as crash:
             print(f"{tool.value}: {crash}", file=sys.stderr)
             result.crashes[tool] += 1
             if result.crashes[tool] > MAX_CRASHES:
                 raise
-
-
-def added_by_guard(runner: Runner, result: Result) -> dict[str, float]:
-    idle, guard = (past_crashes(runner.meter, tool, result) for tool in (Tool.IDLE, Tool.GUARD))
-    if idle.callback_count != guard.callback_count:
-        counts = f"{idle.callback_count} and {guard.callback_count}"
-        raise BenchmarkError(f"the idle tool and the guard should get the same callbacks, and got {counts}")
-    return {part: seconds - idle.parts[part] for part, seconds in guard.parts.items()}
 
 
 def benchmark(rig: Rig, options: argparse.Namespace, folder: Path) -> list[str]:
@@ -115,13 +106,11 @@ def benchmark(rig: Rig, options: argparse.Namespace, folder: Path) -> list[str]:
         print(tables.added_time(results[-1:]), tables.delays(results[-1:]), sep="\n", file=sys.stderr)
     starts = {way: measure_start(Runner(rig, START_CASE, folder, way)) for way in Loading}
     runner = Runner(rig, IDLE_CASE, folder)
-    idle = {
-        tool: runner.idle_shares(tool, options.idle_seconds) for tool in Tool if tool is not Tool.ROCPROFV3
-    }
+    idle = {tool: runner.idle_shares(tool, options.idle_seconds) for tool in (Tool.NONE, Tool.IDLE, Tool.GUARD)}
     return [
         f"On a {'virtual' if rig.wrapper else 'physical'} GPU and {os.cpu_count()} cores, with a load of "
         f"{load:.1f} before and {os.getloadavg()[0]:.1f} after. Medians, with the range in brackets.",
-        *(table(results) for table in (tables.cpu_time, tables.added_time, tables.own_cost)),
+        *(table(results) for table in (tables.cpu_time, tables.added_time)),
         tables.start_cost(starts),
         *(table(results) for table in (tables.delays, tables.memory, tables.mishaps)),
         tables.idleness(idle),

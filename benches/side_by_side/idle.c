@@ -1,6 +1,6 @@
 /* The floor for a tool: it subscribes to what the guard does, and its callbacks do nothing.
  *
- * IDLE_SUBSCRIPTIONS names the file in which meter.c listed the guard's. IDLE_COUNTER names a counter to collect. */
+ * IDLE_SUBSCRIPTIONS names the file in which lister.c listed the guard's. IDLE_COUNTER names a counter to collect. */
 #include <rocprofiler-sdk/registration.h>
 #include <rocprofiler-sdk/rocprofiler.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-"""What the guard adds to the idle tool's whole run, and how sure that figure is."""
+"""What the guard adds to the whole run of its floor, which is the idle tool or no tool, and how sure that figure is."""
 
 from __future__ import annotations
 
@@ -12,16 +12,16 @@ from statistics import median
 class Pair:
     """The CPU seconds of two runs that were made together."""
 
-    idle_s: float
+    floor_s: float
     guard_s: float
 
     @property
     def added_ms(self) -> float:
-        return (self.guard_s - self.idle_s) * 1e3
+        return (self.guard_s - self.floor_s) * 1e3
 
     @property
     def added_share(self) -> float:
-        return self.guard_s / self.idle_s - 1
+        return self.guard_s / self.floor_s - 1
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ import os
 import shutil
 import sys
 import time
-from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from enum import Enum
@@ -28,7 +27,11 @@ class Tool(Enum):
     NONE = "no tool"
     IDLE = "idle tool"
     GUARD = "guard"
+    CALLS = "calls only"
     ROCPROFV3 = "rocprofv3 + pandas"
+
+
+GUARDS = (Tool.GUARD, Tool.CALLS)
 
 
 class Loading(Enum):
@@ -56,25 +59,15 @@ class Run:
     has_wrong_file: bool = False
 
 
-@dataclass(frozen=True)
-class Metered:
-    """A tool's own CPU seconds, by where they went."""
-
-    parts: Mapping[str, float]
-    callback_count: int
-
-
 class Runner:
     def __init__(self, rig: Rig, case: Case, folder: Path, loading: Loading = Loading.PATH) -> None:
         self._rig, self._case, self._folder, self._loading = rig, case, folder, loading
         self._out = folder / "out"
         self._subscriptions = folder / "subscriptions"
         counters = f"counters = ['{COUNTER}']\n" if case.counts else ""
-        (folder / "rules.toml").write_text(f"{counters}[[contract]]\nlaunches = {case.launches}\n")
-        # A short run shows what the idle tool must subscribe to, and warms the file cache.
-        (folder / "short.toml").write_text(f"{counters}[[contract]]\nlaunches = 1\n")
-        self._meter(Tool.GUARD, 1, {"ROCPROF_GUARD_RULES": folder / "short.toml"})
-        (folder / "subscribed").rename(self._subscriptions)
+        for tool, settings in ((Tool.GUARD, counters), (Tool.CALLS, "trace_dispatches = false\n")):
+            self._rules(tool).write_text(f"{settings}[[contract]]\nlaunches = {case.launches}\n")
+        self._list_subscriptions(counters)
 
     def run(self, tool: Tool) -> Run:
         shutil.rmtree(self._out, ignore_errors=True)
@@ -86,8 +79,8 @@ class Runner:
             written = [at - last_kernel for at in process.watch(arrivals)]
         ending = process.wait()
         end_s = ending.at - last_kernel
-        if tool is Tool.GUARD:
-            self._check_report()
+        if tool in GUARDS:
+            self._check_report(tool)
             # With no finding, the guard writes nothing before the program begins to exit.
             return Run(ending.cpu_s, ending.peak_mb, end_s, written[0], written[-1])
         if tool is Tool.ROCPROFV3:
@@ -98,9 +91,6 @@ class Runner:
             cpu_s, verdict_s = ending.cpu_s + check.cpu_s, check.at - last_kernel
             return Run(cpu_s, peak_mb, end_s, verdict_s, has_wrong_file=check.status == WRONG_FILE)
         return Run(ending.cpu_s, ending.peak_mb, end_s)
-
-    def meter(self, tool: Tool) -> Metered:
-        return self._meter(tool, self._case.launches, {})
 
     def idle_shares(self, tool: Tool, seconds: float) -> tuple[float, float]:
         """The share of a core that the process, and the guard's thread in it, take after the last kernel."""
@@ -127,27 +117,23 @@ class Runner:
         command += [self._rig.programs / "workload", str(self._case.launches)]
         return Process(command, variables, self._folder)
 
-    def _meter(self, tool: Tool, launches: int, overrides: Mapping[str, str | Path]) -> Metered:
-        result = self._folder / "metered.json"
-        result.unlink(missing_ok=True)
+    def _list_subscriptions(self, rules: str) -> None:
+        """A short run shows what the idle tool must subscribe to, and warms the file cache."""
+        (self._folder / "short.toml").write_text(rules)
         variables = {
-            **self._settings(tool),
-            "ROCP_TOOL_LIBRARIES": self._rig.programs / "libmeter.so",
-            "METER_TOOL": self._library(tool),
-            "METER_RESULT": result,
-            "METER_SUBSCRIPTIONS": self._folder / "subscribed",
-            **overrides,
+            **self._settings(Tool.GUARD),
+            "ROCPROF_GUARD_RULES": self._folder / "short.toml",
+            "ROCP_TOOL_LIBRARIES": self._rig.programs / "liblister.so",
+            "LISTED_TOOL": self._rig.guard,
+            "LISTED_SUBSCRIPTIONS": self._subscriptions,
         }
-        workload = self._rig.programs / "workload-metered"
-        Process([*self._rig.wrapper, workload, str(launches)], variables, self._folder).wait()
-        sums = json.loads(result.read_text())
-        count = sums.pop("count")
-        if count < launches or (tool is Tool.GUARD and sums["thread"] == 0):
-            raise BenchmarkError(f"the meter did not see the {tool.value} at work: {count} callbacks, {sums}")
-        return Metered({part: nanoseconds / 1e9 for part, nanoseconds in sums.items()}, count)
+        Process([*self._rig.wrapper, self._rig.programs / "workload-listed", "1"], variables, self._folder).wait()
+
+    def _rules(self, tool: Tool) -> Path:
+        return self._folder / f"{tool.name}.toml"
 
     def _library(self, tool: Tool) -> Path:
-        return self._rig.guard if tool is Tool.GUARD else self._rig.programs / "libidle.so"
+        return self._rig.guard if tool in GUARDS else self._rig.programs / "libidle.so"
 
     def _loader_settings(self, library: Path) -> dict[str, str | Path]:
         if self._loading is Loading.PATH:
@@ -157,19 +143,17 @@ class Runner:
 
     def _settings(self, tool: Tool) -> dict[str, str | Path]:
         settings: dict[str, str | Path] = {"ROCM_PATH": self._rig.rocm}
-        if tool is Tool.GUARD:
-            settings |= {
-                "ROCPROF_GUARD_RULES": self._folder / "rules.toml",
-                "ROCPROF_GUARD_OUTPUT": self._out,
-            }
+        if tool in GUARDS:
+            settings |= {"ROCPROF_GUARD_RULES": self._rules(tool), "ROCPROF_GUARD_OUTPUT": self._out}
         if tool is Tool.IDLE:
             settings["IDLE_SUBSCRIPTIONS"] = self._subscriptions
             settings |= {"IDLE_COUNTER": COUNTER} if self._case.counts else {}
         return settings
 
-    def _check_report(self) -> None:
+    def _check_report(self, tool: Tool) -> None:
         reports = [json.loads(path.read_text()) for path in self._out.glob("*.guard.json")]
         seen = [(each["verdict"], each["totals"]["completed"], each["totals"]["counted"]) for each in reports]
-        wanted = ("pass", self._case.launches, self._case.launches if self._case.counts else 0)
+        traced = self._case.launches if tool is Tool.GUARD else 0
+        wanted = ("pass", traced, traced if self._case.counts else 0)
         if seen != [wanted] or reports[0]["findings"]:
             raise BenchmarkError(f"the guard should report {wanted} and no finding, and reported {reports}")

@@ -11,6 +11,7 @@ from pairs import Estimate, Pair, estimate
 from runs import Case, Loading, Run, Tool
 
 MAX_CPU_SHARE = 0.03
+MAX_CALLS_SHARE = 0.25
 MIN_TIMES_SOONER = 100
 MAX_IDLE_SHARE = 0.001
 
@@ -20,9 +21,10 @@ class Result:
     case: Case
     runs: dict[Tool, list[Run]] = field(default_factory=lambda: defaultdict(list))
     crashes: Counter[Tool] = field(default_factory=Counter)
-    added: list[dict[str, float]] = field(default_factory=list)
-    """For each round, the CPU seconds that the meter saw the guard take beyond the idle tool."""
     pairs: list[Pair] = field(default_factory=list)
+    """The idle tool and the guard."""
+    call_pairs: list[Pair] = field(default_factory=list)
+    """No tool and the guard with calls only."""
 
     def cpu(self, tool: Tool) -> list[float]:
         return [run.cpu_s for run in self.runs[tool]]
@@ -41,7 +43,7 @@ class Result:
 
 
 def cpu_time(results: Sequence[Result]) -> str:
-    rows = ([str(len(each.added)), *(_spread(each.cpu(tool), ".2f") for tool in Tool)] for each in results)
+    rows = ([str(len(each.runs[Tool.NONE])), *(_spread(each.cpu(tool), ".2f") for tool in Tool)] for each in results)
     return _by_case("CPU seconds of the whole run", ["rounds", *(tool.value for tool in Tool)], results, rows)
 
 
@@ -53,21 +55,6 @@ def added_time(results: Sequence[Result]) -> str:
 
     columns = ["SDK: idle tool over no tool", "pairs", "guard over idle tool", "as a share"]
     return _by_case("CPU milliseconds added, with 95% intervals", columns, results, map(row, results))
-
-
-def own_cost(results: Sequence[Result]) -> str:
-    def row(result: Result) -> list[str]:
-        def part(name: str) -> float:
-            return median(parts[name] for parts in result.added)
-
-        return [
-            _spread([sum(parts.values()) * 1e3 for parts in result.added], ".1f") + " ms",
-            *(f"{part(name) * 1e3:.1f} ms" for name in ("start", "exit")),
-            *(f"{part(name) / result.case.launches * 1e9:,.0f} ns" for name in ("callbacks", "thread")),
-        ]
-
-    columns = ["in all", "start", "exit", "callbacks, a launch", "checker thread, a launch"]
-    return _by_case("CPU time inside the guard's own code", columns, results, map(row, results))
 
 
 def start_cost(starts: Mapping[Loading, Sequence[Pair]]) -> str:
@@ -117,15 +104,20 @@ def targets(results: Sequence[Result], idle_share: float) -> str:
     def answer(is_met: bool) -> str:
         return "yes" if is_met else "NO"
 
-    def cpu_row(result: Result) -> list[str]:
-        share, case = result.added_share(), result.case
-        met = "unclear" if share.low <= MAX_CPU_SHARE < share.high else answer(share.high <= MAX_CPU_SHARE)
+    def cpu_row(what: str, case: Case, pairs: Sequence[Pair], most: float) -> list[str]:
+        share = estimate(pair.added_share for pair in pairs)
+        met = "unclear" if share.low <= most < share.high else answer(share.high <= most)
         launches = f"{case.launches:,} {'counted ' if case.counts else ''}launches"
-        return [f"CPU time within {MAX_CPU_SHARE:.0%} of the idle tool, {launches}", f"{share:+.1%}", met]
+        return [f"{what}: at most {most:+.0%} CPU time, {launches}, {len(pairs)} pairs", f"{share:+.1%}", met]
 
     sooner = min(result.times_sooner(result.verdicts(Tool.GUARD)) for result in results)
     rows = [
-        *map(cpu_row, results),
+        *(cpu_row("guard over idle tool", each.case, each.pairs, MAX_CPU_SHARE) for each in results),
+        *(
+            cpu_row("calls only over no tool", each.case, each.call_pairs, MAX_CALLS_SHARE)
+            for each in results
+            if not each.case.counts
+        ),
         [
             f"report {MIN_TIMES_SOONER}x sooner, at worst",
             f"{sooner:,.0f}x",

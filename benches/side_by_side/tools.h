@@ -1,4 +1,4 @@
-/* What the idle tool and the meter share. */
+/* What the idle tool and the lister share. */
 #pragma once
 
 #include <rocprofiler-sdk/fwd.h>

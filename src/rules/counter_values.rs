@@ -151,8 +151,11 @@ impl CounterValues {
 }
 
 /// The wrong power level silences a whole block of gfx11 or gfx12, so it is not the cause if any of the block counts.
+/// Waves are the exception: gfx1201 counts them at any level.
 fn may_lack_power_level(counter: &str, agent: AgentId, state: &State) -> bool {
-    let is_of_block = |other: &CounterSum| other.name.split('_').next() == counter.split('_').next();
+    let is_of_block = |other: &CounterSum| {
+        other.name.split('_').next() == counter.split('_').next() && !WAVE_COUNTERS.contains(&&*other.name)
+    };
     state.gpu(agent).is_some_and(|gpu| gpu.arch.starts_with("gfx11") || gpu.arch.starts_with("gfx12"))
         && !state.counters.on(agent).iter().any(|other| is_of_block(other) && other.sum > 0.0)
 }

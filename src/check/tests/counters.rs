@@ -58,6 +58,17 @@ fn zero_waves_weigh_by_architecture() {
 }
 
 #[test]
+fn a_counter_of_the_same_block_rules_out_the_power_level_unless_it_counts_waves() {
+    for (other, findings) in [("SQ_WAVES", &["warning counter-always-zero"][..]), ("SQ_INSTS_SALU", &[])] {
+        let mut story = Story::on("gfx1201", &rules(""), Source::Live, EVERYTHING);
+        story.count(&[other, "SQ_INSTS_VALU"]);
+        let dispatch = story.run(ADD);
+        story.record(dispatch, &[(1, 32.0), (2, 0.0)]);
+        story.gives(findings);
+    }
+}
+
+#[test]
 fn a_suppression_takes_only_what_it_names_and_counts_its_hits() {
     let text = "[[suppress]]\nrule = 'counter-zero'\narch = 'gfx942'\nreason = 'known'";
     let zero = [(1, 0.0), (2, 1.0)];
