@@ -118,6 +118,11 @@ impl Launches {
         self.undispatched.values().any(|backlog| backlog.len() > 0)
     }
 
+    /// Whether more of the program's own kernels were dispatched than HIP's calls can explain.
+    pub fn has_bypassed_hip(&self) -> bool {
+        self.strays > self.undispatched.get(&KernelIndex::UNKNOWN).map_or(0, Backlog::len)
+    }
+
     /// A dispatch that no call accounts for, though calls name its kernel.
     pub fn unclaimed(&self) -> Option<(&Dispatch, KernelIndex)> {
         let oldest = self.unclaimed.values().filter_map(|backlog| backlog.items.front());

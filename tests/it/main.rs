@@ -16,6 +16,7 @@ mod pytorch_calls;
 mod real_sdk;
 mod simulated;
 mod support;
+mod walkthrough;
 
 fn main() -> std::process::ExitCode {
     support::run_tests()

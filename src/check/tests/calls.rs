@@ -99,6 +99,23 @@ fn a_framework_that_waits_outside_hip_leaves_host_sync_unexamined() {
     }
 }
 
+#[test]
+fn kernels_that_bypass_hip_leave_its_effects_unexamined() {
+    let cases =
+        [("forbid = ['host-sync']", &["inconclusive contract-unexamined"][..]), ("max_launches = 2", &[])];
+    for (clause, expected) in cases {
+        let mut story = Story::new(&format!("[[contract]]\n{clause}"));
+        story.run(ADD);
+        let symbol =
+            KernelSymbol { id: KernelId(9), name: "__omp_offloading_main".into(), ..KernelSymbol::default() };
+        story.feed(Event::Kernel(Box::new(symbol)));
+        let dispatch = story.draft(KernelId(9));
+        story.show(dispatch, Origin::Other);
+        story.complete(dispatch);
+        story.gives(expected);
+    }
+}
+
 fn sync_on_lines(rules: &str, lines: &[u32]) -> Story {
     let mut story = Story::new(&format!("[[contract]]\nforbid = ['host-sync']\n{rules}"));
     lines.iter().for_each(|&line| _ = (story.run(ADD), story.at(line).wait(Awaited::Stream)));

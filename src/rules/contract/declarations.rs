@@ -94,6 +94,7 @@ A contract needs evidence that the run did not give. Examples:
 
 - Work that would break it ran on a thread that it does not cover, and it does not name its `threads`.
 - It bounds `host-sync`, and the process uses a framework that waits without calling HIP, as JAX does.
+- It bounds waits, copies or allocations, and the process also launches kernels through HSA.
 - A copy used memory, or a replay used graph nodes, whose making the guard did not see.
 - It bounds kernel times or HIP's helper kernels with `trace_dispatches = false`.
 - Files have no HIP calls, or a counter bound's `kernel` matched no dispatch.",

@@ -238,6 +238,19 @@ fn doubt_evidence(contract: &Contract, state: &State, findings: &mut Findings) {
         let help = "leave host-sync out, and forbid device-to-host with threads = \"all\" to catch results that are read";
         doubt("host-sync", format!("{framework} waits for the GPU without calling HIP"), help);
     }
+    if let Some(effect) = contract.budgets.keys().find(|&&effect| effect != Effect::CodeLoad)
+        && state.source == Source::Live
+        && state.shows(Evidence::LaunchCalls)
+        && state.launches.has_bypassed_hip()
+    {
+        let help =
+            "the guard sees only HIP's waits, copies and allocations; bound launches and kernels instead";
+        doubt(
+            effect.name(),
+            "the program also launches kernels through HSA, as OpenMP offload does".to_owned(),
+            help,
+        );
+    }
     // Until the program exits, the call of such a dispatch may be about to return.
     let is_settled = state.is_exiting() && state.source != Source::Attached && contract.looks_at_launches();
     if let Some((dispatch, kernel)) =
