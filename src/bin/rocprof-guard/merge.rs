@@ -79,7 +79,7 @@ struct Run {
 }
 
 impl Run {
-    /// Where there are ranks, `rank-missing` speaks for a run that left no report, at the user's severity.
+    /// Where there are ranks, `rank-missing` reports a run that left no report, at the user's severity.
     fn findings(&self, has_ranks: bool) -> impl Iterator<Item = Finding> {
         let is_unseen = !has_ranks && job::report_paths(&self.folder).is_ok_and(|paths| paths.is_empty());
         let of_supervisor: Vec<&Finding> = self.summary.supervisor_findings().collect();

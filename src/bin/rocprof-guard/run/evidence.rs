@@ -86,7 +86,7 @@ impl<'a> Evidence<'a> {
     /// What the attempt's processes have reported. Other files in the folder do not count.
     pub fn gather(&self) -> Gathered {
         let copies: Vec<&Path> = self.sent.values().filter_map(|(_, file)| file.path()).collect();
-        // With no folder there are no such files. `rank-missing` speaks for the ranks that wrote them.
+        // With no folder there are no such files. `rank-missing` reports the ranks that wrote them.
         let Folder { reports, problems } =
             job::read_folder_without(self.output.path(), &copies).unwrap_or_default();
         let strangers = reports.iter().filter(|report| report.process.job.is_none()).count() as u64;

@@ -126,7 +126,7 @@ impl Sheet {
     }
 }
 
-/// Parts the files of one prefix into runs. Files stay together unless something speaks against it.
+/// Splits the files of one prefix into runs. Files stay together unless their contents conflict.
 pub fn part(mut sheets: Vec<Sheet>) -> Vec<Vec<Sheet>> {
     sheets.sort_by_key(|sheet| sheet.kind);
     let mut runs: Vec<Vec<Sheet>> = Vec::new();
