@@ -87,6 +87,10 @@ impl Output {
         self.stderr.print(&text::finding(finding, self.style));
     }
 
+    pub fn print_finding_so_far(&mut self, finding: &Finding) {
+        self.stderr.print(&text::finding_so_far(finding, self.style));
+    }
+
     pub fn print_verdict(&mut self, report: &Report, settings: &Settings) {
         if settings.account && !settings.supervised {
             self.stderr.print(&account::text(&report.account));

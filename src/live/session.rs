@@ -131,7 +131,7 @@ impl Session {
             // They go with a report, so that a finding that was printed counts even if the process is killed next.
             self.store_with(&news, plan);
         } else {
-            news.iter().for_each(|finding| self.output.print_finding(finding));
+            news.iter().for_each(|finding| self.output.print_finding_so_far(finding));
             self.has_new_findings = true;
         }
         news

@@ -65,9 +65,18 @@ impl Style {
 
 /// A headline, then the details, the call site and the advice, indented.
 pub fn finding(finding: &Finding, style: Style) -> String {
+    with_count(finding, "times", style)
+}
+
+/// The same while the process runs, and the count can still grow.
+pub fn finding_so_far(finding: &Finding, style: Style) -> String {
+    with_count(finding, "times so far", style)
+}
+
+fn with_count(finding: &Finding, times: &str, style: Style) -> String {
     let line = |text: &str| fit(text, finding.place.kernel.as_deref());
     let label = style.severity(finding.severity, &format!("{}[{}]", finding.severity.name(), finding.rule));
-    let repeats = if finding.count > 1 { format!(" ({} times)", finding.count) } else { String::new() };
+    let repeats = if finding.count > 1 { format!(" ({} {times})", finding.count) } else { String::new() };
     let mut lines = vec![format!("{PREFIX} {label}: {}{repeats}", style.bold(&line(&finding.message)))];
     lines.extend(finding.details.iter().map(|detail| line(detail)));
     for (label, place) in [

@@ -16,7 +16,7 @@ const NEXT_COMMAND: &str = "=== next command";
 
 /// The text with what differs from run to run, and between the simulator and a GPU, taken out.
 fn steady(text: &str) -> String {
-    let varies = r" \([^()]+ blocked\)| \(simulated\)|thread \d+|\d+ dispatches|0x[0-9a-f]+|/tmp/[^/]+/";
+    let varies = r" \([^()]+ blocked\)| \(\d+ times( so far)?\)| \(simulated\)|thread \d+|\d+ dispatches|0x[0-9a-f]+|/tmp/[^/]+/";
     Regex::new(varies).unwrap().replace_all(text, "").into_owned()
 }
 

@@ -114,7 +114,9 @@ impl Job<'_> {
             let mut finding = finding.clone();
             finding.place.source =
                 (process.pid != command || process.rank.is_some()).then(|| job::label(process));
-            progress.say(&text::finding(&finding, Style::for_stderr()));
+            let text =
+                if message.report.ending == Ending::Running { text::finding_so_far } else { text::finding };
+            progress.say(&text(&finding, Style::for_stderr()));
         }
     }
 
