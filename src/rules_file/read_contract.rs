@@ -52,7 +52,8 @@ pub(super) fn contract(table: &Value, extent: Extent) -> Parsed<Contract> {
         return Err(value.error("needs a `region`: without one, a contract covers all threads"));
     }
     // A block with no clause asks for its account.
-    if !has_clause(&contract) && !(extent == Extent::Block && entries.is_empty()) {
+    let wants_account = extent == Extent::Block && entries.is_empty();
+    if !has_clause(&contract) && !wants_account {
         return Err(table.error("it could never fail; add a clause such as `max_launches` or `forbid`"));
     }
     Ok(contract)
