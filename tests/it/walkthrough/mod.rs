@@ -78,3 +78,8 @@ fn follow(page: &str) -> usize {
 fn the_walkthrough_does_what_it_shows() {
     assert_eq!(follow("docs/walkthrough.md"), 13);
 }
+
+#[test]
+fn the_bug_on_the_front_page_is_found() {
+    assert_eq!(follow("README.md"), 2);
+}
