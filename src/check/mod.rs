@@ -278,6 +278,11 @@ impl Checker {
         self.judges.findings.has_error()
     }
 
+    /// A measure of the GPU work seen, which only grows.
+    pub fn work_seen(&self) -> u64 {
+        self.state.work()
+    }
+
     pub fn totals(&self) -> Totals {
         self.state.totals
     }

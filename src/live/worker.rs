@@ -24,7 +24,8 @@ const EVENTS_PER_TURN: usize = CAPACITY / 4;
 const TICK_INTERVAL: Duration = Duration::from_millis(5);
 /// A turn that is later than this means that the process was stopped, by a debugger or SIGSTOP.
 const LATEST_TURN: Duration = Duration::from_millis(100);
-/// After this long in one call, a thread's stack goes in the stored report, in case the process is killed.
+/// After this long in one call, with no other work, a thread's stack goes in the stored report, in case the process
+/// is killed.
 const LONG_CALL: Duration = Duration::from_secs(5);
 
 thread_local! {
@@ -49,6 +50,8 @@ struct Worker {
     seen: Duration,
     ticked_at: Duration,
     nap: Duration,
+    /// The measure of GPU work, and when it last grew.
+    work: (u64, Duration),
     /// When each open call was first seen, by its thread and serial.
     calls: FxHashMap<(ThreadId, u64), Duration>,
 }
@@ -60,6 +63,7 @@ impl Worker {
             seen: Duration::ZERO,
             ticked_at: Duration::ZERO,
             nap: TICK_INTERVAL,
+            work: Default::default(),
             calls: FxHashMap::default(),
         }
     }
@@ -94,7 +98,13 @@ impl Worker {
         }
         self.ticked_at = self.seen;
         let calls = self.open_calls();
-        session.set_blocked(self.calls.values().any(|&since| self.seen >= since + LONG_CALL));
+        if let Some(work) =
+            session.with_checker(|checker| checker.work_seen()).filter(|&work| work != self.work.0)
+        {
+            self.work = (work, self.seen);
+        }
+        session
+            .set_blocked(self.calls.values().any(|&since| self.seen >= since.max(self.work.1) + LONG_CALL));
         session.observe(self.guard);
         let watch = session.with_checker(|checker| checker.tick(self.seen, &calls));
         if watch == Some(Action::Stop) && self.guard.source() != Source::Attached {

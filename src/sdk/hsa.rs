@@ -4,6 +4,8 @@
 //! refused. These wrappers pass every call on as it is. They only note which words of memory show progress, and when
 //! those stop being valid.
 
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+
 use super::wrap::{Handler, Invocation, Table};
 use crate::event::{Event, Task, TaskKind};
 use crate::live::{self, GpuWord, Guard, ffi};
@@ -19,6 +21,9 @@ const WORDS: usize = 10;
 const CORE_TABLE_WORD: usize = 2;
 const AMD_TABLE_WORD: usize = 3;
 
+/// At most the number of references to HSA. The `hsa_init` that hands the table over holds the first.
+static REFERENCES: AtomicU32 = AtomicU32::new(1);
+
 enum Hook {
     /// Each field is the place of an argument.
     Copy {
@@ -30,11 +35,12 @@ enum Hook {
     ReuseSignal,
     CreateQueue,
     DestroyQueue,
+    Init,
     ShutDown,
 }
 
 /// The slots count from a table's second word. All have been there since before ROCm 7.
-static CORE_HOOKS: [(u16, Hook); 8] = [
+static CORE_HOOKS: [(u16, Hook); 9] = [
     (2, Hook::ShutDown),      // hsa_shut_down
     (10, Hook::DestroyQueue), // hsa_queue_destroy
     (39, Hook::ReuseSignal),  // hsa_signal_destroy
@@ -42,6 +48,7 @@ static CORE_HOOKS: [(u16, Hook); 8] = [
     (43, Hook::ReuseSignal),  // hsa_signal_store_screlease
     (103, Hook::ReuseSignal), // hsa_signal_silent_store_relaxed
     (104, Hook::ReuseSignal), // hsa_signal_silent_store_screlease
+    (1, Hook::Init),          // hsa_init
     (8, Hook::CreateQueue),   // hsa_queue_create
 ];
 static AMD_HOOKS: [(u16, Hook); 3] = [
@@ -72,7 +79,12 @@ impl Handler for Hook {
     }
 
     fn handle(&'static self, invocation: &mut Invocation) -> u64 {
+        let is_last_reference = matches!(self, Self::ShutDown)
+            && REFERENCES.fetch_update(SeqCst, SeqCst, |count| count.checked_sub(1)).unwrap_or(0) <= 1;
         let Some(guard) = live::guard() else { return invocation.forward() };
+        if is_last_reference {
+            ffi::shield((), || guard.tasks.forget_all());
+        }
         let words = invocation.words();
         let copy_signal = ffi::shield(None, || self.before(guard, words));
         let status = invocation.forward();
@@ -84,6 +96,7 @@ impl Handler for Hook {
             (Self::CreateQueue, _) if has_succeeded => unsafe {
                 guard.tasks.watch_queue(read_index_of((words[7] as *const u64).read()));
             },
+            (Self::Init, _) if has_succeeded => _ = REFERENCES.fetch_add(1, SeqCst),
             _ => {}
         });
         status
@@ -107,8 +120,7 @@ impl Hook {
             }
             Self::ReuseSignal => guard.tasks.forget_signal(value_of(words[0])),
             Self::DestroyQueue => guard.tasks.forget_queue(read_index_of(words[0])),
-            Self::ShutDown => guard.tasks.forget_all(),
-            Self::CreateQueue => {}
+            Self::CreateQueue | Self::Init | Self::ShutDown => {}
         }
         None
     }
