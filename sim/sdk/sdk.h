@@ -81,7 +81,7 @@ void sim_listen_for_attach(void);
 /* ---- contexts.c ---- */
 
 #define SIM_KINDS 22
-#define SIM_OPERATIONS 512
+#define SIM_OPERATIONS 576
 #define SIM_MAX_CONTEXTS 32
 #define SIM_MAX_LISTENERS 4
 

@@ -13,6 +13,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::event::{Activity, Task};
 
 const BUCKETS: usize = 1024;
+/// A copy allocates nothing unless more signals than this are watched.
+const USUAL_COPIES: usize = 1024;
 /// A thread can be interrupted by SIGTERM while it holds the lock.
 const PATIENCE: Duration = Duration::from_millis(100);
 
@@ -58,7 +60,9 @@ pub struct Tasks {
 
 impl Tasks {
     pub(super) fn new() -> Self {
-        Self { watched: Mutex::default(), buckets: (0..BUCKETS).map(|_| AtomicU32::new(0)).collect() }
+        let mut watched = Watched::default();
+        watched.copies.reserve(USUAL_COPIES);
+        Self { watched: Mutex::new(watched), buckets: (0..BUCKETS).map(|_| AtomicU32::new(0)).collect() }
     }
 
     /// Watches a copy that is about to begin. `task` is given its id, which is also returned.

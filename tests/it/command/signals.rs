@@ -99,8 +99,9 @@ fn a_timeout_names_what_was_in_flight() {
     // A snapshot can lag on a loaded machine, so the limit grows until one has been written.
     let named = [2, 6, 30].into_iter().find_map(|seconds| {
         let run =
-            run_script(&format!("--timeout {seconds}"), "range step { launch add 3 }; sync").fault("hang@2");
-        Some(run.run().exits(86)).filter(|ran| !ran.job_finding("timeout").place.in_flight.is_empty())
+            run_script(&format!("--timeout {seconds} --kill-after 10"), "range step { launch add 3 }; sync")
+                .fault("hang@2");
+        Some(run.run().exits(86)).filter(|ran| ran.job_finding("timeout").related.len() == 2)
     });
     let ran = named
         .unwrap()
