@@ -20,6 +20,8 @@ pub fn build(root: &Path) -> Result {
         .arg(format!("-Wl,-soname,{LIBRARY}")))?;
     run(compiler(&["sim/attach"], &lib.join("librocprofiler-sdk-rocattach.so"))?.arg("-shared"))?;
     run(compiler(&["sim/driver"], &bin.join("rocprof-sim"))?
+        // The demo shows lines of the driver.
+        .arg("-g1")
         .arg(lib.join(LIBRARY))
         .arg("-Wl,-rpath,$ORIGIN/../lib"))?;
 

@@ -78,4 +78,8 @@ void run_script(const char *text);
 /* `thread_name` is for the recorded program's other threads, and may be null. */
 _Noreturn void replay(const char *path, const char *ending, const char *thread_name);
 
+/* ---- mistakes.c ---- */
+
+void use_after_free(scene_size_t size);
+
 #endif

@@ -153,6 +153,7 @@ const scene_t scenes[] = {
     {"copy-fallback", copy_fallback, {1, 1}},
     {"graph", graph, {3, 1}},
     {"bad-launch", bad_launch, {1, 1}},
+    {"use-after-free", use_after_free, {3, 1}},
     {"exit-3", exit_3, {3, 1}},
     {"quick-exit", quick_exit_0, {3, 1}},
     {"terminated", terminated, {3, 1}},

@@ -1,10 +1,12 @@
 /* Allocations. All are host memory, remembered with the kind that they stand for.
  *
  * As in HSA, small ones are cut from blocks of 2 MiB that stay mapped, and a freed address is soon used again. */
+#include <fcntl.h>
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "api.h"
 
@@ -51,9 +53,11 @@ static chunk_t *new_chunk(char *start, size_t capacity) {
     return chunk;
 }
 
-/* A block that no GPU can reach follows it. */
+/* A block that no GPU can reach follows it. It maps a device file, by which a tool tells it from host memory. */
 static char *map(size_t bytes) {
-    char *start = mmap(NULL, bytes + BLOCK, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    int device = open("/dev/zero", O_RDWR | O_CLOEXEC);
+    char *start = mmap(NULL, bytes + BLOCK, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, device, 0);
+    close(device);
     if (start == MAP_FAILED) sim_die("out of memory");
     return start;
 }

@@ -19,8 +19,8 @@ use crate::event::{
 };
 use crate::report::{Finding, Place, Totals};
 use crate::rules::{Checks, Findings, Tick};
-pub use crate::state::Symbolizer;
 use crate::state::{Act, Completion, Entry, Left, Linked, State};
+pub use crate::state::{Prober, Symbolizer};
 
 pub struct Checker {
     state: State,
@@ -100,6 +100,10 @@ impl Checker {
         self.state.symbolizer = Some(symbolizer);
     }
 
+    pub fn set_prober(&mut self, prober: Prober) {
+        self.state.memory.prober = Some(prober);
+    }
+
     pub fn feed(&mut self, event: &Event) {
         let state = &mut self.state;
         match *event {
@@ -169,6 +173,11 @@ impl Checker {
             }
             Event::ManagedVariable { address, bytes } => state.record_managed_variable(address, bytes),
             Event::CodeUnloaded { load_base } => drop(state.memory.take(load_base)),
+            Event::MappedBelowHip { address, bytes, epoch } => {
+                state.memory.map_below_hip(address, bytes, epoch)
+            }
+            Event::UnmappedBelowHip { address } => state.memory.unmap_below_hip(address),
+            Event::HostMemoryReachable => state.memory.is_host_reachable = true,
             Event::CopyQueued { id, thread } => state.record_queued_copy(id, thread),
             Event::CopyBegan { .. } => state.transfers += 1,
             Event::Function { id, ref function } => state.functions.add(id, function),

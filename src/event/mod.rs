@@ -105,6 +105,22 @@ pub enum Event {
     Gate(Window),
 
     Call(HipCall),
+    /// A copy that is about to be made with a freed address that the host cannot read. HIP may crash in it.
+    RiskyCopy {
+        call: Box<HipCall>,
+        address: u64,
+    },
+    /// A GPU was given this memory through HSA, outside any HIP call. `epoch` is as in [`HipCall::epoch`].
+    MappedBelowHip {
+        address: u64,
+        bytes: u64,
+        epoch: u32,
+    },
+    UnmappedBelowHip {
+        address: u64,
+    },
+    /// Kernels can use any host memory, as with XNACK.
+    HostMemoryReachable,
     /// The name of the kernel that calls mean by this id. It comes before any dispatch that they make.
     KernelNamed {
         id: KernelId,

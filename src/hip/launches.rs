@@ -2,9 +2,10 @@
 
 use std::cell::Cell;
 
-use super::Process;
 use super::argument::Fields;
+use super::modules::note;
 use super::row::{rows, stream_handle};
+use super::{Naming, Process};
 use crate::event::{Geometry, Op, StreamHandle};
 
 rows! { p;
@@ -73,6 +74,7 @@ rows! { p;
             CONFIGURATION.set((stream_handle(stream), sizes(gridDim, blockDim, sharedMem)));
             Op::Other
         };
+        329 hipSetupArgument(arg, size, offset) => note(p, Naming::Argument { address: arg, bytes: size, offset });
         213 | 426 hipLaunchHostFunc(stream: Stream, r#fn: Callback, userData) => Op::HostFunction;
         331 | 416 hipStreamAddCallback(stream: Stream, callback: Callback, userData, flags) => Op::HostFunction;
     }

@@ -48,7 +48,7 @@ pub trait Process {
     /// Names the kernel and reads its arguments. `kernel` is a host function's address or a `hipFunction_t`.
     /// `parameters` and `extra` can be 0.
     fn launch(&self, kernel: u64, parameters: u64, extra: u64, geometry: Geometry) -> Launch;
-    /// Told by the successful calls that give a kernel a handle.
+    /// Told by the successful calls that give a kernel a handle or an argument.
     fn note(&self, naming: Naming);
 }
 
@@ -71,6 +71,12 @@ pub enum Naming {
     SameKernel {
         function: u64,
         other: u64,
+    },
+    /// An argument for the thread's next `hipLaunchByPtr`.
+    Argument {
+        address: u64,
+        bytes: u64,
+        offset: u64,
     },
 }
 

@@ -35,7 +35,7 @@ fn loaded(process: &dyn Process, result: u64) -> Op {
     note(process, Naming::ModuleLoaded { module: process.result(result) })
 }
 
-fn note(process: &dyn Process, naming: Naming) -> Op {
+pub fn note(process: &dyn Process, naming: Naming) -> Op {
     if process.has_succeeded() {
         process.note(naming);
     }

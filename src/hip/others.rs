@@ -55,7 +55,7 @@ pub static FUNCTIONS: &[Function] = functions! {
     317 hipOccupancyMaxActiveBlocksPerMultiprocessor(4) 318 hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(5)
     319 hipOccupancyMaxPotentialBlockSize(5) 321 hipPointerGetAttribute(3) 322 hipPointerGetAttributes(2)
     323 hipPointerSetAttribute(3) 324 hipProfilerStart(0) 325 hipProfilerStop(0) 326 hipRuntimeGetVersion(1)
-    328 hipSetDeviceFlags(1) 329 hipSetupArgument(3) 353 hipTexObjectCreate(4) 354 hipTexObjectDestroy(1)
+    328 hipSetDeviceFlags(1) 353 hipTexObjectCreate(4) 354 hipTexObjectDestroy(1)
     355 hipTexObjectGetResourceDesc(2) 356 hipTexObjectGetResourceViewDesc(2) 357 hipTexObjectGetTextureDesc(2)
     358 hipTexRefGetAddress(2) 359 hipTexRefGetAddressMode(3) 360 hipTexRefGetFilterMode(2) 361 hipTexRefGetFlags(2)
     362 hipTexRefGetFormat(3) 363 hipTexRefGetMaxAnisotropy(2) 364 hipTexRefGetMipMappedArray(2)

@@ -212,6 +212,7 @@ impl Summary {
         for (rule, count) in report.examined {
             self.add_examined(rule, count);
         }
+        self.stood_down.extend(report.stood_down);
         self.contracts.extend(report.contracts);
         self.suppressions.extend(report.suppressions);
         self.kernels.extend(report.kernels);
@@ -228,6 +229,7 @@ impl Summary {
         for (&rule, &count) in &other.examined {
             self.add_examined(rule, count);
         }
+        self.stood_down.extend(other.stood_down.clone());
         self.contracts.extend_from_slice(&other.contracts);
         self.suppressions.extend_from_slice(&other.suppressions);
         self.kernels.extend_from_slice(&other.kernels);

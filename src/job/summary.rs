@@ -32,6 +32,9 @@ pub struct Summary {
     pub idle_processes: u64,
     /// How many things each rule looked at; null if no process applied it.
     pub examined: BTreeMap<RuleId, Option<u64>>,
+    /// The rules that some process did not apply because the guard did not see its whole run, and why not.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub stood_down: BTreeMap<RuleId, String>,
     pub contracts: Vec<ContractUse>,
     pub suppressions: Vec<SuppressionUse>,
     /// Most launched first.
@@ -195,6 +198,7 @@ impl Summary {
             findings,
             simulated,
             examined,
+            stood_down,
             contracts,
             suppressions,
             kernels,
@@ -210,6 +214,7 @@ impl Summary {
             findings,
             simulated,
             examined,
+            stood_down,
             contracts,
             suppressions,
             kernels,

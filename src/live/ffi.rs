@@ -85,3 +85,8 @@ pub fn read_checked(address: u64, bytes: &mut [u8]) -> bool {
     // SAFETY: the kernel writes only within `bytes`, and checks the address that it reads.
     unsafe { libc::process_vm_readv(libc::getpid(), &to, 1, &from, 1, 0) == bytes.len() as isize }
 }
+
+/// False also where the system forbids the check.
+pub fn is_unreadable(address: u64) -> bool {
+    !read_checked(address, &mut [0]) && nix::errno::Errno::last() == nix::errno::Errno::EFAULT
+}

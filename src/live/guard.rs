@@ -214,6 +214,22 @@ impl Guard {
         self.with_checker(|checker| checker.set_coverage(self.coverage()));
     }
 
+    /// Gives the launch calls in progress a moment to return, so that the checker knows their arguments.
+    pub(crate) fn await_launches(&self) {
+        const MAX_WAIT_MILLIS: u32 = 200;
+        let open: Vec<_> = self.slots.open_calls().filter(|call| call.function.role.is_launch()).collect();
+        for _ in 0..MAX_WAIT_MILLIS {
+            let is_over = !self
+                .slots
+                .open_calls()
+                .any(|call| open.iter().any(|old| (old.thread, old.serial) == (call.thread, call.serial)));
+            if is_over {
+                break;
+            }
+            std::thread::sleep(std::time::Duration::from_millis(1));
+        }
+    }
+
     /// Checks, prints and stores now, because the process may be about to die.
     pub(crate) fn flush(&self) {
         self.visit(|session| session.store(self.plan()));

@@ -3,6 +3,7 @@
 //! Sending an event takes no lock and allocates nothing. A [`Guard`] judges one stretch of one process and is never
 //! freed, because a callback may still hold it: a forked child, and each attach, gets a new one.
 
+mod address_space;
 mod caller;
 pub(crate) mod election;
 mod exit;

@@ -52,6 +52,7 @@ impl Session {
         let mut checker = Checker::new(plan.layers[0], source, coverage);
         plan.layers[1..].iter().for_each(|rules| checker.add_rules(rules));
         checker.set_symbolizer(symbols::symbolizer(queue));
+        checker.set_prober(Box::new(|address| queue.while_busy(|| super::address_space::probe(address))));
         let output = Output::new(&plan.settings, source);
         if output.is_under_run() {
             sigterm::install();

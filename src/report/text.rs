@@ -1,6 +1,7 @@
 //! Findings and verdicts as text for a terminal or a log. No result ends in a newline.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::io::{self, IsTerminal};
 
 use super::{ContractUse, Finding, Report, RuleId, Severity, Verdict, templates};
@@ -104,7 +105,23 @@ fn with_count(finding: &Finding, times: &str, style: Style) -> String {
 pub fn verdict_line(report: &Report, style: Style) -> String {
     let parts: Vec<_> = finding_counts(&report.findings).chain(evidence(report)).collect();
     let simulated = if report.simulated { " (simulated)" } else { "" };
-    format!("{PREFIX} {}: {}{simulated}", style.verdict(report.verdict), parts.join(", "))
+    format!(
+        "{PREFIX} {}: {}{simulated}{}",
+        style.verdict(report.verdict),
+        parts.join(", "),
+        stood_down(report)
+    )
+}
+
+/// Such as "; invalid-free, leak stood down, because the process was forked".
+fn stood_down(report: &Report) -> String {
+    let mut by_cause = BTreeMap::<&str, Vec<&str>>::new();
+    for (rule, cause) in &report.stood_down {
+        by_cause.entry(cause).or_default().push(rule.as_str());
+    }
+    let clause =
+        |(cause, rules): (&str, Vec<&str>)| format!("; {} stood down, because {cause}", rules.join(", "));
+    printable(&by_cause.into_iter().map(clause).collect::<String>()).into_owned()
 }
 
 /// A line for each kernel pattern that matched nothing. A ban on a misspelt name would hold for ever.

@@ -18,6 +18,17 @@ pub fn duration(time: Duration) -> String {
     format!("{} {unit}", (value * scale).round() / scale)
 }
 
+/// `4 MiB`, `1.5 KiB` or `20 bytes`.
+pub fn size(bytes: u64) -> String {
+    let units = [(40, "TiB"), (30, "GiB"), (20, "MiB"), (10, "KiB")];
+    match units.into_iter().find(|&(shift, _)| bytes >> shift > 0) {
+        Some((shift, unit)) => {
+            format!("{} {unit}", (bytes as f64 / (1_u64 << shift) as f64 * 100.0).round() / 100.0)
+        }
+        None => super::text::quantity(bytes, "byte"),
+    }
+}
+
 /// The first few items, and how many more there are.
 pub fn list(items: impl IntoIterator<Item = String>) -> String {
     const SHOWN: usize = 12;

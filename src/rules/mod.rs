@@ -2,6 +2,8 @@
 //!
 //! A rule is one file, which declares it and implements [`Check`], and one line in the registry below.
 
+mod addresses;
+mod bad_pointer;
 mod check;
 mod contract;
 mod copy_unfinished;
@@ -12,14 +14,17 @@ mod findings;
 mod gpu_fault;
 mod hang;
 mod in_flight;
+mod invalid_free;
 mod job;
 mod launch_failed;
 mod launch_lost;
 mod no_evidence;
+mod out_of_bounds;
 mod reference;
 mod region_unbalanced;
 mod registry;
 mod stream_race;
+mod use_after_free;
 
 pub use check::{Check, Moment, Tick};
 pub use findings::{Counts, Findings};
@@ -30,6 +35,10 @@ use registry::registry;
 // Each line has the heading under which docs/rules.md shows the rules.
 registry! {
     checks {
+        "Memory": invalid_free::InvalidFrees,
+        "Memory": use_after_free::UsesAfterFree,
+        "Memory": out_of_bounds::OutOfBounds,
+        "Memory": bad_pointer::BadPointers,
         "Dispatches": dispatch::Dispatches,
         "Launches": launch_lost::LostLaunches,
         "Launches": launch_failed::FailedLaunches,

@@ -35,6 +35,7 @@ unsafe extern "C" fn on_event(event: *const sdk_hsa_event_t, _: *mut c_void) -> 
     ffi::shield((), || {
         // SAFETY: HSA passes an event that lasts for the call.
         if let (Some(fault), Some(guard)) = (unsafe { event.as_ref() }.and_then(describe), live::guard()) {
+            guard.await_launches();
             guard.observe();
             guard.send(fault);
             // HIP or HSA may abort as soon as this returns.

@@ -15,6 +15,7 @@ mod faults;
 mod gate;
 mod hip;
 mod hsa;
+mod hsa_memory;
 mod installation;
 mod library;
 mod markers;

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use super::bindings::*;
 use super::tracer::Sdk;
-use super::{callback, exit_wait, faults};
+use super::{callback, exit_wait, faults, hsa_memory};
 use crate::live;
 
 #[derive(Default)]
@@ -67,6 +67,7 @@ fn hsa_started(sdk: &Sdk) {
 pub fn code_loaded(sdk: &Sdk) {
     if !sdk.runtimes.has_loaded_code.swap(true, SeqCst) {
         hsa_started(sdk);
+        hsa_memory::announce_reach(sdk.library);
         exit_wait::expect_exit(sdk);
     }
 }

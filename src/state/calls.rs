@@ -137,6 +137,11 @@ impl State {
             }
             Op::Flag if !call.is_captured => self.streams.submit(call.stream),
             Op::SetDevice(device) => self.threads.get(thread).device = device,
+            Op::SetContext => self.memory.has_contexts = true,
+            Op::PeerAccess { device, is_enabled: true } => {
+                self.memory.peers.insert((call.device, device));
+            }
+            Op::PeerAccess { device, .. } => _ = self.memory.peers.remove(&(call.device, device)),
             Op::Reset => self.memory.reset(call.device, site),
             Op::Graph(ref op) => self.record_graph_call(call, op),
             _ => {}

@@ -32,6 +32,9 @@ impl State {
         if agent.is_gpu && self.gpu(agent.id).is_none() {
             // GPUs that xGMI links form a hive.
             self.has_peer_links |= agent.properties.iter().any(|&(name, id)| name == "hive_id" && id != 0);
+            // An APU is one node with both kinds of core.
+            self.memory.is_host_reachable |=
+                agent.properties.iter().any(|&(name, cores)| name == "cpu_cores_count" && cores > 0);
             let arch = agent.name.clone();
             self.gpus.push(Gpu { id: agent.id, index: agent.index, arch, enqueued: 0, completed: 0 });
         }

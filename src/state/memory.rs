@@ -2,13 +2,15 @@
 
 use std::cell::Cell;
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::handles::is_after;
 use super::{Site, StreamId};
-use crate::event::MemoryKind;
+use crate::event::{MemoryKind, Role};
 
+pub const PAGE: u64 = 4096;
 const MAX_FREED: usize = 1 << 14;
 const CACHE_SLOTS: usize = 1024;
 
@@ -26,7 +28,7 @@ pub struct Allocation {
     pub alias_of: Option<u64>,
     /// The stream of the call that made it.
     pub stream: Option<StreamId>,
-    /// None for a code object's variables.
+    /// None for a program's variables, and for memory from HSA.
     pub made: Option<Site>,
     /// None while it lives.
     pub freed: Option<Site>,
@@ -43,6 +45,16 @@ impl Allocation {
     pub fn contains(&self, address: u64) -> bool {
         address.wrapping_sub(self.address) < self.bytes.max(1)
     }
+
+    /// Whether it was made after a call with this epoch began.
+    pub fn is_newer_than(&self, epoch: u32) -> bool {
+        is_after(self.epoch, epoch)
+    }
+
+    /// Whether `hipDeviceReset` freed it.
+    pub fn was_reset(&self) -> bool {
+        self.freed.is_some_and(|site| site.function.role != Role::Free)
+    }
 }
 
 /// What an address is in.
@@ -52,6 +64,37 @@ pub enum Address<'a> {
     Freed(&'a Allocation),
     Unknown,
 }
+
+impl<'a> Address<'a> {
+    pub fn allocation(self) -> Option<&'a Allocation> {
+        match self {
+            Self::Live(allocation) | Self::Freed(allocation) => Some(allocation),
+            Self::Unknown => None,
+        }
+    }
+}
+
+/// What the operating system has at an address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Backing {
+    /// The program's own memory.
+    Host,
+    /// Memory that a driver mapped.
+    Device,
+    /// The host has no access. It can be a GPU's memory.
+    Reserved,
+    Unmapped,
+}
+
+#[derive(Clone, Debug)]
+pub struct Mapped {
+    pub addresses: Range<u64>,
+    pub backing: Backing,
+}
+
+/// Looks at the process as it is now, which is a little after the call that is being judged. It reads files, so the
+/// checker is given one and has none of its own.
+pub type Prober = Box<dyn Fn(u64) -> Option<Mapped> + Send>;
 
 pub struct Memory {
     /// Places in `slots`, by address.
@@ -64,17 +107,38 @@ pub struct Memory {
     opaque: FxHashMap<u64, Allocation>,
     /// None of these overlaps another, or a live one.
     freed: BTreeMap<u64, Allocation>,
-    /// The addresses and ids of freed allocations, oldest first.
-    freed_order: VecDeque<(u64, u64)>,
+    /// Oldest first, each with `made` at its free. Those whose addresses were given out again are here too.
+    freed_order: VecDeque<(Allocation, u64)>,
     /// How many there have been, which is the id of the last.
     pub made: u64,
+    /// Kernels can use any host memory: XNACK is on, or the GPU is an APU.
+    pub is_host_reachable: bool,
+    /// The program changes devices by calls that name none, so `device` can be wrong.
+    pub has_contexts: bool,
+    /// The first device of each pair may use the second's memory.
+    pub peers: FxHashSet<(u32, u32)>,
+    pub prober: Option<Prober>,
 }
 
 impl Default for Memory {
     fn default() -> Self {
         let (live, slots, spare_slots, opaque, freed, freed_order) = Default::default();
         let cache = Box::new([const { Cell::new(0) }; CACHE_SLOTS]);
-        Self { live, slots, spare_slots, cache, opaque, freed, freed_order, made: 0 }
+        let (made, is_host_reachable, has_contexts, peers, prober) = Default::default();
+        Self {
+            live,
+            slots,
+            spare_slots,
+            cache,
+            opaque,
+            freed,
+            freed_order,
+            made,
+            is_host_reachable,
+            has_contexts,
+            peers,
+            prober,
+        }
     }
 }
 
@@ -92,6 +156,7 @@ impl Memory {
         })
     }
 
+    #[inline]
     pub fn find(&self, address: u64) -> Address<'_> {
         let freed = || self.freed.range(..=address).next_back().map(|(_, freed)| freed);
         match self.live(address) {
@@ -103,6 +168,54 @@ impl Memory {
     /// The live allocation that starts nearest to an address, at or below it.
     pub fn below(&self, address: u64) -> Option<&Allocation> {
         self.live.range(..=address).next_back().and_then(|(_, &slot)| self.slots[slot as usize].as_ref())
+    }
+
+    /// The live allocation that starts nearest above an address.
+    pub fn above(&self, address: u64) -> Option<&Allocation> {
+        let (_, &slot) = self.live.range(address.checked_add(1)?..).next()?;
+        self.slots[slot as usize].as_ref()
+    }
+
+    /// The allocation that held this address when the one with id `last` was the newest, if it has been freed since.
+    pub fn freed_since(&self, last: u64, address: u64) -> Option<&Allocation> {
+        let since = self.freed_order.iter().rev().take_while(|&&(_, made)| made >= last);
+        since.map(|(freed, _)| freed).find(|freed| freed.id <= last && freed.contains(address))
+    }
+
+    /// Whether `freed` was gone when the allocation with id `later` was made.
+    pub fn was_freed_before(&self, freed: &Allocation, later: u64) -> bool {
+        freed.id < later && self.freed_since(later, freed.address).is_none_or(|since| since.id != freed.id)
+    }
+
+    /// None where the source is no live process.
+    pub fn probe(&self, address: u64) -> Option<Mapped> {
+        self.prober.as_ref()?(address)
+    }
+
+    /// Memory that HIP has registered stays HIP's if a library pins it too.
+    pub fn map_below_hip(&mut self, address: u64, bytes: u64, epoch: u32) {
+        if address != 0 && self.live(address).is_none_or(|live| live.kind != MemoryKind::Registered) {
+            let (id, device, alias_of, stream, made, freed) = Default::default();
+            let kind = MemoryKind::Imported;
+            self.insert(Allocation {
+                id,
+                address,
+                bytes,
+                kind,
+                device,
+                alias_of,
+                stream,
+                made,
+                freed,
+                epoch,
+            });
+        }
+    }
+
+    pub fn unmap_below_hip(&mut self, address: u64) {
+        if self.starting_at(address).is_some_and(|live| live.made.is_none()) {
+            self.take(address);
+        }
     }
 
     /// The live allocation that a call with this pointer or handle frees.
@@ -140,20 +253,28 @@ impl Memory {
         self.slots[slot as usize].take()
     }
 
-    /// Frees what starts at `address` or in the `bytes` after it, unless it was made after the call began.
+    /// Frees what starts at `address` or in the `bytes` after it, unless it was made after the call began. As in HIP,
+    /// an address in the middle of an allocation frees all of it.
     pub fn free(&mut self, address: u64, bytes: u64, site: Site, epoch: u32) {
+        let whole = self.live(address).filter(|live| bytes == 0 && live.made.is_some());
+        let address = whole.map_or(address, |live| live.address);
         let later = self.live.range(address..address.saturating_add(bytes)).map(|(&start, _)| start);
         let later: Vec<_> = later.filter(|&start| start != address).collect();
         for start in later.into_iter().chain([address]) {
-            if self.starting_at(start).is_some_and(|live| !is_after(live.epoch, epoch)) {
+            if self.starting_at(start).is_some_and(|live| !live.is_newer_than(epoch)) {
                 self.retire(start, site);
             }
         }
     }
 
-    /// Frees all that one GPU holds.
+    /// Frees one GPU's own memory.
     pub fn reset(&mut self, device: u32, site: Site) {
-        let owned = self.iter().filter(|live| live.device == device && live.made.is_some());
+        use MemoryKind::{Managed, Pinned, Registered};
+        let is_shared = |live: &Allocation| matches!(live.kind, Managed | Pinned | Registered);
+        let owned =
+            self.iter().filter(|live| live.device == device && live.made.is_some() && !is_shared(live));
+        // With contexts, it is not known which GPU was reset.
+        let owned = owned.filter(|_| !self.has_contexts);
         for start in owned.map(|live| live.address).collect::<Vec<_>>() {
             self.retire(start, site);
         }
@@ -176,10 +297,10 @@ impl Memory {
     }
 
     fn remember(&mut self, freed: Allocation) {
-        self.freed_order.push_back((freed.address, freed.id));
+        self.freed_order.push_back((freed.clone(), self.made));
         self.freed.insert(freed.address, freed);
         if self.freed_order.len() > MAX_FREED
-            && let Some((address, id)) = self.freed_order.pop_front()
+            && let Some((Allocation { address, id, .. }, _)) = self.freed_order.pop_front()
             && self.freed.get(&address).is_some_and(|oldest| oldest.id == id)
         {
             self.freed.remove(&address);

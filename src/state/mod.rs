@@ -42,7 +42,7 @@ pub use handles::{Handles, Made};
 pub use ids::IdSet;
 pub use kernels::{Kernel, KernelIndex, Kernels};
 pub use launches::{KernelLaunch, Launches, Linked};
-pub use memory::{Address, Allocation, Memory};
+pub use memory::{Address, Allocation, Backing, Mapped, Memory, PAGE, Prober};
 pub use order::{Order, Stamp};
 pub use ordering::Orders;
 pub use regions::{Entry, EntryId, Left, RegionIndex, Regions};

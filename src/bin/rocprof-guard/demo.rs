@@ -1,4 +1,4 @@
-//! `rocprof-guard demo`: the real library in a simulated program, which passes once and is then broken twice.
+//! `rocprof-guard demo`: the real library in a simulated program, which passes once and is then broken in three ways.
 
 use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
@@ -42,24 +42,36 @@ pub struct Args {
 struct Act {
     folder: &'static str,
     story: &'static str,
+    scene: [&'static str; 2],
     variables: &'static [(&'static str, &'static str)],
     /// The one finding that is due, and its dispatch.
-    finding: Option<(Rule, u64)>,
+    finding: Option<(Rule, Option<u64>)>,
 }
 
-const ACTS: [Act; 3] = [
-    Act { folder: "pass", story: "Nothing goes wrong.", variables: &[], finding: None },
+const STREAMS: [&str; 2] = ["streams", "100"];
+
+const ACTS: [Act; 4] = [
+    Act { folder: "pass", story: "Nothing goes wrong.", scene: STREAMS, variables: &[], finding: None },
+    Act {
+        folder: "use-after-free",
+        story: "The program frees a buffer before its last launch.",
+        scene: ["use-after-free", "9999"],
+        variables: &[],
+        finding: Some((rules::USE_AFTER_FREE, None)),
+    },
     Act {
         folder: "dropped-record",
         story: "The profiler drops the counter record of dispatch 4242.",
+        scene: STREAMS,
         variables: &[("SIM_FAULT", "lose-record@4242")],
-        finding: Some((rules::COUNTER_MISSING, 4242)),
+        finding: Some((rules::COUNTER_MISSING, Some(4242))),
     },
     Act {
         folder: "hang",
         story: "The GPU hangs at dispatch 5001, with hang_timeout = \"2s\".",
+        scene: STREAMS,
         variables: &[("SIM_FAULT", "hang@5001"), ("ROCPROF_GUARD_HANG_TIMEOUT", "2s")],
-        finding: Some((rules::HANG, 5001)),
+        finding: Some((rules::HANG, Some(5001))),
     },
 ];
 
@@ -72,7 +84,7 @@ pub fn run(args: Args) -> Result<i32, Failure> {
     let output = path::absolute(args.output.as_deref().unwrap_or(stage))?;
 
     console::print_line(format!(
-        "A simulated program makes 100 launches on each of 100 streams. No GPU is used.\n\
+        "A simulated program makes 10,000 launches. No GPU is used.\n\
          The real {} watches it, with these rules:\n",
         library::FILE_NAME
     ))?;
@@ -86,7 +98,7 @@ pub fn run(args: Args) -> Result<i32, Failure> {
         act.judge(status, &report)?;
     }
     console::print_line(
-        "\nThe guard passed the sound run and caught both faults. To watch a program of your own:\n\n    \
+        "\nThe guard passed the sound run and caught all three faults. To watch a program of your own:\n\n    \
          rocprof-guard run -- ./app",
     )?;
     Ok(0)
@@ -113,7 +125,7 @@ impl Act {
             }
         }
         program
-            .args(["streams", "100"])
+            .args(self.scene)
             .current_dir(stage)
             .stdin(Stdio::null())
             .env("ROCP_TOOL_LIBRARIES", Path::new(".").join(library::FILE_NAME))
@@ -137,9 +149,12 @@ impl Act {
     fn judge(&self, status: ExitStatus, report: &Report) -> Result<(), Failure> {
         let verdict = if self.finding.is_some() { Verdict::Fail } else { Verdict::Pass };
         let found = report.findings.iter().map(|finding| (finding.rule, finding.place.dispatch_id));
-        if !found.eq(self.finding.map(|(rule, dispatch)| (rule.id, Some(dispatch)))) {
+        if !found.eq(self.finding.map(|(rule, dispatch)| (rule.id, dispatch))) {
             return Err(surprise(match self.finding {
-                Some((rule, dispatch)) => format!("expected one finding, {} at dispatch {dispatch}", rule.id),
+                Some((rule, Some(dispatch))) => {
+                    format!("expected one finding, {} at dispatch {dispatch}", rule.id)
+                }
+                Some((rule, None)) => format!("expected one finding, {}", rule.id),
                 None => "expected no finding".to_owned(),
             }));
         }

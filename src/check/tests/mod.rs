@@ -9,6 +9,8 @@ mod embedding;
 mod graphs;
 mod hangs;
 mod launches;
+mod memory;
+mod memory_programs;
 mod python;
 mod race_model;
 mod races;

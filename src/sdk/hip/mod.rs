@@ -4,6 +4,7 @@
 
 mod code;
 mod compiler;
+mod freed;
 mod host_functions;
 mod kernels;
 mod nesting;
@@ -16,7 +17,7 @@ pub(super) use code::{InMemory, add_code, remove_code};
 pub(super) use compiler::wrap_compiler;
 pub(super) use kernels::forget_modules;
 use nesting::Outermost;
-pub(super) use nesting::{note_dispatch, stack_of_call};
+pub(super) use nesting::{call_id, note_dispatch, stack_of_call};
 use process::Returned;
 
 use super::bindings::SDK_KIND_HIP_RUNTIME_API;
@@ -119,7 +120,25 @@ impl Wrapper {
                 }
             },
         );
+        if role == Role::Copy
+            && let Some(address) = freed::find_unreadable(&invocation.words()[..self.function.words()])
+        {
+            self.send_risky_copy(guard, address, invocation);
+        }
         Some((guard, began))
+    }
+
+    #[cold]
+    fn send_risky_copy(&'static self, guard: &'static Guard, address: u64, invocation: &Invocation) {
+        // SAFETY: with any status but success, each read is checked.
+        let (_, op) =
+            self.function.decode(invocation.words(), &unsafe { Returned::with(HipStatus::NOT_READY) });
+        guard.on_thread(|caller| {
+            let stack = caller.stack(invocation.caller());
+            let call = Box::new(HipCall { stack, ..HipCall::new(&self.function.call, caller.thread(), op) });
+            caller.send(Event::RiskyCopy { call, address });
+        });
+        guard.flush();
     }
 
     #[inline(always)]
@@ -142,10 +161,10 @@ impl Wrapper {
         guard.on_thread(
             #[inline(always)]
             |caller| {
-                caller.leave_call();
                 if !is_silent {
                     self.send(caller, began, status, invocation, call.hides_status());
                 }
+                caller.leave_call();
             },
         );
     }
@@ -163,6 +182,9 @@ impl Wrapper {
         // SAFETY: the words are this call's, and so is the status. A host function's call has nothing to read.
         let process = unsafe { Returned::with(status) };
         let (stream, op) = self.function.decode(invocation.words(), &process);
+        if status.is_success() {
+            freed::note(&op);
+        }
         let epoch = match op {
             Op::Other | Op::ReadLastError { .. } if status.is_success() => return,
             Op::Allocate { .. } | Op::Alias { .. } | Op::CreateStream { .. } | Op::CreateEvent { .. } => {
@@ -190,7 +212,7 @@ impl Wrapper {
     }
 }
 
-fn next_epoch() -> u32 {
+pub(super) fn next_epoch() -> u32 {
     EPOCH.fetch_add(1, SeqCst).wrapping_add(1)
 }
 

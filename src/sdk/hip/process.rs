@@ -1,5 +1,6 @@
 //! This process, as the table of HIP functions reads it after a call.
 
+use std::cell::RefCell;
 use std::ffi::c_char;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
@@ -8,6 +9,11 @@ use super::kernels::{self, Kernel};
 use crate::event::{Event, Geometry, HipStatus, KernelArguments, Launch};
 use crate::hip::{Layout, Naming, Process};
 use crate::live::{self, ffi};
+
+thread_local! {
+    /// What `hipSetupArgument` has gathered.
+    static SET_UP: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
+}
 
 /// The memory behind the arguments of a call that has just returned.
 pub struct Returned {
@@ -42,6 +48,10 @@ impl Returned {
         let word = |address| self.read(address).map_or(0, u64::from_ne_bytes);
         let pointers = if list != 0 || layout.parameters().is_empty() {
             layout.pointers(|of, offset| word(word(list + 8 * u64::from(of.position)) + u64::from(offset)))
+        } else if extra == 0 {
+            let bytes = SET_UP.try_with(RefCell::take).ok().filter(|bytes| !bytes.is_empty())?;
+            let word = |at: u32| bytes.get(at as usize..)?.first_chunk().copied().map(u64::from_ne_bytes);
+            layout.pointers(|of, offset| word(of.offset + offset).unwrap_or(0))
         } else {
             let (buffer, size) = self.argument_buffer(extra)?;
             layout.pointers(|of, offset| match of.offset + offset {
@@ -102,6 +112,15 @@ impl Process for Returned {
                 kernels::register(function, module, unsafe { ffi::string(name as *const c_char) });
             }
             Naming::SameKernel { function, other } => kernels::register_alias(function, other),
+            Naming::Argument { address, bytes, offset } => {
+                let (start, end) = (offset as usize, offset.saturating_add(bytes) as usize);
+                let _ = SET_UP.try_with(|all| {
+                    let mut all = all.borrow_mut();
+                    let length = all.len().max(end);
+                    all.resize(length, 0);
+                    ffi::read_checked(address, &mut all[start..end])
+                });
+            }
         }
     }
 }

@@ -3,11 +3,12 @@
 use crate::support::{Run, command, compile};
 
 #[test]
-fn the_demo_passes_once_and_catches_both_faults_whatever_the_user_has_set() {
+fn the_demo_passes_once_and_catches_each_fault_whatever_the_user_has_set() {
     let run = Run::command(["demo", "--output", "kept"]).env("ROCPROF_GUARD_START_PAUSED", "1").fault("gap");
     let ran = run.run().exits(0).says("error[counter-missing]").says("error[hang]").says("simulated");
-    assert!(ran.stdout.contains("caught both faults"), "{ran}");
-    for act in ["pass", "dropped-record", "hang"] {
+    assert!(ran.stdout.contains("caught all three faults"), "{ran}");
+    assert_eq!(ran.stderr.matches("mistakes.c:").count(), 3, "{ran}");
+    for act in ["pass", "use-after-free", "dropped-record", "hang"] {
         assert_eq!(ran.path("kept").join(act).read_dir().unwrap().count(), 1, "{act}");
     }
 }

@@ -8,6 +8,7 @@ mod dispatches;
 mod displaced;
 mod effects;
 mod hangs;
+mod memory;
 mod newer_sdks;
 mod property;
 mod public_reports;
