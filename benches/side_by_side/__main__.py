@@ -106,7 +106,9 @@ def benchmark(rig: Rig, options: argparse.Namespace, folder: Path) -> list[str]:
         print(tables.added_time(results[-1:]), tables.delays(results[-1:]), sep="\n", file=sys.stderr)
     starts = {way: measure_start(Runner(rig, START_CASE, folder, way)) for way in Loading}
     runner = Runner(rig, IDLE_CASE, folder)
-    idle = {tool: runner.idle_shares(tool, options.idle_seconds) for tool in (Tool.NONE, Tool.IDLE, Tool.GUARD)}
+    idle = {
+        tool: runner.idle_shares(tool, options.idle_seconds) for tool in (Tool.NONE, Tool.IDLE, Tool.GUARD)
+    }
     return [
         f"On a {'virtual' if rig.wrapper else 'physical'} GPU and {os.cpu_count()} cores, with a load of "
         f"{load:.1f} before and {os.getloadavg()[0]:.1f} after. Medians, with the range in brackets.",

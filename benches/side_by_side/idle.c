@@ -1,6 +1,7 @@
 /* The floor for a tool: it subscribes to what the guard does, and its callbacks do nothing.
  *
- * IDLE_SUBSCRIPTIONS names the file in which lister.c listed the guard's. IDLE_COUNTER names a counter to collect. */
+ * IDLE_SUBSCRIPTIONS names the file in which lister.c listed the guard's. IDLE_COUNTER names a counter to collect.
+ * With IDLE_HIP_CALLS it subscribes to HIP's calls instead, which the guard sees by wrapping them. */
 #include <rocprofiler-sdk/registration.h>
 #include <rocprofiler-sdk/rocprofiler.h>
 #include <string.h>
@@ -69,7 +70,16 @@ static void subscribe(FILE *list) {
     for (size_t i = 0; i < context_count; i++) MUST(rocprofiler_start_context(contexts[i]));
 }
 
+static int subscribe_to_calls(void) {
+    rocprofiler_context_id_t context = {0};
+    MUST(rocprofiler_create_context(&context));
+    MUST(rocprofiler_configure_callback_tracing_service(context, ROCPROFILER_CALLBACK_TRACING_HIP_RUNTIME_API, NULL, 0,
+                                                        ignore_call, NULL));
+    return rocprofiler_start_context(context);
+}
+
 static int initialize(rocprofiler_client_finalize_t, void *) {
+    if (getenv("IDLE_HIP_CALLS")) return subscribe_to_calls();
     FILE *list = open_named("IDLE_SUBSCRIPTIONS", "r");
     subscribe(list);
     fclose(list);

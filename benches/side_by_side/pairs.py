@@ -1,4 +1,4 @@
-"""What the guard adds to the whole run of its floor, which is the idle tool or no tool, and how sure that figure is."""
+"""What the guard adds to a whole run of the idle tool, or of no tool, and how sure that figure is."""
 
 from __future__ import annotations
 

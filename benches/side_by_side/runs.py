@@ -28,6 +28,7 @@ class Tool(Enum):
     IDLE = "idle tool"
     GUARD = "guard"
     CALLS = "calls only"
+    CALLBACKS = "empty callbacks on HIP calls"
     ROCPROFV3 = "rocprofv3 + pandas"
 
 
@@ -127,7 +128,9 @@ class Runner:
             "LISTED_TOOL": self._rig.guard,
             "LISTED_SUBSCRIPTIONS": self._subscriptions,
         }
-        Process([*self._rig.wrapper, self._rig.programs / "workload-listed", "1"], variables, self._folder).wait()
+        Process(
+            [*self._rig.wrapper, self._rig.programs / "workload-listed", "1"], variables, self._folder
+        ).wait()
 
     def _rules(self, tool: Tool) -> Path:
         return self._folder / f"{tool.name}.toml"
@@ -145,6 +148,8 @@ class Runner:
         settings: dict[str, str | Path] = {"ROCM_PATH": self._rig.rocm}
         if tool in GUARDS:
             settings |= {"ROCPROF_GUARD_RULES": self._rules(tool), "ROCPROF_GUARD_OUTPUT": self._out}
+        if tool is Tool.CALLBACKS:
+            settings["IDLE_HIP_CALLS"] = "1"
         if tool is Tool.IDLE:
             settings["IDLE_SUBSCRIPTIONS"] = self._subscriptions
             settings |= {"IDLE_COUNTER": COUNTER} if self._case.counts else {}

@@ -43,7 +43,10 @@ class Result:
 
 
 def cpu_time(results: Sequence[Result]) -> str:
-    rows = ([str(len(each.runs[Tool.NONE])), *(_spread(each.cpu(tool), ".2f") for tool in Tool)] for each in results)
+    rows = (
+        [str(len(each.runs[Tool.NONE])), *(_spread(each.cpu(tool), ".2f") for tool in Tool)]
+        for each in results
+    )
     return _by_case("CPU seconds of the whole run", ["rounds", *(tool.value for tool in Tool)], results, rows)
 
 

@@ -290,7 +290,7 @@ pub struct Launch {
     pub arguments: KernelArguments,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub enum KernelArguments {
     /// The kernel's layout is not known.
     #[default]
@@ -298,6 +298,18 @@ pub enum KernelArguments {
     Pointers(SmallVec<[Pointer; 3]>),
     /// HIP refused the launch, so its arguments were not read.
     Refused(Geometry),
+}
+
+// Each launch is cloned, and `SmallVec::clone` copies item by item.
+impl Clone for KernelArguments {
+    #[inline]
+    fn clone(&self) -> Self {
+        match *self {
+            Self::Unread => Self::Unread,
+            Self::Pointers(ref pointers) => Self::Pointers(SmallVec::from_slice(pointers)),
+            Self::Refused(geometry) => Self::Refused(geometry),
+        }
+    }
 }
 
 /// A launch's sizes, as the call gave them.

@@ -4,8 +4,9 @@
 //! with them. A table that is handed over again, with another tool's wrappers in it, is wrapped again.
 
 use std::arch::naked_asm;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+use crossbeam::atomic::AtomicCell;
 
 use crate::hip::MAX_WORDS;
 use crate::live;
@@ -28,7 +29,7 @@ struct Wrapped {
     original: usize,
 }
 
-static WRAPPED: [OnceLock<Wrapped>; STUBS] = [const { OnceLock::new() }; STUBS];
+static WRAPPED: [AtomicCell<Option<&Wrapped>>; STUBS] = [const { AtomicCell::new(None) }; STUBS];
 
 /// A call that has reached a wrapper. It exists only on the calling thread, while the call is in progress.
 pub struct Invocation {
@@ -123,7 +124,7 @@ extern "C" fn enter() {
 
 unsafe extern "C-unwind" fn dispatch(stub: usize, registers: *const u64, return_slot: *const u64) -> u64 {
     // A stub is put in a table only after its entry is set.
-    let Some(wrapped) = WRAPPED.get(stub).and_then(OnceLock::get) else { std::process::abort() };
+    let Some(wrapped) = WRAPPED.get(stub).and_then(AtomicCell::load) else { std::process::abort() };
     // SAFETY: `enter` saved six registers, and the caller put the function's other words above the return address.
     let word = |index: usize| unsafe {
         match index {
@@ -148,7 +149,11 @@ unsafe extern "C-unwind" fn dispatch(stub: usize, registers: *const u64, return_
 pub unsafe fn stub(original: usize, handler: &'static dyn Handler) -> Option<usize> {
     static USED: AtomicUsize = AtomicUsize::new(0);
     let stub = USED.fetch_add(1, SeqCst);
-    WRAPPED.get(stub)?.get_or_init(|| Wrapped { handler, words: handler.words(), original });
+    WRAPPED.get(stub)?.store(Some(Box::leak(Box::new(Wrapped {
+        handler,
+        words: handler.words(),
+        original,
+    }))));
     Some(stubs as *const () as usize + stub * STUB_BYTES)
 }
 

@@ -85,7 +85,7 @@ impl Kernels {
 
     /// Adds a kernel that calls are about to launch.
     pub fn name(&mut self, id: KernelId, mangled: &str) {
-        let index = self.first_launch(id, event::demangle(mangled).into());
+        let index = self.first_launch(id, mangled);
         let known = self.mangled.entry(mangled.into()).or_default();
         known.1 = Some(index);
         let kernel = &mut self.launched[index.0 as usize];
@@ -96,7 +96,7 @@ impl Kernels {
     pub fn resolve(&mut self, id: KernelId) -> KernelIndex {
         match self.symbols.get(&id) {
             Some(Symbol::Launched(index)) => *index,
-            Some(Symbol::Loaded(name)) => self.first_launch(id, event::demangle(name).into()),
+            Some(Symbol::Loaded(name)) => self.first_launch(id, &name.clone()),
             None => KernelIndex::UNKNOWN,
         }
     }
@@ -106,7 +106,9 @@ impl Kernels {
         if let Some(&Symbol::Launched(index)) = self.symbols.get(&id) { index } else { KernelIndex::UNKNOWN }
     }
 
-    fn first_launch(&mut self, id: KernelId, name: Arc<str>) -> KernelIndex {
+    #[cold]
+    fn first_launch(&mut self, id: KernelId, mangled: &str) -> KernelIndex {
+        let name: Arc<str> = event::demangle(mangled).into();
         let index = *self.by_name.entry(name.clone()).or_insert_with(|| {
             self.launched.push(Kernel::new(name));
             KernelIndex(self.launched.len() as u32 - 1)

@@ -33,11 +33,16 @@ impl Threads {
     #[inline]
     pub(super) fn get(&mut self, id: ThreadId) -> &mut Thread {
         if self.latest.0 != id {
-            let next = (id, self.others.remove(&id).unwrap_or_default());
-            let (previous, thread) = std::mem::replace(&mut self.latest, next);
-            self.others.insert(previous, thread);
+            self.switch_to(id);
         }
         &mut self.latest.1
+    }
+
+    #[inline(never)]
+    fn switch_to(&mut self, id: ThreadId) {
+        let next = (id, self.others.remove(&id).unwrap_or_default());
+        let (previous, thread) = std::mem::replace(&mut self.latest, next);
+        self.others.insert(previous, thread);
     }
 
     #[inline]

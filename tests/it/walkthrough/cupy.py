@@ -22,7 +22,7 @@ class Array:
 
     def __float__(self):
         value = ctypes.c_double()
-        hip.hipMemcpy(ctypes.byref(value), memory, ctypes.c_size_t(8), DEVICE_TO_HOST)
+        hip.hipMemcpyAsync(ctypes.byref(value), memory, ctypes.c_size_t(8), DEVICE_TO_HOST, None)
         return value.value
 
 
@@ -31,5 +31,7 @@ def ones(_):
 
 
 cuda = SimpleNamespace(
-    nvtx=SimpleNamespace(RangePush=lambda name: hip.roctxRangePushA(name.encode()), RangePop=hip.roctxRangePop)
+    nvtx=SimpleNamespace(
+        RangePush=lambda name: hip.roctxRangePushA(name.encode()), RangePop=hip.roctxRangePop
+    )
 )
