@@ -172,3 +172,17 @@ def test_a_run_that_is_cut_short_names_its_test_with_no_plugin(box, fault, limit
     test = "test_it.py::test_second"
     assert finding["test"] == test and test in ran.stderr
     assert f'name="{test}"' in (box.folder / "junit.xml").read_text()
+
+
+def test_a_double_free_fails_its_own_test(box):
+    source = """
+        import ctypes, gpu, pytest
+        @pytest.mark.parametrize("frees", [1, 2, 0])
+        def test_it(frees):
+            memory = ctypes.c_void_p()
+            gpu.hip.hipMalloc(ctypes.byref(memory), ctypes.c_size_t(64))
+            gpu.launch()
+            for _ in range(frees): gpu.hip.hipFree(memory)
+    """
+    ran = box.pytest(source, launcher=box.launcher()).exits(86)
+    assert failed(ran) == ["test_it[2]"] and "error[invalid-free]" in ran.stdout

@@ -1,5 +1,6 @@
 //! The GoogleTest header, in a CMake project under CTest.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::process::Command;
 
@@ -24,10 +25,10 @@ const TESTS: &str = r#"#include <hip/hip_runtime_api.h>
         void* buffer;
         hipMalloc(&buffer, 64);
         sim_launch("add");
-        if (frees > 1) sim_launch("banned");
+        while (frees--) hipFree(buffer);
     }
-    auto rules = rocprof_guard::load_rules("[[contract]]\nnever_kernels = ['banned']"); TEST(Buffer, Before) { use_buffer(1); }
-    TEST(Buffer, Banned) { use_buffer(2); }
+    TEST(Buffer, Before) { use_buffer(1); }
+    TEST(Buffer, FreedTwice) { use_buffer(2); }
     TEST(Buffer, After) { use_buffer(1); }
     TEST(Host, NoGpu) {}
     TEST(Scope, Broken) {
@@ -35,12 +36,17 @@ const TESTS: &str = r#"#include <hip/hip_runtime_api.h>
         use_buffer(1);
     }"#;
 
+/// Cargo may have left an older library in its search path, which would outrank the installed one.
+fn installed(program: impl AsRef<OsStr>) -> Run {
+    Run::bare(program).without_env("LD_LIBRARY_PATH")
+}
+
 fn found(pattern: &str, text: &str) -> Vec<String> {
     Regex::new(pattern).unwrap().captures_iter(text).map(|found| found[1].to_owned()).collect()
 }
 
 #[test]
-fn a_finding_fails_its_own_test_and_no_other() {
+fn a_double_free_fails_its_own_test_and_no_other() {
     if !has("make") || !has("cmake") {
         return;
     }
@@ -55,22 +61,22 @@ fn a_finding_fails_its_own_test_and_no_other() {
         format!("-DCMAKE_CXX_STANDARD_LIBRARIES=-L{0} -Wl,-rpath,{0} -lrocprof_sim", simulator.display()),
     ]));
     succeed(Command::new("cmake").arg("--build").arg(&build));
-    let broken = ["Buffer.Banned", "Scope.Broken"];
+    let broken = ["Buffer.FreedTwice", "Scope.Broken"];
 
-    let ctest = Run::bare("ctest").arg("--output-on-failure").arg("--test-dir").arg(&build).run();
+    let ctest = installed("ctest").arg("--output-on-failure").arg("--test-dir").arg(&build).run();
     assert_eq!(found(r"\d - (\S+) \(Failed\)", &ctest.stdout), broken, "{ctest}");
     assert!(ctest.stdout.contains("out of 5") && ctest.stdout.contains("\"Scope.Broken\" "), "{ctest}");
 
-    let in_one_process = Run::bare(build.join("tests")).env("ROCPROF_GUARD_OUTPUT", "out").run().exits(1);
+    let in_one_process = installed(build.join("tests")).env("ROCPROF_GUARD_OUTPUT", "out").run().exits(1);
     assert_eq!(found(r"FAILED  \] (\S+) \(", &in_one_process.stdout), broken, "{in_one_process}");
-    let finding = in_one_process.finding("contract-kernel");
+    let finding = in_one_process.finding("invalid-free");
     assert_eq!(finding.place.test.as_deref(), Some(broken[0]));
     assert_eq!(found(r"tests.cpp:(\d+)", &finding.backtrace.join("\n")), ["7", "10"]);
     assert_eq!(finding.backtrace.len(), 2, "{:?}", finding.backtrace);
 
     let supervised =
-        Run::bare(prefix.path.join("bin/rocprof-guard")).args(["run", "--junit", "junit.xml", "--", "ctest"]);
+        installed(prefix.path.join("bin/rocprof-guard")).args(["run", "--junit", "junit.xml", "--", "ctest"]);
     let supervised = supervised.arg("--test-dir").arg(&build).run();
     assert_eq!(found(r"\d - (\S+) \(Failed\)", &supervised.stdout), broken, "{supervised}");
-    assert!(supervised.read("junit.xml").contains(r#"name="Buffer.Banned""#));
+    assert!(supervised.read("junit.xml").contains(r#"name="Buffer.FreedTwice""#));
 }
