@@ -47,6 +47,7 @@ class Clauses(TypedDict, total=False):
     at_most: Mapping[Effect, int]
     allow: Iterable[Effect]
     calls: Mapping[str, int | Mapping[str, Any]]
+    no_leaks: bool
     threads: Literal["own", "autograd", "all"]
     when: Literal["resumed", "paused"]
     helpers: bool

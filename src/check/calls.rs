@@ -7,6 +7,7 @@ use crate::state::{Act, Call, StreamId, Work};
 impl Checker {
     pub(super) fn call(&mut self, hip: &HipCall) {
         let call = self.state.resolve(hip);
+        self.judges.findings.is_call_reported = false;
         tell!(self.judges, on_call, &call, &self.state);
         match &hip.op {
             _ if !hip.status.is_success() => {}

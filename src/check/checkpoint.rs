@@ -50,6 +50,8 @@ impl Checker {
     pub fn checkpoint(&mut self, mark: Mark) -> Outcome {
         let (state, stretch) = (&self.state, self.stretch(mark));
         let Judges { checks, findings: so_far, .. } = &mut self.judges;
+        checks.error_left_set.check.end_interval(state, so_far);
+        checks.contract.check.end_interval(state, so_far);
         let (mut lasting, mut pending) = (so_far.for_conclusions(), so_far.with_same_rules());
         for check in checks.active() {
             check.conclude(Moment::Checkpoint, state, &mut lasting);
@@ -83,6 +85,7 @@ impl Checker {
                 .accounted
                 .insert(entry, Account { region: Some(name.to_owned()), ..Account::default() });
         }
+        checks.error_left_set.check.open_scope(ScopeId(entry));
         checks.contract.check.open_scope(entry, thread, name, contracts, findings)
     }
 
@@ -93,6 +96,7 @@ impl Checker {
         {
             *named = Account { region: named.region.take(), ..account };
         }
+        self.judges.checks.error_left_set.check.end_scope(scope, &self.state, &mut self.judges.findings);
         self.judges.checks.contract.check.end_scope(scope, &self.state, &mut self.judges.findings);
     }
 

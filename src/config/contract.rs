@@ -36,6 +36,8 @@ pub struct Contract {
     /// Exempt from the contracts of enclosing regions.
     pub allow: Effects,
     pub calls: Vec<CallBound>,
+    /// An entry must release the memory and handles that it makes.
+    pub no_leaks: bool,
     /// Whether the baseline covers this region. If no contract says so, it covers every region.
     pub baseline: bool,
     /// Nobody wrote it: it stands for a baseline that no contract asks for.
@@ -99,7 +101,7 @@ impl Contract {
 
     /// Whether it asserts anything of the GPU. `calls` and `allow` do not.
     pub fn needs_gpu(&self) -> bool {
-        self.looks_at_launches() || !self.budgets.is_empty()
+        self.looks_at_launches() || !self.budgets.is_empty() || self.no_leaks
     }
 }
 

@@ -20,7 +20,7 @@ pub(crate) use file::read_text;
 pub use pattern::Pattern;
 pub use settings::{Export, Gate, Settings, VARIABLE_PREFIX, variable_name};
 
-use crate::report::{Baseline, RuleId, Severity};
+use crate::report::{Baseline, Finding, Report, RuleId, Severity, Verdict};
 
 /// The name under which a baseline has the whole process.
 pub const WHOLE_PROCESS: &str = "(process)";
@@ -55,6 +55,24 @@ impl Rules {
             Some(Contract { location, region, baseline: true, is_implied: true, ..Contract::default() })
         });
         self.contracts.iter().cloned().chain(implied)
+    }
+
+    /// The severity that the user's choice, or else `strict`, gives a finding.
+    pub fn weigh(&self, finding: &Finding) -> Severity {
+        self.severities
+            .get(&finding.rule)
+            .copied()
+            .unwrap_or(finding.severity.when_strict(self.settings.strict))
+    }
+
+    /// Applies `strict` to a report that may have been made without it.
+    pub fn apply_strict(&self, report: &mut Report) {
+        for finding in &mut report.findings {
+            if self.settings.strict && !self.severities.contains_key(&finding.rule) {
+                finding.severity = finding.severity.when_strict(true);
+            }
+        }
+        report.verdict = report.verdict.max(Verdict::of(&report.findings));
     }
 
     pub fn is_on(&self, rule: RuleId) -> bool {

@@ -30,6 +30,8 @@ pub struct Settings {
     pub account: bool,
     pub require_gpu_work: bool,
     pub halt_on_error: bool,
+    /// Warnings are errors, unless the user has given their rule a severity.
+    pub strict: bool,
     /// Off, the guard judges calls alone and leaves the queues untouched.
     pub trace_dispatches: bool,
     /// Follow DMA copies, for `copy-unfinished` and exports. It can stall the SDK for 30 s at exit.
@@ -63,6 +65,7 @@ impl Default for Settings {
             account: false,
             require_gpu_work: false,
             halt_on_error: false,
+            strict: false,
             trace_dispatches: true,
             trace_copies: false,
             trace_hip: false,

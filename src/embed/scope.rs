@@ -84,5 +84,6 @@ fn bounds_only_calls(contract: &Contract) -> bool {
         && contract.launches.is_empty()
         && contract.total_launches.is_unbounded()
         && contract.budgets.is_empty()
+        && !contract.no_leaks
         && !contract.judges_each_kernel()
 }

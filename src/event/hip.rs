@@ -79,6 +79,11 @@ impl HipStatus {
         self == Self::SUCCESS
     }
 
+    /// Whether it is one of the errors of stream capture.
+    pub fn is_about_capture(self) -> bool {
+        matches!(self.0, 900..=908)
+    }
+
     /// "Not ready" is an answer, and no failure.
     pub fn is_failure(self) -> bool {
         self != Self::SUCCESS && self != Self::NOT_READY

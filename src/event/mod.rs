@@ -121,6 +121,13 @@ pub enum Event {
     },
     /// Kernels can use any host memory, as with XNACK.
     HostMemoryReachable,
+    /// A call is about to give HIP a stream, event or graph that may have been destroyed.
+    AboutToUse {
+        function: &'static HipFunction,
+        thread: ThreadId,
+        stack: StackId,
+        handle: u64,
+    },
     /// The name of the kernel that calls mean by this id. It comes before any dispatch that they make.
     KernelNamed {
         id: KernelId,

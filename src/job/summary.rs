@@ -141,9 +141,7 @@ impl Summary {
             let (mut own, others): (Vec<_>, _) =
                 self.findings.drain(..).partition(|found| found.rule == rule);
             self.findings = others;
-            if let Some(&severity) = rules.severities.get(&rule.id) {
-                own.iter_mut().for_each(|finding| finding.severity = severity);
-            }
+            own.iter_mut().for_each(|finding| finding.severity = rules.weigh(finding));
             own.retain(|finding| finding.severity != Severity::Off && !self.suppress(rules, finding));
             self.findings.append(&mut own);
         }

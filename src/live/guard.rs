@@ -154,7 +154,7 @@ impl Guard {
     }
 
     /// Adds rules for what happens from now on. Of the settings, only
-    /// `hang_timeout`, `hang_signal`, `halt_on_error`, `require_gpu_work` and `output` can still change.
+    /// `hang_timeout`, `hang_signal`, `halt_on_error`, `strict`, `require_gpu_work` and `output` can still change.
     pub fn add_rules(&self, rules: Rules) -> Result<(), String> {
         let added = self.with_checker(|checker| {
             let plan = &*Box::leak(Box::new(self.plan().extended(rules)?));

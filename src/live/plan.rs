@@ -83,6 +83,7 @@ fn with_changeable(weak: &Settings, strong: &Settings, rest: &Settings) -> Setti
         hang_timeout: strong.hang_timeout.or(weak.hang_timeout),
         hang_signal: strong.hang_signal.or(weak.hang_signal),
         halt_on_error: strong.halt_on_error || weak.halt_on_error,
+        strict: strong.strict || weak.strict,
         require_gpu_work: strong.require_gpu_work || weak.require_gpu_work,
         ..rest.clone()
     }

@@ -20,6 +20,11 @@ pub enum Severity {
 }
 
 impl Severity {
+    /// Under `strict`, a warning is an error.
+    pub fn when_strict(self, is_strict: bool) -> Self {
+        if is_strict && self == Self::Warning { Self::Error } else { self }
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Off => "off",

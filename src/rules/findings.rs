@@ -65,6 +65,9 @@ pub struct Findings {
     folds: FxHashMap<(Key, StackId), Fold>,
     told: usize,
     are_events_lost: bool,
+    is_strict: bool,
+    /// A rule has fired since the checker began on the present call.
+    pub is_call_reported: bool,
     /// The running test, which new findings carry.
     test: Option<String>,
 }
@@ -72,6 +75,7 @@ pub struct Findings {
 impl Findings {
     pub fn add_rules(&mut self, rules: &Rules) {
         self.severities.extend(&rules.severities);
+        self.is_strict |= rules.settings.strict;
         self.suppressions.extend(rules.suppressions.iter().map(|suppression| (suppression.clone(), 0)));
         // Repeats of earlier findings must be weighed anew.
         self.folds.clear();
@@ -81,11 +85,12 @@ impl Findings {
     pub fn with_same_rules(&self) -> Self {
         let suppressions =
             self.suppressions.iter().map(|(suppression, _)| (suppression.clone(), 0)).collect();
-        let are_events_lost = self.are_events_lost;
+        let Self { are_events_lost, is_strict, .. } = *self;
         Self {
             severities: self.severities.clone(),
             suppressions,
             are_events_lost,
+            is_strict,
             test: self.test.clone(),
             ..Self::default()
         }
@@ -164,6 +169,7 @@ impl Findings {
         times: u64,
         describe: impl FnOnce() -> Finding,
     ) -> Severity {
+        self.is_call_reported = true;
         if !self.is_on(subject.0) {
             return Severity::Off;
         }
@@ -227,7 +233,8 @@ impl Findings {
 
     fn weigh(&self, finding: &Finding) -> Severity {
         let rule = finding.rule;
-        let chosen = self.severities.get(&rule).copied().unwrap_or(finding.severity);
+        let chosen =
+            self.severities.get(&rule).copied().unwrap_or(finding.severity.when_strict(self.is_strict));
         let is_unproven = finding.severity == Severity::Inconclusive
             && super::find(rule).is_some_and(|rule| rule.severity != finding.severity);
         if is_unproven

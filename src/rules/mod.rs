@@ -4,20 +4,24 @@
 
 mod addresses;
 mod bad_pointer;
+mod capture_broken;
 mod check;
 mod contract;
 mod copy_unfinished;
 mod counter_records;
 mod counter_values;
 mod dispatch;
+mod error_left_set;
 mod findings;
 mod gpu_fault;
 mod hang;
 mod in_flight;
 mod invalid_free;
+mod invalid_handle;
 mod job;
 mod launch_failed;
 mod launch_lost;
+mod leak;
 mod no_evidence;
 mod out_of_bounds;
 mod reference;
@@ -43,6 +47,10 @@ registry! {
         "Launches": launch_lost::LostLaunches,
         "Launches": launch_failed::FailedLaunches,
         "Streams": stream_race::StreamRaces,
+        "Handles, errors and leaks": invalid_handle::InvalidHandles,
+        "Handles, errors and leaks": error_left_set::ErrorsLeftSet,
+        "Handles, errors and leaks": capture_broken::BrokenCaptures,
+        "Handles, errors and leaks": leak::Leaks,
         "Counters": counter_records::CounterRecords,
         "Counters": counter_values::CounterValues,
         "Ranges and copies": region_unbalanced::UnbalancedRegions,

@@ -25,6 +25,7 @@ const CONTRACT_KEYS: &[&str] = &[
     "at_most",
     "allow",
     "calls",
+    "no_leaks",
     "baseline",
 ];
 
@@ -122,6 +123,7 @@ fn read_clause(contract: &mut Contract, key: &str, value: &Value) -> Parsed<()> 
                 contract.calls.push(call_bound(function, &value)?);
             }
         }
+        "no_leaks" => contract.no_leaks = value.boolean()?,
         "baseline" if value.text().is_ok() => refuse_misplaced_setting(key, value)?,
         "baseline" => contract.baseline = value.boolean()?,
         _ => {
@@ -158,6 +160,7 @@ fn has_clause(contract: &Contract) -> bool {
         || !contract.budgets.is_empty()
         || !contract.allow.is_empty()
         || !contract.calls.is_empty()
+        || contract.no_leaks
 }
 
 fn set_total(end: &mut Option<u64>, value: &Value) -> Parsed<()> {

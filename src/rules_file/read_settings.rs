@@ -42,6 +42,7 @@ setters! {
     account: boolean,
     require_gpu_work: boolean,
     halt_on_error: boolean,
+    strict: boolean,
     trace_dispatches: boolean,
     trace_copies: boolean,
     trace_hip: boolean,

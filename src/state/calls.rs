@@ -100,6 +100,7 @@ impl State {
     pub fn record_op(&mut self, call: &Call<'_>, op: &Op) {
         let (&HipCall { epoch, thread, .. }, site) = (call.hip, call.site());
         self.order_op(call, op);
+        self.record_holding(call, op);
         match *op {
             // The variable's code object stays one allocation.
             Op::Allocate { address, kind: MemoryKind::Variable, .. }
@@ -155,6 +156,9 @@ impl State {
                 self.handles.create(Handle::Graph(graph), author.site, epoch);
             }
             GraphOp::Instantiate { exec, .. } => self.handles.create(Handle::Exec(exec), author.site, epoch),
+            GraphOp::NameCapture { graph } | GraphOp::NameChild { graph, .. } => {
+                self.handles.lend(graph, author.site, epoch)
+            }
             GraphOp::AddNode { ref work, .. } => {
                 if let Op::Allocate { address, bytes, kind } = **work {
                     self.allocate(call, address, bytes, kind, None);

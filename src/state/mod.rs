@@ -12,7 +12,9 @@ mod flights;
 mod functions;
 mod gpus;
 mod graphs;
+mod growth;
 mod handles;
+mod holdings;
 mod ids;
 mod kernels;
 mod launches;
@@ -38,7 +40,9 @@ pub use flights::{Flight, Flights};
 pub use functions::{Functions, PythonCall, names_of};
 pub use gpus::Gpu;
 pub use graphs::{CaptureId, Graphs, Node, Nodes};
+pub use growth::{Clock, Growth, Level};
 pub use handles::{Handles, Made};
+pub use holdings::{Held, Holdings, Resource};
 pub use ids::IdSet;
 pub use kernels::{Kernel, KernelIndex, Kernels};
 pub use launches::{KernelLaunch, Launches, Linked};
@@ -76,6 +80,7 @@ pub struct State {
     /// The GPUs can copy to each other without the host.
     has_peer_links: bool,
     pub handles: Handles,
+    pub holdings: Holdings,
     pub streams: Streams,
     pub orders: Orders,
     pub graphs: Graphs,
@@ -117,6 +122,7 @@ impl State {
             pools: Default::default(),
             has_peer_links: false,
             handles: Handles::default(),
+            holdings: Holdings::default(),
             streams: Streams::default(),
             orders: Orders::default(),
             graphs: Graphs::default(),
@@ -200,6 +206,11 @@ impl State {
     /// The place of a finding that is about nothing more particular than this moment.
     pub fn here(&self) -> Place {
         Place { time_ns: (self.latest_time > 0).then_some(self.latest_time), ..Place::default() }
+    }
+
+    /// The place of a call that may have been made long ago.
+    pub fn place_of_site(&self, site: Site) -> Place {
+        self.place_of_call(site.thread, Some(site.function.name))
     }
 
     /// Looks up symbols, which is slow: call it only while describing a finding.

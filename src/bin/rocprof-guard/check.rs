@@ -32,6 +32,9 @@ pub struct Args {
     /// The rules file [default: $ROCPROF_GUARD_RULES, or the built-in rules]
     #[arg(long, value_name = "FILE")]
     rules: Option<PathBuf>,
+    /// Make warnings errors
+    #[arg(long)]
+    strict: bool,
     /// A JSON rule file of rocprofiler-systems, to run against each rocpd database; can be repeated
     #[arg(long, value_name = "FILE")]
     sql_rules: Vec<PathBuf>,
@@ -50,7 +53,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<i32, Failure> {
-    let rules = Rules::load_for_files(args.rules.as_deref(), &[])?;
+    let mut rules = Rules::load_for_files(args.rules.as_deref(), &[])?;
+    rules.settings.strict |= args.strict;
     let sql: Vec<_> = args.sql_rules.iter().map(|path| SqlRules::load(path)).collect::<Result<_, _>>()?;
     let inputs = Inputs::find(&args.paths)?;
 
@@ -63,12 +67,14 @@ pub fn run(args: Args) -> Result<i32, Failure> {
         list_runs(&checked);
     }
     let Checked { mut reports, problems, pooled, .. } = checked;
+    reports.iter_mut().for_each(|report| rules.apply_strict(report));
     let output = args.output.as_deref().or_else(|| usual_output(&rules));
     if let Some(dir) = output {
         write_reports(dir, &reports).unwrap_or_else(console::note);
     }
     let baseline = job::merge_baselines(job::take_baselines(&mut reports));
     let mut summary = job::merge(reports, problems);
+    summary.adjust(&rules);
     summary.add_totals(&pooled);
     outcome::save_baseline(&rules, &baseline, &mut summary);
     list_unexamined(&summary, &rules);

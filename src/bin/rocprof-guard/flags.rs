@@ -21,6 +21,9 @@ pub struct RuleFlags {
     /// The folder for reports, exports and summary.json
     #[arg(long, short, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     output: Option<String>,
+    /// Make warnings errors
+    #[arg(long)]
+    strict: bool,
     /// Collect these counters, such as SQ_WAVES. Counting runs kernels one at a time
     #[arg(long, value_name = "NAME,...")]
     counters: Vec<String>,
@@ -98,6 +101,7 @@ impl RuleFlags {
         let switch = |is_on: bool| is_on.then(|| "true".to_owned());
         let named = [
             ("output", self.output.clone()),
+            ("strict", switch(self.strict)),
             ("counters", list(&self.counters)),
             ("hang_timeout", self.hang_timeout.clone()),
             ("hang_signal", self.hang_signal.clone()),

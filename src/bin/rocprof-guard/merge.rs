@@ -19,6 +19,9 @@ pub struct Args {
     /// The rules file, for the weight of rank-missing and rank-differs, and the baseline to record
     #[arg(long, value_name = "FILE")]
     rules: Option<PathBuf>,
+    /// Make warnings errors
+    #[arg(long)]
+    strict: bool,
     /// The folder for summary.json [default: the first DIR]
     #[arg(long, short, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     output: Option<PathBuf>,
@@ -31,7 +34,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<i32, Failure> {
-    let rules = Rules::load_for_files(args.rules.as_deref(), &[])?;
+    let mut rules = Rules::load_for_files(args.rules.as_deref(), &[])?;
+    rules.settings.strict |= args.strict;
     let mut all = job::Folder::default();
     let mut runs = Vec::new();
     for dir in &args.folders {
@@ -48,6 +52,7 @@ pub fn run(args: Args) -> Result<i32, Failure> {
             }
         }
     }
+    all.reports.iter_mut().for_each(|report| rules.apply_strict(report));
     let baseline = job::merge_baselines(job::take_baselines(&mut all.reports));
     let mut summary = job::merge(all.reports, all.problems);
     add_findings_of_runs(&mut summary, &runs);

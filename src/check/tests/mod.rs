@@ -7,8 +7,10 @@ mod counters;
 mod dispatches;
 mod embedding;
 mod graphs;
+mod handles;
 mod hangs;
 mod launches;
+mod leaks;
 mod memory;
 mod memory_programs;
 mod python;
@@ -197,10 +199,9 @@ impl Story {
     }
 
     fn create_stream(&mut self, stream: u64) {
-        self.call(
-            "hipStreamCreate",
-            Op::CreateStream { stream: StreamHandle(stream), is_non_blocking: true },
-        );
+        let op = Op::CreateStream { stream: StreamHandle(stream), is_non_blocking: true };
+        let call = self.draft_call("hipStreamCreate", op);
+        self.feed(Event::Call(HipCall { stream: StreamHandle::NULL, ..call }));
     }
 
     fn enqueue(&mut self, kernel: KernelId) -> Dispatch {

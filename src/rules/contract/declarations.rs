@@ -51,6 +51,19 @@ A Python function was called more or less often than `calls` says, or at another
 report's `call_tree`. A function that the profiler filters out has no calls.",
 };
 
+pub const CONTRACT_LEAK: Rule = Rule {
+    id: RuleId("contract-leak"),
+    severity: Severity::Error,
+    is_adjustable: true,
+    needs: &[],
+    history: History::NoLoss,
+    text: "\
+An entry of a region, a scope or the interval up to a checkpoint broke `no_leaks`: it made memory, a stream, an event or a
+graph, and had not released it at its end. Each line that made such a thing has its own finding.
+
+A pool that grows in the first entries needs `warmup`. Tensors inside a framework's pool are not seen.",
+};
+
 pub const CONTRACT_BASELINE: Rule = Rule {
     id: RuleId("contract-baseline"),
     severity: Severity::Error,

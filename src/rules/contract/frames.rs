@@ -2,6 +2,7 @@
 
 use super::baseline::Baselines;
 use super::declarations::CONTRACT_UNEXAMINED;
+use super::leftovers::{self, Maker};
 use super::plan::{Plan, PlanId, Plans, Tally};
 use super::totals::{Extent, Totals};
 use super::uncovered::Uncovered;
@@ -11,7 +12,7 @@ use crate::config::Threads;
 use crate::event::{Dispatch, Effect, Effects, Evidence, Name, Source, ThreadId, Window};
 use crate::report::Finding;
 use crate::rules::Findings;
-use crate::state::{Act, Entry, EntryId, KernelLaunch, PythonCall, State};
+use crate::state::{Act, Entry, EntryId, Held, KernelLaunch, PythonCall, State};
 
 /// Entries that are followed at once. Only runaway recursion or ranges that never close reach it.
 const MAX_FRAMES: usize = 4096;
@@ -25,6 +26,8 @@ struct Frame {
     uncovered: Option<Box<Uncovered>>,
     /// False while a region's entry has been wholly outside the state that `when` names. It is not judged then.
     is_due: bool,
+    /// How many allocations and handles had been made when it began, or for the process, at the last checkpoint.
+    things_before: u64,
 }
 
 impl Frame {
@@ -74,6 +77,8 @@ pub struct Frames {
     spare_tallies: Vec<Tally>,
     /// After events were lost: the effects that a region which was not seen may allow.
     maybe_allowed: Effects,
+    /// How many allocations and handles have been made.
+    pub things_made: u64,
 }
 
 impl Frames {
@@ -86,7 +91,15 @@ impl Frames {
         let watch = Watch { plan, region: None, entry: 1, turn: 1 };
         self.open.insert(
             0,
-            Frame { watch, entry: None, reach, tally: Tally::default(), uncovered: None, is_due: true },
+            Frame {
+                watch,
+                entry: None,
+                reach,
+                tally: Tally::default(),
+                uncovered: None,
+                is_due: true,
+                things_before: self.things_made,
+            },
         );
     }
 
@@ -138,6 +151,7 @@ impl Frames {
             tally: self.spare_tallies.pop().unwrap_or_default(),
             uncovered: None,
             is_due: false,
+            things_before: self.things_made,
         });
         let last = self.open.len() - 1;
         &mut self.open[last]
@@ -159,8 +173,14 @@ impl Frames {
         findings: &mut Findings,
     ) {
         while let Some(index) = self.open.iter().rposition(|frame| frame.entry == Some(entry)) {
-            let Frame { watch, mut tally, uncovered, is_due, .. } = self.open.remove(index);
-            let plan = &mut plans[watch.plan];
+            let frame = self.open.remove(index);
+            let plan = &mut plans[frame.watch.plan];
+            if plan.forbids_leaks {
+                let mut own_findings = plan.own_findings.take();
+                self.judge_leftovers(&frame, plan, state, own_findings.as_mut().unwrap_or(findings));
+                plan.own_findings = own_findings;
+            }
+            let Frame { watch, mut tally, uncovered, is_due, .. } = frame;
             if is_due && (uncovered.is_some() || !plan.is_known_good(&watch, &tally)) {
                 let mut own_findings = plan.own_findings.take();
                 let totals = Totals { plan, watch: &watch, tally: &tally, state, extent: Extent::Whole };
@@ -190,6 +210,37 @@ impl Frames {
             let (plan, extent) = (&plans[frame.watch.plan], if goes_on { Extent::SoFar } else { extent });
             let totals = Totals { plan, watch: &frame.watch, tally: &frame.tally, state, extent };
             totals.judge(frame.uncovered.as_deref(), baselines, findings);
+            if extent == Extent::Whole && state.source != Source::Attached {
+                self.judge_leftovers(frame, plan, state, findings);
+            }
+        }
+    }
+
+    /// A contract on the whole process holds each interval between checkpoints to `no_leaks`.
+    pub fn end_interval(&mut self, plans: &Plans, state: &State, findings: &mut Findings) {
+        for frame in self.open.iter().filter(|frame| frame.entry.is_none()) {
+            self.judge_leftovers(frame, &plans[frame.watch.plan], state, findings);
+        }
+        for frame in self.open.iter_mut().filter(|frame| frame.entry.is_none()) {
+            frame.things_before = self.things_made;
+        }
+    }
+
+    fn judge_leftovers(&self, frame: &Frame, plan: &Plan, state: &State, findings: &mut Findings) {
+        let reach = frame.reach;
+        let has_entry =
+            |thread| self.open.iter().any(|other| other.entry.is_some() && other.reach.thread == thread);
+        let maker = |held: &Held| match held.site.thread {
+            _ if !reach.is_during(held.window) => None,
+            thread if reach.has_thread(thread, state) => Some(Maker::Covered),
+            thread => {
+                (!reach.names_threads && !held.is_from_region && !has_entry(thread)).then_some(Maker::InDoubt)
+            }
+        };
+        if plan.forbids_leaks {
+            let left =
+                state.holdings.after(frame.things_before).filter_map(|held| Some((held, maker(held)?)));
+            leftovers::judge(left, plan, &frame.watch, state, findings);
         }
     }
 

@@ -6,6 +6,7 @@
 mod baseline;
 mod declarations;
 mod frames;
+mod leftovers;
 mod plan;
 mod results;
 mod scope;
@@ -60,11 +61,12 @@ impl Check for Contracts {
         let has_kernels = state.shows(Evidence::Dispatches) || state.shows(Evidence::Calls);
         let has_effects = state.shows(Evidence::Effects) || state.shows(Evidence::CodeLoads);
         type HasClause = fn(&Contract) -> bool;
-        let clauses: [(Rule, bool, HasClause); 5] = [
+        let clauses: [(Rule, bool, HasClause); 6] = [
             (CONTRACT_LAUNCHES, has_kernels || state.shows(Evidence::LaunchCalls), Contract::counts_launches),
             (CONTRACT_KERNEL, has_kernels, Contract::judges_each_kernel),
             (CONTRACT_FORBIDDEN, has_effects, |contract| !contract.budgets.is_empty()),
             (CONTRACT_CALLS, state.shows(Evidence::Functions), |contract| !contract.calls.is_empty()),
+            (CONTRACT_LEAK, state.shows(Evidence::Calls), |contract| contract.no_leaks),
             (CONTRACT_BASELINE, has_kernels, |contract| contract.baseline),
         ];
         match clauses.into_iter().find(|(own, ..)| rule == *own) {
@@ -134,6 +136,11 @@ impl Check for Contracts {
     }
 
     #[inline]
+    fn after_call(&mut self, _: &Call<'_>, state: &State, _: &mut Findings) {
+        self.frames.things_made = state.holdings.made;
+    }
+
+    #[inline]
     fn on_python_call(&mut self, call: &PythonCall, state: &State) {
         if !self.frames.is_empty() {
             self.frames.count_python_call(call, &mut self.plans, state);
@@ -189,10 +196,16 @@ impl Contracts {
         CONTRACT_KERNEL,
         CONTRACT_FORBIDDEN,
         CONTRACT_CALLS,
+        CONTRACT_LEAK,
         CONTRACT_BASELINE,
         CONTRACT_UNUSED,
         CONTRACT_UNEXAMINED,
     ];
+
+    /// At a checkpoint.
+    pub fn end_interval(&mut self, state: &State, findings: &mut Findings) {
+        self.frames.end_interval(&self.plans, state, findings);
+    }
 
     /// Judges the entries that are open at the end, the process's among them.
     fn judge_whole(&self, state: &State, findings: &mut Findings) -> Baselines {

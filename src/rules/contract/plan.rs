@@ -65,6 +65,7 @@ pub struct Plan {
     pub max_kernel_time: Nanos,
     /// Whether a contract bounds time or counters, which come after the launch.
     pub needs_results: bool,
+    pub forbids_leaks: bool,
     counts_kernels: bool,
     counts_calls: bool,
     has_baseline: bool,
@@ -194,6 +195,7 @@ impl Plan {
             max_scratch_bytes: least(&|contract| contract.max_scratch_bytes),
             max_kernel_time: least(&max_kernel_time),
             needs_results: all().any(Contract::needs_completions),
+            forbids_leaks: all().any(|contract| contract.no_leaks),
             counts_kernels: all().any(|contract| contract.baseline || !contract.launches.is_empty()),
             counts_calls: all().any(|contract| !contract.calls.is_empty()),
             has_baseline: all().any(|contract| contract.baseline),

@@ -193,6 +193,7 @@ pub fn unexamined(contract: &Contract, plans: &[(&Plan, usize)], state: &State, 
             contract.budgets.contains_key(&Effect::CodeLoad) && !has.contains(Evidence::CodeLoads),
             "code-object loads",
         ),
+        (contract.no_leaks && !has.contains(Evidence::Calls), "allocations and handles with their addresses"),
         (!contract.calls.is_empty() && !has.contains(Evidence::Functions), "Python calls"),
     ];
     let mut lacks: Vec<_> =

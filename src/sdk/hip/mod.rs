@@ -4,12 +4,14 @@
 
 mod code;
 mod compiler;
+mod destroyed;
 mod freed;
 mod host_functions;
 mod kernels;
 mod nesting;
 mod process;
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::time::Instant;
 
@@ -31,6 +33,11 @@ use crate::live::{self, Caller, Guard, ffi};
 
 /// See [`HipCall::epoch`].
 static EPOCH: AtomicU32 = AtomicU32::new(0);
+
+thread_local! {
+    /// A call has failed since `hipGetLastError` last found no error.
+    static HAS_FAILED: Cell<bool> = const { Cell::new(false) };
+}
 
 struct Wrapper {
     function: &'static Function,
@@ -111,6 +118,7 @@ impl Wrapper {
                     began.stack = caller.stack(invocation.caller());
                 }
                 caller.enter_call(&self.function.call, began.stack);
+                destroyed::before_call(self.function, invocation, caller);
                 // The checker must know the kernel by the time that its dispatch shows.
                 if let Some(kernel) = self.function.kernel(invocation.words()) {
                     kernels::find(kernel);
@@ -186,13 +194,19 @@ impl Wrapper {
             freed::note(&op);
         }
         let epoch = match op {
-            Op::Other | Op::ReadLastError { .. } if status.is_success() => return,
+            Op::Other if status.is_success() => return,
+            // Some calls fail and set no error, so a read that finds none still tells that the thread has looked.
+            Op::ReadLastError { clears } if status.is_success() && !(clears && HAS_FAILED.take()) => return,
             Op::Allocate { .. } | Op::Alias { .. } | Op::CreateStream { .. } | Op::CreateEvent { .. } => {
                 next_epoch()
             }
             Op::Graph(_) if self.function.call.role != Role::GraphLaunch => next_epoch(),
             _ => began.epoch,
         };
+        destroyed::after_call(&op);
+        if status.is_failure() {
+            HAS_FAILED.set(true);
+        }
         let stack = if self.shows_stack { began.stack } else { caller.stack(invocation.caller()) };
         let (function, thread) = (&self.function.call, caller.thread());
         caller.send(Event::Call(HipCall {

@@ -223,3 +223,14 @@ fn one_run_gives_its_account_and_suggests_rules_that_a_later_run_must_meet() {
     assert!(!again("").exits(0).stderr.contains("account"));
     again("sync").exits(86).says("host-sync is forbidden");
 }
+
+#[test]
+fn strict_makes_a_warning_fail_a_run_and_a_merge() {
+    let script = "push open; launch add; sync";
+    run_script("--strict", script).run().job_ends(86, &["region-unbalanced"]);
+    let lenient = run_script("", script).run().job_ends(0, &["region-unbalanced"]);
+    command("merge --output out --strict")
+        .arg(lenient.path("out"))
+        .run()
+        .job_ends(86, &["region-unbalanced"]);
+}

@@ -20,10 +20,10 @@ const WRONG: [(&str, &str); 13] = [
     ("no-wait-kernel", ""),
     ("no-wait-matmul", ""),
     // The rest are not races.
-    ("leak-event", ""),
+    ("leak-event", "leak"),
     ("leak-scalar", ""),
-    ("leak-tensor", ""),
-    ("left-error", ""),
+    ("leak-tensor", "leak"),
+    ("left-error", "error-left-set"),
 ];
 
 /// None where the folder is absent.

@@ -7,6 +7,7 @@ mod demo;
 mod dispatches;
 mod displaced;
 mod effects;
+mod handles;
 mod hangs;
 mod memory;
 mod newer_sdks;
