@@ -32,6 +32,8 @@ pub struct Settings {
     pub halt_on_error: bool,
     /// Warnings are errors, unless the user has given their rule a severity.
     pub strict: bool,
+    /// Pad device allocations, and look for writes to the padding.
+    pub red_zones: bool,
     /// Off, the guard judges calls alone and leaves the queues untouched.
     pub trace_dispatches: bool,
     /// Follow DMA copies, for `copy-unfinished` and exports. It can stall the SDK for 30 s at exit.
@@ -66,6 +68,7 @@ impl Default for Settings {
             require_gpu_work: false,
             halt_on_error: false,
             strict: false,
+            red_zones: false,
             trace_dispatches: true,
             trace_copies: false,
             trace_hip: false,

@@ -63,6 +63,7 @@ impl Open {
         if !live::guard().is_some_and(|guard| ptr::eq(guard, self.guard)) {
             return Err(Problem::not_active("the scope was opened before this process was forked"));
         }
+        self.guard.check_red_zones(wait);
         self.guard.end_scope(self.id);
         if self.needs_completions {
             self.guard.settle(wait);

@@ -75,7 +75,10 @@ pub fn close_region() -> Done {
 
 pub fn checkpoint(wait: Duration) -> Done<Outcome> {
     let (guard, began) = (witness()?, Instant::now());
-    let outcome = guard.settle(wait).and_then(|mark| guard.with_checker(|checker| checker.checkpoint(mark)));
+    guard.check_red_zones(wait);
+    let outcome = guard
+        .settle(wait.saturating_sub(began.elapsed()))
+        .and_then(|mark| guard.with_checker(|checker| checker.checkpoint(mark)));
     listeners::catch_up(wait.saturating_sub(began.elapsed()));
     outcome.ok_or_else(checker_is_gone)
 }

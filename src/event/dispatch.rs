@@ -52,6 +52,8 @@ pub struct Span {
 pub enum Origin {
     /// A call that launches a kernel or a graph.
     Launch,
+    /// A call that the guard made itself.
+    Guard,
     /// Another call, or none that was traced.
     Other,
 }

@@ -219,6 +219,18 @@ pub enum Release {
     ReleaseHandle,
 }
 
+/// The padding on each side of an allocation under `red_zones`. It keeps the start on a page boundary.
+pub const RED_ZONE_BYTES: u64 = 4096;
+
+/// A write to a red zone of the allocation at `address`.
+#[derive(Clone, Debug)]
+pub struct Damage {
+    pub address: u64,
+    pub bytes: u64,
+    /// From the first changed byte to the last.
+    pub written: std::ops::Range<u64>,
+}
+
 /// What changes how much unused memory a pool of stream-ordered memory holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PoolOp {

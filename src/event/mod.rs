@@ -128,6 +128,15 @@ pub enum Event {
         stack: StackId,
         handle: u64,
     },
+    /// Red zones were checked during a call of `function`, or else at a checkpoint or the exit.
+    RedZoneWritten {
+        damage: Damage,
+        function: Option<&'static HipFunction>,
+        thread: ThreadId,
+        stack: StackId,
+    },
+    /// All kernels so far have run, and all red zones have been checked since.
+    RedZonesChecked,
     /// The name of the kernel that calls mean by this id. It comes before any dispatch that they make.
     KernelNamed {
         id: KernelId,

@@ -15,6 +15,8 @@ use crate::rules;
 
 /// Completions trail the program's own synchronise.
 const SETTLE_LIMIT: Duration = Duration::from_secs(1);
+/// How long the last check of red zones waits for kernels that still run.
+const RED_ZONE_LIMIT: Duration = Duration::from_secs(30);
 /// How long `_exit` waits for the checker thread, which it may have interrupted in `malloc`.
 const LEAVE_LIMIT: Duration = Duration::from_secs(5);
 const LEAVE_LIMIT_WITH_EXPORTS: Duration = Duration::from_secs(120);
@@ -109,6 +111,7 @@ pub fn expect_exit() {
         ffi::shield((), || {
             let Some(guard) = own_guard().filter(|guard| begin_exit(guard)) else { return };
             guard.await_copies(Duration::MAX);
+            guard.check_red_zones(RED_ZONE_LIMIT);
             // HSA 7.2 can crash in its shutdown, before the SDK finalises. A stored verdict survives that.
             if guard.settings().output.is_some() {
                 guard.settle(SETTLE_LIMIT);

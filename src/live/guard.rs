@@ -133,6 +133,15 @@ impl Guard {
         }
     }
 
+    /// Checks the red zones, if there are any, once the work so far has ended or `limit` has passed.
+    pub fn check_red_zones(&self, limit: Duration) {
+        if let Some(tracer) = tracer().filter(|_| self.settings().red_zones) {
+            let settled =
+                self.settle(limit).and_then(|mark| self.with_checker(|checker| checker.has_settled(mark)));
+            tracer.check_red_zones(settled == Some(true));
+        }
+    }
+
     /// Opens a region on this thread, as `roctxRangePush` does.
     pub fn open_region(&'static self, name: &str) {
         self.on_thread(|caller| caller.push_range(name.as_bytes()));

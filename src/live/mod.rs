@@ -65,6 +65,8 @@ pub(crate) trait Tracer: Sync {
     fn window(&self) -> Window;
     /// Waits for the GPU and ends in [`Guard::finish`].
     fn finalize(&self);
+    /// It calls HIP. Without `may_wait` it does not wait for the program's work.
+    fn check_red_zones(&self, may_wait: bool);
     fn identity(&self) -> &Identity;
 }
 

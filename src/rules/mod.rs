@@ -24,6 +24,7 @@ mod launch_lost;
 mod leak;
 mod no_evidence;
 mod out_of_bounds;
+mod red_zones;
 mod reference;
 mod region_unbalanced;
 mod registry;
@@ -42,6 +43,7 @@ registry! {
         "Memory": invalid_free::InvalidFrees,
         "Memory": use_after_free::UsesAfterFree,
         "Memory": out_of_bounds::OutOfBounds,
+        "Memory": red_zones::RedZones,
         "Memory": bad_pointer::BadPointers,
         "Dispatches": dispatch::Dispatches,
         "Launches": launch_lost::LostLaunches,

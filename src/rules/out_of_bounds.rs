@@ -24,6 +24,9 @@ hipMalloc(&p, n); hipMemset(p, 0, n * sizeof(float));                    // wron
 hipMalloc(&p, n * sizeof(float)); hipMemset(p, 0, n * sizeof(float));    // right
 ```
 
+With `--red-zones` it also finds a kernel's writes to the 4 KiB on either side of a device allocation, and names the
+kernels that were given the allocation.
+
 It cannot see reads in kernels, or the ends of tensors inside a framework's pool. It does not know the size of pageable
 memory, arrays, symbols or memory from another process.",
 };

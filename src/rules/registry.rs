@@ -66,9 +66,11 @@ macro_rules! registry {
                 $(self.$module.check.configure(rules);)*
             }
 
-            /// For when the rules, the coverage or the history have changed.
+            /// For when the rules, the coverage or the history have changed. A check that only adds to another's
+            /// rule is always active.
             pub fn activate(&mut self, state: &$crate::state::State, findings: &Findings) {
-                $(self.$module.is_active = $check::RULES.iter().any(|rule| rule.applies(state, findings));)*
+                $(self.$module.is_active =
+                    $check::RULES.is_empty() || $check::RULES.iter().any(|rule| rule.applies(state, findings));)*
             }
 
             /// How many things each rule has looked at.

@@ -43,6 +43,7 @@ setters! {
     require_gpu_work: boolean,
     halt_on_error: boolean,
     strict: boolean,
+    red_zones: boolean,
     trace_dispatches: boolean,
     trace_copies: boolean,
     trace_hip: boolean,

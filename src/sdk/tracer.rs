@@ -267,6 +267,12 @@ impl Tracer for Sdk {
         }
     }
 
+    fn check_red_zones(&self, may_wait: bool) {
+        if let Some(zones) = super::hip::red_zones::get() {
+            zones.check_all(may_wait);
+        }
+    }
+
     fn identity(&self) -> &Identity {
         &self.library.identity
     }

@@ -167,18 +167,24 @@ impl Table {
         Self(table)
     }
 
+    /// None if the table is too short for the slot.
+    fn place(&self, slot: u16) -> Option<&AtomicUsize> {
+        let index = 1 + usize::from(slot);
+        // SAFETY: the first word is the size, and the slot lies within it. Other threads may be calling through it.
+        unsafe { (index < self.0.read() / 8).then(|| AtomicUsize::from_ptr(self.0.add(index))) }
+    }
+
+    pub fn function(&self, slot: u16) -> Option<usize> {
+        self.place(slot).map(|place| place.load(SeqCst)).filter(|&function| function != 0)
+    }
+
     /// Does nothing if the table is too short for the slot, or has no function there.
     ///
     /// # Safety
     /// The slot's function is the one that `handler` is for.
     pub unsafe fn wrap(&self, slot: u16, handler: &'static dyn Handler) -> Result<(), &'static str> {
-        let (index, pool) = (1 + usize::from(slot), stubs as *const () as usize);
-        // SAFETY: the first word is the size, and the slot lies within it. Other threads may be calling through it.
-        let Some(place) =
-            (unsafe { (index < self.0.read() / 8).then(|| AtomicUsize::from_ptr(self.0.add(index))) })
-        else {
-            return Ok(());
-        };
+        let Some(place) = self.place(slot) else { return Ok(()) };
+        let pool = stubs as *const () as usize;
         let original = place.load(SeqCst);
         if original == 0 || (pool..pool + STUBS * STUB_BYTES).contains(&original) {
             return Ok(());

@@ -153,7 +153,10 @@ impl State {
         tell: &mut impl Listener,
     ) {
         let unpaired = Unpaired { dispatch: *dispatch, kernel, window };
-        if origin != Origin::Other && self.shows(Evidence::LaunchCalls) {
+        if origin == Origin::Guard && self.kernels[kernel].is_helper {
+            return;
+        }
+        if origin == Origin::Launch && self.shows(Evidence::LaunchCalls) {
             return self.threads.get(dispatch.thread).dispatched_in_call.push_back(unpaired);
         }
         let is_own = !self.kernels[kernel].is_helper;

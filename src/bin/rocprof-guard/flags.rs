@@ -24,6 +24,9 @@ pub struct RuleFlags {
     /// Make warnings errors
     #[arg(long)]
     strict: bool,
+    /// Pad device allocations, to catch kernels that write just outside one
+    #[arg(long)]
+    red_zones: bool,
     /// Collect these counters, such as SQ_WAVES. Counting runs kernels one at a time
     #[arg(long, value_name = "NAME,...")]
     counters: Vec<String>,
@@ -102,6 +105,7 @@ impl RuleFlags {
         let named = [
             ("output", self.output.clone()),
             ("strict", switch(self.strict)),
+            ("red_zones", switch(self.red_zones)),
             ("counters", list(&self.counters)),
             ("hang_timeout", self.hang_timeout.clone()),
             ("hang_signal", self.hang_signal.clone()),

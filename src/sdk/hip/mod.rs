@@ -10,6 +10,7 @@ mod host_functions;
 mod kernels;
 mod nesting;
 mod process;
+pub(super) mod red_zones;
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
@@ -21,6 +22,7 @@ pub(super) use kernels::forget_modules;
 use nesting::Outermost;
 pub(super) use nesting::{call_id, note_dispatch, stack_of_call};
 use process::Returned;
+use red_zones::RedZones;
 
 use super::bindings::SDK_KIND_HIP_RUNTIME_API;
 use super::library::Library;
@@ -51,6 +53,8 @@ struct Wrapper {
 /// # Safety
 /// `table` is HIP's dispatch table.
 pub(super) unsafe fn wrap_runtime(table: &Table, sdk: &Library) -> Result<(), &'static str> {
+    // SAFETY: it is HIP's table, and is wrapped only afterwards.
+    let padding = unsafe { red_zones::start(table) };
     let wrapper = |function: &'static Function| Wrapper {
         function,
         breaks_shutdown: function.call.role != Role::Other
@@ -71,7 +75,7 @@ pub(super) unsafe fn wrap_runtime(table: &Table, sdk: &Library) -> Result<(), &'
     };
     let mut slots = wrappers.iter().filter_map(|wrapper| Some((slot_of(wrapper.function)?, wrapper)));
     // SAFETY: each row of the table of functions has its own slot, and HIP never moves one.
-    slots.try_for_each(|(slot, wrapper)| unsafe { table.wrap(slot, wrapper) })
+    slots.try_for_each(|(slot, wrapper)| unsafe { table.wrap(slot, wrapper) }).and(padding)
 }
 
 /// What is noted before a call.
@@ -92,19 +96,42 @@ impl Handler for Wrapper {
         let Some(outermost) = Outermost::enter(self.function.call.role, invocation.caller()) else {
             return invocation.forward();
         };
-        let began = ffi::shield(None, || self.begin(invocation));
-        let result = match self.host_function {
-            Some(passed) => passed.forward(self.function.call.name, invocation),
-            None => invocation.forward(),
-        };
-        if let Some((guard, began)) = began {
-            ffi::shield((), || self.end(guard, began, HipStatus(result as i32), invocation, &outermost));
+        match red_zones::get() {
+            None => self.observe(invocation, &outermost, || invocation.forward()),
+            Some(zones) => self.observe_with(zones, invocation, &outermost),
         }
-        result
     }
 }
 
 impl Wrapper {
+    #[cold]
+    #[inline(never)]
+    fn observe_with(&'static self, zones: &RedZones, invocation: &Invocation, outermost: &Outermost) -> u64 {
+        let function = &self.function.call;
+        let result = self.observe(invocation, outermost, || zones.forward(function, invocation));
+        zones.after_call(function, invocation, result);
+        result
+    }
+
+    /// `forward` makes the call.
+    #[inline(always)]
+    fn observe(
+        &'static self,
+        invocation: &Invocation,
+        outermost: &Outermost,
+        forward: impl FnOnce() -> u64,
+    ) -> u64 {
+        let began = ffi::shield(None, || self.begin(invocation));
+        let result = match self.host_function {
+            Some(passed) => passed.forward(self.function.call.name, invocation),
+            None => forward(),
+        };
+        if let Some((guard, began)) = began {
+            ffi::shield((), || self.end(guard, began, HipStatus(result as i32), invocation, outermost));
+        }
+        result
+    }
+
     #[inline(always)]
     fn begin(&'static self, invocation: &Invocation) -> Option<(&'static Guard, Began)> {
         let role = self.function.call.role;

@@ -78,6 +78,14 @@ pub fn expect_chevron_launch() {
     NESTING.with(|nesting| nesting.is_chevron.set(true));
 }
 
+/// Marks what `call` dispatches as the guard's own.
+pub fn as_guard<T>(call: impl FnOnce() -> T) -> T {
+    let before = NESTING.with(|nesting| nesting.origin.replace(Origin::Guard));
+    let result = call();
+    NESTING.with(|nesting| nesting.origin.set(before));
+    result
+}
+
 /// Notes a dispatch for the call that this thread is in.
 #[inline]
 pub fn note_dispatch() -> Origin {

@@ -14,6 +14,7 @@ mod newer_sdks;
 mod property;
 mod public_reports;
 mod recordings;
+mod red_zones;
 mod regions;
 mod simulator;
 mod soak;
