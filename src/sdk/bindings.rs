@@ -124,6 +124,29 @@ pub type sdk_stop_context_fn =
 pub type sdk_context_is_active_fn = ::core::option::Option<
     unsafe extern "C" fn(context: sdk_context_id_t, active: *mut ::core::ffi::c_int) -> sdk_status_t,
 >;
+pub const SDK_TABLE_HSA: sdk_table_t = 1;
+pub const SDK_TABLE_HIP_RUNTIME: sdk_table_t = 2;
+pub const SDK_TABLE_HIP_COMPILER: sdk_table_t = 4;
+pub const SDK_TABLE_MARKER_CORE: sdk_table_t = 8;
+pub type sdk_table_t = ::core::ffi::c_uint;
+#[doc = " Each table starts with its size in bytes. The tool may change its functions."]
+pub type sdk_table_callback_fn = ::core::option::Option<
+    unsafe extern "C" fn(
+        kind: sdk_table_t,
+        version: u64,
+        instance: u64,
+        tables: *mut *mut ::core::ffi::c_void,
+        count: u64,
+        data: *mut ::core::ffi::c_void,
+    ),
+>;
+pub type sdk_at_intercept_table_registration_fn = ::core::option::Option<
+    unsafe extern "C" fn(
+        callback: sdk_table_callback_fn,
+        kinds: ::core::ffi::c_int,
+        data: *mut ::core::ffi::c_void,
+    ) -> sdk_status_t,
+>;
 pub const SDK_KIND_HSA_CORE_API: sdk_kind_t = 1;
 pub const SDK_KIND_HSA_AMD_EXT_API: sdk_kind_t = 2;
 pub const SDK_KIND_HSA_IMAGE_EXT_API: sdk_kind_t = 3;
@@ -534,13 +557,3 @@ pub type sdk_hsa_register_system_event_handler_fn = ::core::option::Option<
         data: *mut ::core::ffi::c_void,
     ) -> sdk_hsa_status_t,
 >;
-pub const SDK_TABLE_HSA: sdk_table_t = 1;
-pub const SDK_TABLE_HIP_RUNTIME: sdk_table_t = 2;
-pub const SDK_TABLE_HIP_COMPILER: sdk_table_t = 4;
-pub const SDK_TABLE_MARKER_CORE: sdk_table_t = 8;
-pub type sdk_table_t = ::core::ffi::c_uint;
-pub type sdk_table_callback_fn = Option<
-    unsafe extern "C" fn(sdk_table_t, u64, u64, *mut *mut ::core::ffi::c_void, u64, *mut ::core::ffi::c_void),
->;
-pub type sdk_at_intercept_table_registration_fn =
-    Option<unsafe extern "C" fn(sdk_table_callback_fn, i32, *mut ::core::ffi::c_void) -> sdk_status_t>;
