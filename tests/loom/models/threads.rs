@@ -77,6 +77,7 @@ pub fn the_watchdog_never_gives_a_call_an_earlier_serial_or_stack() {
     slot.leave();
     slot.enter(&SYNC, StackId(2));
     watchdog.join().unwrap();
-    let at_last: Vec<_> = slots.open_calls().map(|seen| (seen.function.name, seen.serial, seen.stack)).collect();
+    let at_last: Vec<_> =
+        slots.open_calls().map(|seen| (seen.function.name, seen.serial, seen.stack)).collect();
     assert_eq!(at_last, [("sync", 2, StackId(2))]);
 }
