@@ -70,6 +70,8 @@ pub struct Accounts {
     spare_sheets: Vec<usize>,
     open: FxHashMap<ThreadId, Vec<Open>>,
     deeds: u64,
+    /// There were more region names than have totals.
+    lacks_regions: bool,
     /// Whether reports name the call sites.
     pub has_sites: bool,
 }
@@ -237,7 +239,7 @@ impl Accounts {
     }
 
     pub fn on_region_entered(&mut self, entry: &Entry) {
-        let Some(region) = entry.region() else { return };
+        let Some(region) = entry.region() else { return self.lacks_regions = true };
         let sheet = self.of_region.get(&region).copied().unwrap_or_else(|| {
             let sheet = self.new_sheet();
             self.of_region.insert(region, sheet);
@@ -292,7 +294,12 @@ impl Accounts {
                 .flatten()
                 .filter(|open| open.sheet == index)
                 .for_each(|open| sheet.close(open, self.deeds));
-            sheet.account(Some(state.regions.name(region).to_string()), state, &site_of)
+            let name = state.regions.name(region).to_string();
+            // Names such as `step 7` are one series, whose later entries are missing.
+            if self.lacks_regions && name.contains(|c: char| c.is_ascii_digit()) {
+                sheet.in_doubt = [true; KINDS];
+            }
+            sheet.account(Some(name), state, &site_of)
         };
         [process.account(None, state, &site_of)]
             .into_iter()

@@ -27,6 +27,16 @@ impl Checker {
         if is_cut_short {
             incomplete(ending, self.judges.findings.test(), &mut findings);
         }
+        // Without dispatches, only a wait shows that work has ended.
+        if ending == Ending::Exited
+            && !state.shows(Evidence::Dispatches)
+            && state.orders.running.has_unawaited_work()
+        {
+            findings.raise(rules::INCOMPLETE, (), || {
+                Finding::new(rules::INCOMPLETE, "the process ended with GPU work that it had not waited for")
+                    .help("synchronise before the process ends, or trace dispatches")
+            });
+        }
         let (mut examined, suppressions) = (checks.examined(state, &findings), findings.suppression_uses());
         examined.extend(checks.stream_race.check.unjudged());
         let cause = state.break_in_history().unwrap_or_default();

@@ -52,7 +52,14 @@ impl Rules {
         let regions = [Pattern::region("re:.*").ok()].into_iter().chain(covers_process.then_some(None));
         let implied = regions.filter_map(move |region| {
             let location = file?.display().to_string();
-            Some(Contract { location, region, baseline: true, is_implied: true, ..Contract::default() })
+            Some(Contract {
+                location,
+                region,
+                baseline: true,
+                is_implied: true,
+                names_threads: true,
+                ..Contract::default()
+            })
         });
         self.contracts.iter().cloned().chain(implied)
     }

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use crate::report::account::{self, Account, Figure, LAUNCH};
 use crate::report::text::{printable, quantity};
 
-/// How a suggested file begins, which tells it from one that the user wrote.
+/// How a suggested file begins.
 pub const SIGNATURE: &str = "# Suggested by rocprof-guard";
 /// With fewer names, a number in them is taken to be part of the name.
 const SHORTEST_SERIES: usize = 3;
@@ -13,7 +13,7 @@ const SHORTEST_SERIES: usize = 3;
 pub fn rules(accounts: &[Account], processes: u64) -> String {
     let mut file = format!(
         "{SIGNATURE} from one run, which meets these contracts.\n\
-         # Keep those that you mean, and delete this comment so that --suggest leaves the file alone.\n"
+         # Keep those that you mean.\n"
     );
     let (process, regions): (Vec<_>, Vec<_>) = accounts.iter().partition(|account| account.region.is_none());
     for account in &process {

@@ -152,8 +152,12 @@ fn evidence(report: &Report) -> impl Iterator<Item = String> {
     let totals = report.totals;
     let calls = total(report.call_tree.iter().map(|node| node.count));
     let launch_calls = total(report.examined.get(&RuleId("launch-failed")).copied().flatten());
+    let launches = total(report.kernels.iter().map(|kernel| kernel.launches));
     let dispatches = quantity(totals.enqueued, "dispatch");
     let work = match totals.enqueued {
+        0 if launches > 0 && report.examined.get(&RuleId("dispatch-unfinished")) == Some(&None) => {
+            format!("{} checked, dispatches not traced", quantity(launches, "launch"))
+        }
         0 if launch_calls > 0 => format!("{}, no dispatches seen", quantity(launch_calls, "launch call")),
         0 => "no dispatches".to_owned(),
         all if all == totals.completed => format!("{dispatches} completed"),

@@ -53,7 +53,7 @@ pub use regions::{Entry, EntryId, Left, RegionIndex, Regions};
 pub use streams::{Stream, StreamId, Streams};
 pub use threads::{Thread, Threads};
 pub use timeline::Timeline;
-pub use waits::Act;
+pub use waits::{Act, Question};
 
 use crate::config::Settings;
 use crate::event::{Coverage, DispatchId, Evidence, Nanos, Source, StackId, Window};

@@ -91,6 +91,10 @@ impl Order {
         self.busy <= 1
     }
 
+    pub fn has_unawaited_work(&self) -> bool {
+        self.busy > 0
+    }
+
     /// Whether the stream waits for something unseen, which any work of any stream may set off.
     #[inline]
     pub fn is_gated(&self, stream: StreamId) -> bool {

@@ -3,13 +3,16 @@
 //! It follows HIP 7.2, as `tests/it/hip/waits.rs` times it.
 
 use super::copies::{Staging, is_coarse_device_memory};
-use super::{Call, State, Work};
+use super::{Call, State, StreamId, Work};
 use crate::event::{
     Awaited, Effect, Effects, Handle, HipStatus, MemoryKind, Op, Release, StackId, StreamHandle, ThreadId,
 };
 
-/// A query that succeeds after this many that did not, all from one line with no work between, ends a wait.
+/// A query that succeeds after this many that did not ends a wait, if all came from one line, asked about the same
+/// thing, and had no work between them.
 const POLLS: u32 = 2;
+/// Of one thread: the lines that do not poll, and the things that it is polling.
+const REMEMBERED: usize = 256;
 
 /// A call with effects, or a code load.
 #[derive(Clone, Copy)]
@@ -55,34 +58,49 @@ impl Act<'_> {
 pub struct Waits {
     /// It has waited since it last gave a stream work.
     has_waited: bool,
-    /// The line whose queries have found work not ready, and how many times in a row.
-    unready: Option<(StackId, u32)>,
+    /// The queries that have found work not ready, and how many times.
+    unready: Vec<(Question, u32)>,
     /// Lines that went on to other work after such an answer, as allocators do. They do not poll.
     go_on: Vec<StackId>,
     pub(super) staging: Staging,
 }
 
+/// What a query asks about, and from which line.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Question {
+    awaited: Awaited,
+    stream: StreamId,
+    stack: StackId,
+}
+
+impl Question {
+    pub fn new(awaited: Awaited, call: &Call<'_>) -> Self {
+        Self { awaited, stream: call.stream, stack: call.hip.stack }
+    }
+}
+
 impl Waits {
     #[inline]
     pub fn submitted(&mut self) {
-        const REMEMBERED: usize = 256;
         self.has_waited = false;
-        if let Some((stack, _)) = self.unready.take()
-            && self.go_on.len() < REMEMBERED
-            && !self.go_on.contains(&stack)
-        {
-            self.go_on.push(stack);
+        while let Some((Question { stack, .. }, _)) = self.unready.pop() {
+            if self.go_on.len() < REMEMBERED && !self.go_on.contains(&stack) {
+                self.go_on.push(stack);
+            }
         }
     }
 
     /// Whether this query ends a loop of them.
-    fn ends_poll(&mut self, stack: StackId, status: HipStatus) -> bool {
-        let before =
-            self.unready.take().filter(|(earlier, _)| *earlier == stack).map_or(0, |(_, count)| count);
+    fn ends_poll(&mut self, question: Question, status: HipStatus) -> bool {
+        let place = self.unready.iter().position(|(earlier, _)| *earlier == question);
+        let before = place.map_or(0, |place| self.unready.remove(place).1);
         if status == HipStatus::NOT_READY {
-            self.unready = Some((stack, before.saturating_add(1)));
+            if self.unready.len() == REMEMBERED {
+                self.unready.remove(0);
+            }
+            self.unready.push((question, before.saturating_add(1)));
         }
-        status.is_success() && before >= POLLS && !self.go_on.contains(&stack)
+        status.is_success() && before >= POLLS && !self.go_on.contains(&question.stack)
     }
 }
 
@@ -96,7 +114,7 @@ impl State {
                 if hip.status.is_success() {
                     waits.staging.clear();
                 }
-                if waits.ends_poll(hip.stack, hip.status) {
+                if waits.ends_poll(Question::new(awaited, call), hip.status) {
                     return Act { is_poll: true, ..self.wait(call, awaited) };
                 }
             }

@@ -121,7 +121,11 @@ pub fn suggest(path: &Path, summary: &Summary) {
         );
     }
     let rules = suggest::rules(&summary.account, summary.account[0].entries);
-    match user_files::write(path, rules.as_bytes(), suggest::SIGNATURE) {
+    // An earlier suggestion may have been edited.
+    let is_other = user_files::is_stored(path)
+        && std::fs::read(path).is_ok_and(|old| !old.is_empty() && old != rules.as_bytes());
+    let spared = if is_other { user_files::spare(path) } else { Ok(()) };
+    match spared.and_then(|()| user_files::write(path, rules.as_bytes(), suggest::SIGNATURE)) {
         Ok(()) => console::note(printable(&format!("suggested rules in {}", path.display()))),
         Err(failure) => console::note(failure),
     }

@@ -41,13 +41,9 @@ pub fn rename_as_earlier(path: &Path) -> io::Result<PathBuf> {
 
 /// Frees a name that something of the user's has.
 pub fn spare(path: &Path) -> Result<(), Failure> {
-    let what = format!("{} is not the guard's, and cannot be moved", path.display());
+    let what = format!("{} is in the way, and cannot be moved", path.display());
     let moved = rename_as_earlier(path).context(what)?;
-    console::note(printable(&format!(
-        "{} is not the guard's; it is now {}",
-        path.display(),
-        moved.display()
-    )));
+    console::note(printable(&format!("{} was in the way; it is now {}", path.display(), moved.display())));
     Ok(())
 }
 

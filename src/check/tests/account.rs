@@ -112,7 +112,8 @@ fn a_baseline_covers_the_process_only_where_no_range_ran() {
     recording.gives(&[]);
     assert_eq!(regions(&recording), ["(process)"]);
     (rules.baseline, rules.settings.record_baseline) = (recording.report().baseline, false);
-    recording.step(&[ADD]);
+    recording.region("step", |story| story.on_other_thread("worker", |story| _ = story.run(ADD)));
+    recording.gives(&[]);
     assert_eq!(regions(&recording), ["step"]);
 
     run(&rules, &[ADD]).gives(&[]);
@@ -125,4 +126,16 @@ fn a_kernel_pattern_that_matched_nothing_is_noted_with_the_nearest_name() {
     _ = (story.run(ADD), story.run(NAIVE));
     story.gives(&[]);
     assert_eq!(story.report().contracts[0].unmatched, [("niave_conv".into(), "naive_conv".into())].into());
+}
+
+#[test]
+fn a_series_with_more_names_than_totals_gets_no_bound() {
+    let steps = |rules: &str| {
+        let mut story = Story::new(rules);
+        (1..=1100).for_each(|step| {
+            story.region(&format!("step {step}"), |story| (0..=step / 1100).for_each(|_| _ = story.run(ADD)))
+        });
+        story
+    };
+    steps(&suggest::rules(&steps("").report().account, 1)).gives(&[]);
 }

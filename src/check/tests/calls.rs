@@ -149,3 +149,18 @@ fn a_suppression_matches_a_frame_a_file_or_a_library() {
         );
     }
 }
+
+#[test]
+fn a_loop_that_polls_two_events_is_a_wait() {
+    let mut story = Story::new("[[contract]]\nforbid = ['host-sync']");
+    story.run(ADD);
+    let ask = |story: &mut Story, event| story.at(1).call("hipEventQuery", Op::Query(Awaited::Event(event)));
+    for _ in 0..2 {
+        ask(&mut story, 1);
+        story.failing(600, |story| ask(story, 2));
+    }
+    ask(&mut story, 1);
+    story.gives(&[]);
+    ask(&mut story, 2);
+    story.gives(&["error contract-forbidden"]);
+}

@@ -285,3 +285,15 @@ fn advice_names_only_keys_that_the_contract_can_take() {
         assert!(help.ends_with(advice), "{help}");
     }
 }
+
+#[test]
+fn a_kernel_on_an_uncovered_thread_is_named_for_times_and_lower_bounds() {
+    let with_worker = |clauses: &str| {
+        let mut story = Story::new(&format!("[[contract]]\nregion = 'step'\n{clauses}"));
+        story.region("step", |story| story.on_other_thread("worker", |story| _ = story.run(ADD)));
+        story
+    };
+    with_worker("max_kernel_time = '1s'").gives(&["inconclusive contract-unexamined"]);
+    with_worker("max_kernel_time = '1s'\nthreads = 'all'").gives(&[]);
+    with_worker("min_launches = 1").gives(&["error contract-launches", "inconclusive contract-unexamined"]);
+}

@@ -329,3 +329,30 @@ fn a_copy_in_flight_holds_the_exit_and_makes_an_abrupt_one_inconclusive() {
     assert!(!story.checker.holds_exit());
     story.ending_gives(Ending::Exited, &[]);
 }
+
+#[test]
+fn without_dispatches_a_loop_of_queries_is_a_blocked_call() {
+    let poll = |story: &mut Story| {
+        story.failing(600, |story| story.call("hipStreamQuery", Op::Query(Awaited::Stream)))
+    };
+    let polling = |ends_with: &dyn Fn(&mut Story)| {
+        let mut story = untraced("hang_timeout = 60");
+        _ = (story.launch(ADD), poll(&mut story), story.tick(1, &[]), poll(&mut story), story.tick(30, &[]));
+        ends_with(&mut story);
+        (story.tick(62, &[]), story)
+    };
+    let (action, story) = polling(&poll);
+    assert_eq!(action, Action::Stop);
+    assert!(
+        story.gives(&["error hang"])[0].message.starts_with("hipStreamQuery has found the work not ready")
+    );
+
+    let gives_up = |_: &mut Story| {};
+    let moves =
+        |story: &mut Story| _ = (story.see(Activity { packets_read: 1, ..Activity::default() }), poll(story));
+    let succeeds =
+        |story: &mut Story| _ = (story.call("hipStreamQuery", Op::Query(Awaited::Stream)), poll(story));
+    for legal in [&gives_up as &dyn Fn(&mut Story), &moves, &succeeds] {
+        assert_eq!(polling(legal).0, Action::Continue);
+    }
+}

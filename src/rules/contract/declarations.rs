@@ -105,7 +105,7 @@ pub const CONTRACT_UNEXAMINED: Rule = Rule {
     text: "\
 A contract needs evidence that the run did not give. Examples:
 
-- Work that would break it ran on a thread that it does not cover, and it does not name its `threads`.
+- Work that could change its verdict ran on a thread that it does not cover, and it does not name its `threads`.
 - It bounds `host-sync`, and the process uses a framework that waits without calling HIP, as JAX does.
 - It bounds waits, copies or allocations, and the process also launches kernels through HSA.
 - A copy used memory, or a replay used graph nodes, whose making the guard did not see.

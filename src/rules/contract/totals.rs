@@ -116,10 +116,10 @@ impl Clauses<'_> {
 
     fn uncovered(&mut self, uncovered: &Uncovered) {
         let Self { entry: &Totals { watch, tally, state, .. }, contract, .. } = *self;
-        let Some((seen, deed)) = uncovered.would_break(contract, tally, state) else { return };
+        let Some((seen, deed)) = uncovered.decisive_work(contract, tally, state) else { return };
         self.findings.raise_at(CONTRACT_UNEXAMINED, watch.subject(contract, "uncovered"), seen.stack, state, || {
             let (who, thread) = (watch.who(contract), &seen.thread_name);
-            let finding = Finding::new(CONTRACT_UNEXAMINED, format!("{who} does not cover {thread}, where {deed} would break it"))
+            let finding = Finding::new(CONTRACT_UNEXAMINED, format!("{who} does not cover {thread}, where {deed} could change its verdict"))
                 .help("if that thread works for the region, set threads = \"all\"; if not, set threads = \"own\" or \"autograd\"")
                 .at(state.place_of_call(seen.thread, None));
             watch.locate(contract, finding)

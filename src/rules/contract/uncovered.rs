@@ -51,8 +51,8 @@ impl Uncovered {
         }
     }
 
-    /// Work that would break the contract if it were added to `own`, and what it was.
-    pub fn would_break(&self, contract: &Contract, own: &Tally, state: &State) -> Option<(&Seen, String)> {
+    /// Work that could change the contract's verdict if it were added to `own`, and what it was.
+    pub fn decisive_work(&self, contract: &Contract, own: &Tally, state: &State) -> Option<(&Seen, String)> {
         let over_budget = contract.budgets.iter().find_map(|(&effect, &budget)| {
             let seen = self.effects[effect as usize].as_ref()?;
             (own.effects[effect as usize] + seen.count > budget)
@@ -63,7 +63,8 @@ impl Uncovered {
         let exceeds = |bounds: Bounds<u64>, own: u64, is_meant: &dyn Fn(KernelIndex) -> bool| {
             let meant = || kernels.iter().copied().filter(|(index, _)| is_meant(**index));
             let count = own + meant().map(|(_, seen)| seen.count).sum::<u64>();
-            meant().next().filter(|_| bounds.max.is_some_and(|max| count > max))
+            let is_missed = bounds.min.is_some_and(|min| own < min);
+            meant().next().filter(|_| is_missed || bounds.max.is_some_and(|max| count > max))
         };
         let is_judged = |index| plan::judges(contract, &state.kernels[index]);
         let too_many =
@@ -86,7 +87,8 @@ impl Uncovered {
                 .is_some_and(|max| kernel.scratch_bytes.is_some_and(|bytes| u64::from(bytes) > max));
             plan::is_unlisted(contract, kernel)
                 || plan::ban_on(contract, kernel).is_some()
-                || (is_judged(index) && (contract.baseline || has_much_scratch))
+                || (is_judged(index)
+                    && (contract.baseline || has_much_scratch || contract.needs_completions()))
         };
         let launch = too_many.or_else(|| kernels.iter().copied().find(|(index, _)| is_unwanted(**index)));
         over_budget

@@ -127,10 +127,14 @@ fn unused(contract: &Contract, usage: &ContractUse, seen: &[&str]) -> Finding {
         Finding::new(CONTRACT_UNUSED, message).at(place_of(contract))
     };
     let region = usage.region.as_deref().unwrap_or_default();
-    if usage.entries == 0 && seen.is_empty() {
+    if usage.entries == 0 && contract.is_implied {
+        finding("none of the baseline's ranges ran".to_owned())
+            .help("if the ranges are gone, record the baseline again")
+    } else if usage.entries == 0 && seen.is_empty() {
         finding(format!("region \"{region}\" never ran"))
             .detail("no region was seen at all")
-            .help("ranges from the old libroctx64 are invisible: use `rocprof-guard run`, or preload librocprofiler-sdk-roctx.so")
+            .detail("ranges of the old libroctx64 and Python functions show only under `rocprof-guard run`")
+            .help("open a ROCTx range of that name; before Python 3.12, another Python profiler hides functions")
     } else if usage.entries == 0 {
         let help = match config::nearest(region, seen.iter().copied()) {
             Some(nearest) => format!("did you mean \"{nearest}\"?"),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::progress::Subject;
-use super::{HANG, Hangs, Stall};
+use super::{HANG, Hangs, Polling, Stall};
 use crate::event::{Evidence, Task, TaskKind};
 use crate::report::words::duration;
 use crate::report::{Finding, Place, Severity};
@@ -35,6 +35,12 @@ impl Hangs {
             };
             let flights = state.flights(|it| it.agent == agent && (stall.is_certain || it.queue == queue));
             (with_work_in_flight(Finding::new(HANG, message), &flights, state), "kernel")
+        } else if let Some(Polling { site, .. }) = self.polling.filter(|_| stall.subject == Subject::Polling)
+        {
+            let message = format!("{} has found the work not ready for {waited}", site.function.name);
+            let finding =
+                Finding::new(HANG, message).at(state.place_of_call(site.thread, Some(site.function.name)));
+            (finding.called_from(state.backtrace(site.stack)), "work")
         } else {
             let name = own_call.map_or("a HIP call", |call| call.function.name);
             let finding = Finding::new(HANG, format!("{name} has not returned for {waited}"));

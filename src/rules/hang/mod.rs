@@ -10,10 +10,10 @@ use rustc_hash::FxHashMap;
 use self::progress::{Progress, Subject};
 use super::{Check, Findings, Moment, Tick};
 use crate::config::Rules;
-use crate::event::{AgentId, Evidence, Op, OpenCall};
+use crate::event::{AgentId, Evidence, HipStatus, Op, OpenCall};
 use crate::report::words::duration;
 use crate::report::{Ending, Finding, History, Rule, RuleId, Severity};
-use crate::state::{Completion, Site, State, Work};
+use crate::state::{Call, Completion, Question, Site, State, Work};
 
 pub const HANG: Rule = Rule {
     id: RuleId("hang"),
@@ -44,9 +44,9 @@ as when a first launch loads its code. Calls that load modules, and those before
 `exit` waits for the copies in flight, so one that never ends fails even if the program does not wait for it. After
 `_exit`, a copy that has not ended within a second is inconclusive.
 
-With `trace_dispatches = false`, a hung kernel shows in the call or copy that waits for it, and the hardware queues' read
-indices show whether a backlog moves. Persistent kernels, collectives that wait for a peer and streams that wait for a
-flag look like hangs, so set the timeout above their longest wait.",
+With `trace_dispatches = false`, a hung kernel shows in the call, the copy or the loop of queries that waits for it, and
+the hardware queues' read indices show whether a backlog moves. Persistent kernels, collectives that wait for a peer and
+streams that wait for a flag look like hangs, so set the timeout above their longest wait.",
 };
 
 /// Long, because persistent kernels and collectives that wait for a peer are legal.
@@ -90,6 +90,17 @@ pub struct Hangs {
     /// The stalls that were reported and have not ended.
     reported: FxHashMap<(Subject, bool), (Stall, Severity)>,
     last_launch: Option<Site>,
+    polling: Option<Polling>,
+}
+
+/// Queries that keep finding work not ready. Where dispatches are not traced, they stand for a blocked call.
+#[derive(Clone, Copy)]
+struct Polling {
+    site: Site,
+    question: Question,
+    since: Option<Duration>,
+    /// There has been one since the last look.
+    is_fresh: bool,
 }
 
 impl Check for Hangs {
@@ -113,6 +124,18 @@ impl Check for Hangs {
     }
 
     #[inline]
+    fn after_call(&mut self, call: &Call<'_>, state: &State, _: &mut Findings) {
+        let Op::Query(awaited) = call.hip.op else { return };
+        let question = Question::new(awaited, call);
+        if call.hip.status != HipStatus::NOT_READY {
+            self.polling.take_if(|polling| polling.question == question);
+        } else if !state.shows(Evidence::Dispatches) {
+            let since = self.polling.and_then(|polling| polling.since);
+            self.polling = Some(Polling { site: call.site(), question, since, is_fresh: true });
+        }
+    }
+
+    #[inline]
     fn on_completion(&mut self, completion: &Completion<'_>, _: &State, _: &mut Findings) {
         if let Completion::InFlight { flight, .. } = completion {
             *self.progress.completions.entry((flight.dispatch.agent, flight.dispatch.queue)).or_default() +=
@@ -128,9 +151,11 @@ impl Check for Hangs {
         let timeout = self.timeout();
         (self.last_look, self.next_look) = (now, now + (timeout / LOOKS_PER_TIMEOUT).min(LONGEST_INTERVAL));
         self.progress.follow_work(now, state);
-        let progress = &self.progress;
+        let (progress, is_polling) = (&self.progress, self.polling.is_some());
         self.reported.retain(|&(subject, _), (stall, _)| {
-            let goes_on = progress.heads.contains_key(&subject) || progress.began(subject).is_some();
+            let goes_on = progress.heads.contains_key(&subject)
+                || progress.began(subject).is_some()
+                || (subject == Subject::Polling && is_polling);
             if !goes_on {
                 stall.ended(now, findings);
             }
@@ -140,7 +165,7 @@ impl Check for Hangs {
         let mut stalls = self.stalled_work(now);
         // A call behind stalled work is a symptom, and that work's finding names it.
         if stalls.is_empty() {
-            stalls.extend(self.stalled_call(now, calls, state));
+            stalls.extend(self.stalled_polling(now).or_else(|| self.stalled_call(now, calls, state)));
         }
         let reported = stalls.iter().map(|stall| (self.report(stall, now, state, findings), stall));
         let worst = reported.filter(|(_, stall)| stall.is_certain).map(|(severity, _)| severity).max();
@@ -164,6 +189,7 @@ impl Check for Hangs {
             let goes_on = match stall.subject {
                 Subject::Dispatch(id) => state.in_flight.get(id).is_some(),
                 Subject::Task(id) => observed.activity.tasks.iter().any(|task| task.id == id),
+                Subject::Polling => self.polling.is_some(),
                 call => observed.calls.iter().any(|open| call == open.into()),
             };
             if !goes_on {
@@ -221,6 +247,17 @@ impl Hangs {
             }
         }
         stalls
+    }
+
+    fn stalled_polling(&mut self, now: Duration) -> Option<Stall> {
+        let (timeout, polling) = (self.timeout(), self.polling.as_mut()?);
+        let since = (*polling.since.get_or_insert(now)).max(self.progress.moved_at);
+        let is_stalled = std::mem::take(&mut polling.is_fresh) && since + timeout <= now;
+        (is_stalled && self.progress.heads.is_empty()).then_some(Stall {
+            subject: Subject::Polling,
+            since,
+            is_certain: true,
+        })
     }
 
     /// The call that has been blocked for longest with no work in flight to explain it.

@@ -22,6 +22,7 @@ pub enum Subject {
     Dispatch(DispatchId),
     Task(u64),
     Call(ThreadId, u64),
+    Polling,
 }
 
 /// The order in which work was queued: a dispatch's id, and for a copy the dispatch before it and its own id.

@@ -84,6 +84,17 @@ fn sigterm_after_the_work_is_complete_and_amid_it_is_not() {
 }
 
 #[test]
+fn with_calls_only_a_process_that_ends_abruptly_must_have_waited() {
+    let job = |script: &str| run_shell("-c", &format!("$SIM script '{script}'; true")).run();
+    for end in ["raise 15", "_exit 0"] {
+        job(&format!("launch; sync; {end}")).job_ends(0, &[]).says("1 launch checked, dispatches not traced");
+        job(&format!("stream; launch; stream; sync; stream; launch; stream; stream-sync; {end}"))
+            .job_ends(87, &["incomplete"]);
+    }
+    job("launch").job_ends(0, &[]);
+}
+
+#[test]
 fn a_program_that_handles_or_ignores_sigterm_goes_on() {
     let source = r#"
         #include <hip/hip_runtime.h>
@@ -216,7 +227,10 @@ fn one_run_gives_its_account_and_suggests_rules_that_a_later_run_must_meet() {
     let steps = |last: &str| {
         format!("repeat 4 {{ range step {{ launch add 2 }} }}; range step {{ launch add 2; {last} }}")
     };
-    let first = run_script("--account --suggest guard.toml", &steps("")).run().exits(0);
+    let edited = "# Suggested by rocprof-guard, and then edited";
+    let first =
+        run_script("--account --suggest guard.toml", &steps("")).file("guard.toml", edited).run().exits(0);
+    assert_eq!(first.read("guard.toml.earlier"), edited);
     let suggested = first.says("\"step\", 5 entries: 10 launches").read("guard.toml");
     let again =
         |last| run_script("--rules suggested.toml", &steps(last)).file("suggested.toml", &suggested).run();
