@@ -9,6 +9,7 @@ mod call;
 mod dispatch;
 mod hip;
 mod kernel;
+mod launch;
 mod name;
 mod source;
 
@@ -17,6 +18,7 @@ pub use call::{ApiCall, Domain, Effect, Effects, Function, SourceLine};
 pub use dispatch::{Agent, Copy, Counter, Counting, Direction, Dispatch, Origin, Span, Window};
 pub use hip::*;
 pub use kernel::{CodeObject, HELPER_PREFIX, KernelSymbol, demangle, is_helper};
+pub use launch::*;
 pub use name::{AUTOGRAD_PREFIX, Name};
 pub use source::{Coverage, Evidence, Source, coverage_of};
 

@@ -58,9 +58,9 @@ impl RedZones {
         let Damage { address, bytes, ref written } = *damage;
         let side = match written.start.checked_sub(address + bytes) {
             Some(0) => "just past the end".to_owned(),
-            Some(gap) => format!("{} past the end", size(gap)),
+            Some(gap) => format!("at {} past the end", size(gap)),
             None if written.end == address => "just before the start".to_owned(),
-            None => format!("{} before the start", size(address - written.end)),
+            None => format!("at {} before the start", size(address - written.end)),
         };
         let name = |kernel: KernelIndex| state.kernels[kernel].name.to_string();
         let given = self.given.get(&address).map_or(&[][..], Vec::as_slice);

@@ -231,7 +231,8 @@ fn streams_may_each_work_on_a_part_of_one_allocation() {
     const HALF: u64 = BYTES / 2;
     let halves = [(A, 0), (B, HALF)];
     for access in [Unknown, Write] {
-        let stages: [&dyn Fn(&mut Program, u64, u64); 4] = [
+        type Stage<'a> = &'a dyn Fn(&mut Program, u64, u64);
+        let stages: [Stage<'_>; 4] = [
             &|program, stream, at| _ = program.copy(stream, X + at, HOST + at, HALF),
             &|program, stream, _| _ = program.launch(stream, ADD, &[(X, access)]),
             &|program, stream, _| _ = program.launch(stream, GEMM, &[(X, access)]),

@@ -17,7 +17,8 @@ fn a_clean_run_passes_and_says_what_was_not_examined() {
     for ran in changed(|_| ()) {
         let report = ran
             .passes()
-            .says("not examined, for lack of data in the files: copy-unfinished, counter-unavailable, dispatch-orphan")
+            .says("not examined, for lack of data in the files: ")
+            .says("copy-unfinished, counter-unavailable, dispatch-orphan")
             .report();
         assert_eq!((report.totals.enqueued, report.totals.completed, report.totals.counted), (3, 3, 3));
         assert_eq!(report.counters.iter().map(|counter| counter.sum).sum::<f64>(), 3.0 * 1238.5);

@@ -221,6 +221,7 @@ fn every_function_that_copies_fills_frees_or_waits_is_timed() {
         "hipFreeMipmappedArray",
         "hipMipmappedArrayDestroy",
         "hipExecutionCtxSynchronize",
+        "hipExtMemcpyBatchAsync",
     ];
     let script = script().join(" ").replace(';', " ") + " ";
     let is_judged = |role| matches!(role, Role::Copy | Role::Fill | Role::Free | Role::Wait | Role::Query);
