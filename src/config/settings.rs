@@ -44,6 +44,9 @@ pub struct Settings {
     pub trace_hsa: bool,
     /// Another tool replays kernels, so one dispatch id may be seen several times.
     pub kernel_replay: bool,
+    /// Delay streams' work, so that a missing wait changes the program's results.
+    pub jitter: bool,
+    pub jitter_seed: Option<u64>,
     pub baseline: Option<PathBuf>,
     /// Write `baseline` instead of checking against it.
     pub record_baseline: bool,
@@ -74,6 +77,8 @@ impl Default for Settings {
             trace_hip: false,
             trace_hsa: false,
             kernel_replay: false,
+            jitter: false,
+            jitter_seed: None,
             baseline: None,
             record_baseline: false,
             supervised: false,

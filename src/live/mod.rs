@@ -48,6 +48,7 @@ pub(crate) use stacks::ReturnSlot;
 pub(crate) use stderr::say;
 pub use steps::Step;
 pub(crate) use tasks::GpuWord;
+pub(crate) use worker::excuse;
 
 use crate::config::{ConfigError, Rules};
 use crate::event::{Coverage, Event, Source, Window};

@@ -73,7 +73,7 @@ fn fill_fixed(own: &mut Settings, new: &Settings) -> Option<&'static str> {
         )*};
     }
     fill!(counters positive_counters start_paused gate nested_pauses export trace_dispatches trace_copies trace_hip
-        trace_hsa red_zones kernel_replay account baseline record_baseline supervised);
+        trace_hsa red_zones kernel_replay jitter jitter_seed account baseline record_baseline supervised);
     first
 }
 

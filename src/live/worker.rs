@@ -4,6 +4,7 @@
 //! so that launches pay for no system call.
 
 use std::cell::Cell;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
@@ -28,6 +29,9 @@ const LATEST_TURN: Duration = Duration::from_millis(100);
 /// is killed.
 const LONG_CALL: Duration = Duration::from_secs(5);
 
+/// The nanoseconds for which the guard itself has held the program up since the last turn.
+static EXCUSED: AtomicU64 = AtomicU64::new(0);
+
 thread_local! {
     static IS_CHECKER_THREAD: Cell<bool> = const { Cell::new(false) };
 }
@@ -38,6 +42,11 @@ pub fn spawn(guard: &'static Guard) -> io::Result<()> {
     guard.queue.set_reader(parker.unparker().clone());
     let run = move || ffi::shield((), || Worker::new(guard).run(&parker));
     thread::Builder::new().name("rocprof-guard".to_owned()).spawn(run).map(drop)
+}
+
+/// Keeps a delay that the guard has caused out of the watchdog's time.
+pub fn excuse(delay: Duration) {
+    EXCUSED.fetch_add(delay.as_nanos() as u64, Relaxed);
 }
 
 pub fn is_this_thread() -> bool {
@@ -80,7 +89,8 @@ impl Worker {
                 return exit::leave(guard);
             }
             let gap = std::mem::replace(&mut last_turn, Instant::now()).elapsed();
-            self.seen += if gap > self.nap + LATEST_TURN { self.nap } else { gap };
+            let excused = Duration::from_nanos(EXCUSED.swap(0, Relaxed));
+            self.seen += if gap > self.nap + LATEST_TURN { self.nap } else { gap }.saturating_sub(excused);
             let turn = guard.take_turn(|session, drained| {
                 self.watch(session);
                 (drained, session.refresh(guard.plan()))

@@ -49,6 +49,8 @@ setters! {
     trace_hip: boolean,
     trace_hsa: boolean,
     kernel_replay: boolean,
+    jitter: boolean,
+    jitter_seed: |value| value.count().map(Some),
     baseline: path,
     record_baseline: boolean,
     supervised: |value| Ok(value.text().ok().and_then(Ticket::parse).is_some() || value.boolean()?),

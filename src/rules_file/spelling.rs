@@ -36,6 +36,7 @@ macro_rules! spellings {
 spellings! {
     bool: bool::to_string,
     i32: i32::to_string,
+    u64: u64::to_string,
     String: String::clone,
     PathBuf: PathBuf::clone,
     Duration: |time: &Duration| format!("{}ns", time.as_nanos()),

@@ -54,6 +54,12 @@ pub struct RuleFlags {
     /// Judge HIP calls alone, and leave the queues untouched: far cheaper, and no rule on dispatches or counters applies
     #[arg(long, short = 'c')]
     calls_only: bool,
+    /// Delay streams' work at random, so that a missing wait fails the program's own test
+    #[arg(long)]
+    jitter: bool,
+    /// The same, with the delays of an earlier run
+    #[arg(long, value_name = "N")]
+    jitter_seed: Option<u64>,
     /// Set any top-level key of the rules file
     #[arg(long, value_name = "KEY=VALUE", value_parser = parse_setting)]
     set: Vec<(String, String)>,
@@ -114,6 +120,8 @@ impl RuleFlags {
             ("account", switch(self.account)),
             ("trace_dispatches", self.calls_only.then(|| "false".to_owned())),
             ("baseline", self.baseline.clone()),
+            ("jitter", switch(self.jitter || self.jitter_seed.is_some())),
+            ("jitter_seed", self.jitter_seed.map(|seed| seed.to_string())),
             ("record_baseline", switch(self.record_baseline)),
         ];
         let others = self.set.iter().map(|(key, value)| (key.as_str(), value.clone()));

@@ -25,6 +25,7 @@ fn card(finding: &Finding) -> Markup {
                 @if finding.count > 1 { " " span.note { (Count(finding.count)) " times" } }
             }
             h3 { (finding.message) }
+            (super::race::drawing(&finding.unordered))
             (lines(&finding.details))
             (place(finding))
             @if !finding.backtrace.is_empty() {

@@ -7,6 +7,7 @@ mod findings;
 mod numbers;
 mod plot;
 mod processes;
+mod race;
 mod tables;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};

@@ -7,6 +7,7 @@ mod compiler;
 mod destroyed;
 mod freed;
 mod host_functions;
+mod jitter;
 mod kernels;
 mod nesting;
 mod process;
@@ -64,6 +65,7 @@ pub(super) unsafe fn wrap_runtime(table: &Table, sdk: &Library) -> Result<(), &'
         shows_stack: function.call.role != Role::Other && !function.call.name.ends_with("LastError"),
         host_function: host_functions::Passed::by(function),
     };
+    jitter::find_originals(table);
     let wrappers = hip::functions().map(wrapper).collect::<Vec<_>>().leak();
     // The SDK numbers HIP's operations by their slots.
     let operations = sdk.operations(SDK_KIND_HIP_RUNTIME_API);
@@ -122,9 +124,15 @@ impl Wrapper {
         forward: impl FnOnce() -> u64,
     ) -> u64 {
         let began = ffi::shield(None, || self.begin(invocation));
-        let result = match self.host_function {
+        let forward = || match self.host_function {
             Some(passed) => passed.forward(self.function.call.name, invocation),
             None => forward(),
+        };
+        let result = match began.map(|(guard, _)| guard.settings()) {
+            Some(settings) if settings.jitter => {
+                jitter::around(self.function, settings.jitter_seed.unwrap_or(0), invocation, forward)
+            }
+            _ => forward(),
         };
         if let Some((guard, began)) = began {
             ffi::shield((), || self.end(guard, began, HipStatus(result as i32), invocation, outermost));

@@ -9,6 +9,7 @@ mod displaced;
 mod effects;
 mod handles;
 mod hangs;
+mod jitter;
 mod memory;
 mod newer_sdks;
 mod property;

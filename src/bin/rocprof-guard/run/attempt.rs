@@ -7,7 +7,7 @@ use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use rocprof_guard::config::Rules;
+use rocprof_guard::config::{Rules, variable_name};
 use rocprof_guard::job::{self, Attempt, Folder, Printed, Summary};
 use rocprof_guard::report::channel::{Address, Message, Ticket};
 use rocprof_guard::report::text::{self, Style};
@@ -15,10 +15,10 @@ use rocprof_guard::report::{Baseline, Ending, Finding, Report, Verdict};
 
 use super::args::Args;
 use super::evidence::Evidence;
-use super::findings;
 use super::listener::Listener;
 use super::progress::Progress;
 use super::supervisor::Supervisor;
+use super::{findings, jitter};
 use crate::failure::{Context, Failure};
 use crate::output::Output;
 use crate::rocm::Rocm;
@@ -36,6 +36,8 @@ pub struct Job<'a> {
     pub output: &'a Output,
     /// Whether other copies of `run` have the other ranks.
     pub is_task: bool,
+    /// The first attempt's, under `jitter`.
+    pub first_seed: Option<u64>,
     /// The `run`s that this one is inside, innermost first.
     pub enclosing: Vec<Address>,
     pub printed: Mutex<Printed>,
@@ -68,7 +70,7 @@ impl Job<'_> {
         let mut listener = Listener::open().context(WHAT)?;
         let mut evidence = Evidence::new(&listener.address.job, self.output);
         let start = Instant::now();
-        let command = self.start(&listener.address, supervisor, progress)?;
+        let command = self.start(number, &listener.address, supervisor, progress)?;
         let mut listen = |evidence: &mut Evidence, wait: &mut dyn FnMut()| {
             let receive = |message: Message| {
                 self.print_news(&message, number, command, progress);
@@ -102,6 +104,18 @@ impl Job<'_> {
         let gathered = evidence.gather();
         gathered.mention_strangers(self.output.path());
         Ok(self.judge(number, &ended, gathered.folder, extra))
+    }
+
+    fn seed(&self, attempt: u64) -> Option<u64> {
+        self.first_seed.map(|first| first.wrapping_add(attempt - 1))
+    }
+
+    /// It is only printed, and is in no report: arguments can hold secrets.
+    pub fn say_how_to_repeat(&self, attempt: &Attempt, progress: &Progress) {
+        if let Some(seed) = self.seed(attempt.number).filter(|_| attempt.verdict != Verdict::Pass) {
+            let command = jitter::repeating(seed, &self.args.command);
+            progress.say(&format!("{} to repeat these delays: {}", text::PREFIX, text::printable(&command)));
+        }
     }
 
     /// `run` prints for the processes: their own stderr may be captured, and ranks repeat each other.
@@ -145,7 +159,11 @@ impl Job<'_> {
         // The status of a nested `run` only repeats its verdict.
         let failure = failure.filter(|&status| as_shell_gives_it(status) != summary.verdict.exit_status());
         if let Some(status) = failure {
-            summary.add(findings::command_failed(status));
+            let mut finding = findings::command_failed(status);
+            finding.details.extend(
+                self.seed(number).map(|seed| format!("its streams were delayed as by --jitter-seed {seed}")),
+            );
+            summary.add(finding);
         }
         let exit_status = status.map_or(Verdict::Fail.exit_status(), as_shell_gives_it);
         let (verdict, rules) = (summary.verdict, summary.broken_rules());
@@ -156,6 +174,7 @@ impl Job<'_> {
     /// Returns the command's pid.
     fn start(
         &self,
+        attempt: u64,
         address: &Address,
         supervisor: &mut Supervisor,
         progress: &Progress,
@@ -169,6 +188,7 @@ impl Job<'_> {
         let mut command = Command::new(program);
         command.args(&self.args.command[1..]).envs(self.variables.iter().cloned());
         command.env(Ticket::VARIABLE, ticket.to_string());
+        command.envs(self.seed(attempt).map(|seed| (variable_name("jitter_seed"), seed.to_string())));
         progress.route_output(&mut command);
         supervisor.start(command, self.args.core_files).map_err(|error| {
             let status = if error.kind() == ErrorKind::NotFound { 127 } else { 126 };

@@ -6,6 +6,7 @@ mod enclosing;
 mod environment;
 mod evidence;
 mod findings;
+mod jitter;
 mod listener;
 mod progress;
 mod series;
@@ -94,6 +95,7 @@ fn supervise(
         variables,
         output: &output,
         is_task: task.is_some(),
+        first_seed: jitter::first_seed(&rules.settings),
         enclosing: enclosing.iter().flat_map(|it| it.ticket.addresses()).cloned().collect(),
         printed: Default::default(),
     };

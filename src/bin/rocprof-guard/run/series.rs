@@ -33,6 +33,7 @@ pub fn until_it_passes(job: &Job, supervisor: &mut Supervisor) -> Result<Conclus
     let progress = Progress::default();
     let mut attempts = Vec::new();
     let mut last = job.attempt(1, supervisor, &progress)?;
+    job.say_how_to_repeat(&last.row, &progress);
     for retry in 1..=job.args.retries {
         if last.summary.verdict == Verdict::Pass || supervisor.interrupt.is_some() {
             break;
@@ -52,6 +53,7 @@ pub fn until_it_passes(job: &Job, supervisor: &mut Supervisor) -> Result<Conclus
         }
         attempts.push(Attempt { folder: put_away(job, &last, true, &progress)?, ..last.row });
         last = job.attempt(u64::from(retry) + 1, supervisor, &progress)?;
+        job.say_how_to_repeat(&last.row, &progress);
     }
     let Judged { mut summary, row, own_failure, baselines } = last;
     attempts.push(row);
@@ -78,6 +80,7 @@ pub fn stress(job: &Job, supervisor: &mut Supervisor, limit: Limit) -> Result<Co
         let is_notable = has_failed && (tally.failed < FAILURES_KEPT || tally.is_news(&judged.row));
         if is_notable {
             progress.say(&format!("{PREFIX} {}", judged.row.line()));
+            job.say_how_to_repeat(&judged.row, &progress);
         }
         let is_last = limit.attempts == Some(number)
             || limit.time.is_some_and(|time| start.elapsed() >= time)
