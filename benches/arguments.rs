@@ -1,4 +1,4 @@
-//! What the rules about memory cost: `cargo bench --bench memory`.
+//! What reading kernels' arguments costs: `cargo bench --bench arguments`.
 
 #[path = "../tests/it/hip/image.rs"]
 mod image;
@@ -6,17 +6,12 @@ mod image;
 use std::hint::black_box;
 use std::time::Duration;
 
-use rocprof_guard::check::Checker;
-use rocprof_guard::config::Rules;
-use rocprof_guard::event::{Coverage, Event, HipCall, MemoryKind, Op, Release, Source, ThreadId};
-use rocprof_guard::hip::{self, Layout, Layouts};
+use rocprof_guard::hip::{Layout, Layouts};
 
 const KERNELS: usize = 30_000;
 const MAX_READ_TIME: Duration = Duration::from_millis(50);
 const MAX_READ_BYTES: u64 = 20_000_000;
 const LAUNCHES: u32 = 10_000_000;
-const ALLOCATIONS: u64 = 10_000_000;
-const MAX_GROWTH_BYTES: u64 = 1_000_000;
 
 fn resident_bytes() -> u64 {
     let pages = std::fs::read_to_string("/proc/self/statm").unwrap();
@@ -64,32 +59,7 @@ fn read_arguments() {
     println!("three pointers of a launch: {:.1} ns", time.as_nanos() as f64 / f64::from(LAUNCHES));
 }
 
-/// No address is used twice, which is the worst case for the record of freed memory.
-fn allocate_and_free() -> bool {
-    let mut checker = Checker::new(&Rules::default(), Source::Live, Coverage::all());
-    let [malloc, free] = ["hipMalloc", "hipFree"].map(|name| &hip::function(name).unwrap().call);
-    let mut warm = 0;
-    let time = cpu_time(|| {
-        for number in 0..ALLOCATIONS {
-            let address = 0x7000_0000_0000 + number * 4096;
-            let allocate = Op::Allocate { address, bytes: 4096, kind: MemoryKind::Device };
-            checker.feed(&Event::Call(HipCall::new(malloc, ThreadId(1), allocate)));
-            let release = Op::Free { address, bytes: 0, how: Release::Free };
-            checker.feed(&Event::Call(HipCall::new(free, ThreadId(1), release)));
-            if number == ALLOCATIONS / 100 {
-                warm = resident_bytes();
-            }
-        }
-    });
-    let growth = resident_bytes().saturating_sub(warm);
-    println!(
-        "an allocation and its free: {:?}; growth over {ALLOCATIONS}: {growth} bytes",
-        time / ALLOCATIONS as u32
-    );
-    growth <= MAX_GROWTH_BYTES
-}
-
 fn main() {
     read_arguments();
-    assert!(read_code_object() & allocate_and_free(), "a target was missed");
+    assert!(read_code_object(), "a target was missed");
 }
