@@ -7,8 +7,8 @@ use crate::state::{Act, Call, StreamId, Work};
 impl Checker {
     pub(super) fn call(&mut self, hip: &HipCall) {
         let call = self.state.resolve(hip);
-        self.judges.findings.is_call_reported = false;
-        tell!(self.judges, on_call, &call, &self.state);
+        self.observers.findings.is_call_reported = false;
+        tell!(self.observers, on_call, &call, &self.state);
         match &hip.op {
             _ if !hip.status.is_success() => {}
             Op::Several { parts, .. } => {
@@ -24,7 +24,7 @@ impl Checker {
             let is_made = !call.is_captured || !hip.status.is_success();
             self.state.launches.calls +=
                 u64::from(is_made && (hip.function.role == Role::Launch || !hip.status.is_success()));
-            self.state.end_launch_call(hip.thread, &mut self.judges.on_launch());
+            self.state.end_launch_call(hip.thread, &mut self.observers.on_launch());
         }
         if !matches!(hip.op, Op::Launch(_)) {
             let act = self.state.act_of_call(&call);
@@ -32,7 +32,7 @@ impl Checker {
             self.act(&act);
             self.state.record_call(&call);
         }
-        tell!(self.judges, after_call, &call, &self.state);
+        tell!(self.observers, after_call, &call, &self.state);
     }
 
     #[inline]
@@ -60,7 +60,7 @@ impl Checker {
         });
         self.state.order_replay_end(&nodes, replay.stream);
         if nodes.hides_kernels {
-            self.state.pair_unknown_replay(replay.call.site(), &mut self.judges.on_launch());
+            self.state.pair_unknown_replay(replay.call.site(), &mut self.observers.on_launch());
         }
         if nodes.hides_effects && self.state.shows(Evidence::Calls) {
             let possible = Effect::ALL.into_iter().filter(|&effect| effect != Effect::CodeLoad).collect();
@@ -71,9 +71,9 @@ impl Checker {
     #[inline]
     fn work(&mut self, work: &Work<'_>) {
         self.state.record_work(work);
-        tell!(self.judges, on_work, work, &self.state);
+        tell!(self.observers, on_work, work, &self.state);
         if let Op::Launch(launch) = work.op {
-            return self.state.pair_launch(work, launch, &mut self.judges.on_launch());
+            return self.state.pair_launch(work, launch, &mut self.observers.on_launch());
         }
         let act = self.state.act_of_work(work);
         self.state.order_wait(&work.call, work.stream, work.op, &act);
@@ -88,8 +88,8 @@ impl Checker {
                 is_autograd,
                 if act.is_repeat { Effects::NONE } else { act.effects },
             );
-            self.judges.accounts.on_act(act, &self.state);
-            tell!(self.judges, on_act, act, &self.state);
+            self.observers.accounts.on_act(act, &self.state);
+            tell!(self.observers, on_act, act, &self.state);
         }
     }
 }

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use rustc_hash::FxHashMap;
 
-use super::{Checker, Judges};
+use super::{Checker, Observers};
 use crate::config::Contract;
 use crate::event::ThreadId;
 use crate::report::account::Account;
@@ -49,7 +49,7 @@ impl Checker {
     /// final report fails it if it never does.
     pub fn checkpoint(&mut self, mark: Mark) -> Outcome {
         let (state, stretch) = (&self.state, self.stretch(mark));
-        let Judges { checks, findings: so_far, .. } = &mut self.judges;
+        let Observers { checks, findings: so_far, .. } = &mut self.observers;
         checks.error_left_set.check.end_interval(state, so_far);
         checks.contract.check.end_interval(state, so_far);
         let (mut lasting, mut pending) = (so_far.for_conclusions(), so_far.with_same_rules());
@@ -71,14 +71,15 @@ impl Checker {
 
     /// The errors that were found in tests since the last call.
     pub fn take_test_errors(&mut self) -> Vec<Finding> {
-        let mut findings = self.judges.findings.since(&mut self.checkpoints.told_to_tests);
+        let mut findings = self.observers.findings.since(&mut self.checkpoints.told_to_tests);
         findings.retain(|finding| finding.severity == Severity::Error && finding.place.test.is_some());
         findings
     }
 
     /// Opens a region on `thread` that has contracts of its own, and keeps their findings apart.
     pub fn open_scope(&mut self, thread: ThreadId, name: &str, contracts: Vec<Contract>) -> ScopeId {
-        let (Judges { checks, findings, accounts }, entry) = (&mut self.judges, self.state.regions.next_id());
+        let (Observers { checks, findings, accounts }, entry) =
+            (&mut self.observers, self.state.regions.next_id());
         if contracts.iter().all(Contract::is_blank) {
             accounts.open_scope(thread, entry);
             self.checkpoints
@@ -92,18 +93,22 @@ impl Checker {
     /// Closes a scope to further work. Its dispatches can still be timed and counted until it is taken.
     pub fn end_scope(&mut self, scope: ScopeId) {
         if let Some(named) = self.checkpoints.accounted.get_mut(&scope.0)
-            && let Some(account) = self.judges.accounts.close_scope(scope.0, &self.state)
+            && let Some(account) = self.observers.accounts.close_scope(scope.0, &self.state)
         {
             *named = Account { region: named.region.take(), ..account };
         }
-        self.judges.checks.error_left_set.check.end_scope(scope, &self.state, &mut self.judges.findings);
-        self.judges.checks.contract.check.end_scope(scope, &self.state, &mut self.judges.findings);
+        self.observers.checks.error_left_set.check.end_scope(
+            scope,
+            &self.state,
+            &mut self.observers.findings,
+        );
+        self.observers.checks.contract.check.end_scope(scope, &self.state, &mut self.observers.findings);
     }
 
     /// Gives a scope's verdict and forgets it. With `keep`, its findings also go in the process's report.
     pub fn take_scope(&mut self, scope: ScopeId, keep: bool) -> Outcome {
         self.end_scope(scope);
-        let Judges { checks, findings, .. } = &mut self.judges;
+        let Observers { checks, findings, .. } = &mut self.observers;
         let (mut own, of_process) = checks.contract.check.take_scope(scope, &self.state, findings);
         if keep {
             own.iter().cloned().for_each(|finding| findings.add(finding));

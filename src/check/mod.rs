@@ -24,13 +24,13 @@ pub use crate::state::{Prober, Symbolizer};
 
 pub struct Checker {
     state: State,
-    judges: Judges,
+    observers: Observers,
     checkpoints: checkpoint::Checkpoints,
 }
 
 /// The rules, what they have found and the account, apart from the state so that both can be borrowed at once.
 #[derive(Default)]
-struct Judges {
+struct Observers {
     checks: Checks,
     findings: Findings,
     accounts: account::Accounts,
@@ -38,8 +38,9 @@ struct Judges {
 
 /// Calls one hook of each active rule.
 macro_rules! tell {
-    ($judges:expr, $hook:ident, $what:expr, $state:expr) => {{
-        let (what, state, $crate::check::Judges { checks, findings, .. }) = ($what, $state, &mut $judges);
+    ($observers:expr, $hook:ident, $what:expr, $state:expr) => {{
+        let (what, state, $crate::check::Observers { checks, findings, .. }) =
+            ($what, $state, &mut $observers);
         checks.each(
             #[inline(always)]
             |check| check.$hook(what, state, findings),
@@ -48,7 +49,7 @@ macro_rules! tell {
 }
 use tell;
 
-impl Judges {
+impl Observers {
     fn on_launch(&mut self) -> impl FnMut(Linked<'_>, &State) {
         |linked, state| {
             self.accounts.on_launch(&linked, state);
@@ -68,7 +69,7 @@ pub enum Action {
 impl Checker {
     pub fn new(rules: &Rules, source: Source, coverage: Coverage) -> Self {
         let state = State::new(source, coverage, &rules.settings);
-        let mut checker = Self { state, judges: Judges::default(), checkpoints: Default::default() };
+        let mut checker = Self { state, observers: Observers::default(), checkpoints: Default::default() };
         checker.add_rules(rules);
         checker
     }
@@ -77,12 +78,12 @@ impl Checker {
     pub fn add_rules(&mut self, rules: &Rules) {
         self.state.regions.add_rules(rules);
         self.state.functions.match_again();
-        self.judges.findings.add_rules(rules);
+        self.observers.findings.add_rules(rules);
         let settings = &rules.settings;
         // `run` always names a folder, and sets `account` if anybody is going to read it.
-        self.judges.accounts.has_sites |=
+        self.observers.accounts.has_sites |=
             settings.account || (settings.output.is_some() && !settings.supervised);
-        self.judges.checks.configure(rules);
+        self.observers.checks.configure(rules);
         self.activate();
     }
 
@@ -93,7 +94,7 @@ impl Checker {
     }
 
     fn activate(&mut self) {
-        self.judges.checks.activate(&self.state, &self.judges.findings);
+        self.observers.checks.activate(&self.state, &self.observers.findings);
     }
 
     pub fn set_symbolizer(&mut self, symbolizer: Symbolizer) {
@@ -115,13 +116,13 @@ impl Checker {
             Event::Enqueued { ref dispatch, origin, window, counting, at } => {
                 state.saw_time(at);
                 let enqueue = state.record_enqueue(dispatch, counting);
-                tell!(self.judges, on_enqueue, &enqueue, &*state);
+                tell!(self.observers, on_enqueue, &enqueue, &*state);
                 if !enqueue.is_duplicate {
                     state.pair_dispatch(
                         dispatch,
                         enqueue.kernel,
                         (origin, window),
-                        &mut self.judges.on_launch(),
+                        &mut self.observers.on_launch(),
                     );
                 }
             }
@@ -130,7 +131,7 @@ impl Checker {
                 state.counters.add_value(dispatch, counter, value)
             }
             Event::Counted { ref dispatch, .. } => {
-                tell!(self.judges, on_record, &state.end_record(dispatch), &*state)
+                tell!(self.observers, on_record, &state.end_record(dispatch), &*state)
             }
 
             Event::RangePushed { thread, ref name, at } => {
@@ -146,7 +147,7 @@ impl Checker {
             Event::RangeStopped { thread, range, .. } => self.leave(|state| state.stop_range(thread, range)),
             Event::FunctionEntered { thread, function, .. } => {
                 let Some(call) = state.enter_function(thread, function) else { return };
-                self.judges.checks.each(|check| check.on_python_call(&call, state));
+                self.observers.checks.each(|check| check.on_python_call(&call, state));
                 if let Some(entry) = call.is_region.then(|| state.enter_function_region(&call)).flatten() {
                     self.enter(entry, |_, _| None);
                 }
@@ -186,19 +187,19 @@ impl Checker {
                 state.close_regions(thread).into_iter().for_each(|left| self.leave(|_| Some(left)));
             }
             Event::WaitsOutsideHip(framework) => state.waits_outside_hip = Some(framework),
-            Event::Test(ref test) => self.judges.findings.set_test(test.as_ref().map(ToString::to_string)),
+            Event::Test(ref test) => self.observers.findings.set_test(test.as_ref().map(ToString::to_string)),
             Event::Fault { .. } => state.faulted = true,
             Event::ExitBegan => state.begin_exit(),
             Event::Dropped(count) => {
                 state.totals.dropped_events += count;
-                self.judges.findings.events_dropped(count);
+                self.observers.findings.events_dropped(count);
                 self.activate();
             }
             _ => {}
         }
-        tell!(self.judges, on_event, event, &self.state);
+        tell!(self.observers, on_event, event, &self.state);
         if let Event::ThreadEnded { thread } = *event {
-            self.judges.accounts.thread_ended(thread);
+            self.observers.accounts.thread_ended(thread);
             self.state.forget_thread(thread);
         }
     }
@@ -207,12 +208,12 @@ impl Checker {
         let state = &mut self.state;
         state.saw_time(span.end);
         let Some(flight) = state.record_completion(seen, span) else {
-            return tell!(self.judges, on_completion, &state.record_stray_completion(seen), &*state);
+            return tell!(self.observers, on_completion, &state.record_stray_completion(seen), &*state);
         };
-        tell!(self.judges, on_completion, &Completion::InFlight { flight: &flight, seen, span }, &*state);
+        tell!(self.observers, on_completion, &Completion::InFlight { flight: &flight, seen, span }, &*state);
         if flight.counting == Counting::Due {
             for overdue in state.await_record(flight) {
-                tell!(self.judges, on_record_overdue, &overdue, &*state);
+                tell!(self.observers, on_record_overdue, &overdue, &*state);
             }
         }
     }
@@ -221,8 +222,8 @@ impl Checker {
     #[inline]
     fn enter(&mut self, entry: Entry, keep: impl FnOnce(&mut State, Entry) -> Option<Left>) {
         if !entry.is_continued {
-            self.judges.accounts.on_region_entered(&entry);
-            tell!(self.judges, on_region_entered, &entry, &self.state);
+            self.observers.accounts.on_region_entered(&entry);
+            tell!(self.observers, on_region_entered, &entry, &self.state);
         }
         self.leave(|state| keep(state, entry));
     }
@@ -230,8 +231,8 @@ impl Checker {
     #[inline(always)]
     fn leave(&mut self, leave: impl FnOnce(&mut State) -> Option<Left>) {
         if let Some(left) = leave(&mut self.state) {
-            self.judges.accounts.on_region_left(&left);
-            tell!(self.judges, on_region_left, &left, &self.state);
+            self.observers.accounts.on_region_left(&left);
+            tell!(self.observers, on_region_left, &left, &self.state);
         }
     }
 
@@ -242,7 +243,7 @@ impl Checker {
 
     /// Records a finding that was made outside the checker.
     pub fn add(&mut self, finding: Finding) {
-        self.judges.findings.add(finding);
+        self.observers.findings.add(finding);
     }
 
     /// Takes what a look at the process shows. `activity` must be newer than every event that was fed.
@@ -255,7 +256,7 @@ impl Checker {
 
     /// Whether the exit has to wait, for a copy to end or to be found hung.
     pub fn holds_exit(&self) -> bool {
-        let hang = &self.judges.checks.hang;
+        let hang = &self.observers.checks.hang;
         hang.is_active && hang.check.holds_exit(&self.state)
     }
 
@@ -270,7 +271,7 @@ impl Checker {
     /// Runs the watchdog. Call it with no event waiting; `now` is the time that the process was seen to run.
     pub fn tick(&mut self, now: Duration, calls: &[OpenCall]) -> Action {
         calls.clone_into(&mut self.state.observed.calls);
-        let (state, Judges { checks, findings, .. }) = (&mut self.state, &mut self.judges);
+        let (state, Observers { checks, findings, .. }) = (&mut self.state, &mut self.observers);
         state.sample(now);
         // After a fault the SDK waits at exit for kernels that will never complete.
         let mut must_stop = state.faulted && state.is_exiting() && !state.in_flight.is_empty();
@@ -280,11 +281,11 @@ impl Checker {
 
     /// The findings first seen since the last call.
     pub fn take_news(&mut self) -> Vec<Finding> {
-        self.judges.findings.take_news()
+        self.observers.findings.take_news()
     }
 
     pub fn has_error(&self) -> bool {
-        self.judges.findings.has_error()
+        self.observers.findings.has_error()
     }
 
     /// A measure of the GPU work seen, which only grows.

@@ -14,8 +14,8 @@ use crate::state::{CounterSum, Flight, Gpu, Kernel, State};
 impl Checker {
     /// Judges the run as if it ended now. The checker can go on afterwards.
     pub fn report(&self, ending: Ending) -> Report {
-        let (state, checks) = (&self.state, &self.judges.checks);
-        let (contracts, mut findings) = (&checks.contract.check, self.judges.findings.for_conclusions());
+        let (state, checks) = (&self.state, &self.observers.checks);
+        let (contracts, mut findings) = (&checks.contract.check, self.observers.findings.for_conclusions());
         let did_work = state.work() > 0 || findings.has_error() || contracts.have_judged_calls(state);
         let is_cut_short = matches!(ending, Ending::Running | Ending::Stopped) || state.faulted;
         let moment = if is_cut_short { Moment::CutShort } else { Moment::End(ending) };
@@ -25,7 +25,7 @@ impl Checker {
             findings.raise(rules::NO_GPU_WORK, (), || no_work(contracts.ask_for_launches()));
         }
         if is_cut_short {
-            incomplete(ending, self.judges.findings.test(), &mut findings);
+            incomplete(ending, self.observers.findings.test(), &mut findings);
         }
         // Without dispatches, only a wait shows that work has ended.
         if ending == Ending::Exited
@@ -67,7 +67,7 @@ impl Checker {
             regions: state.regions.totals(&state.threads),
             // A snapshot is made several times a second, so it does without.
             account: if did_work && ending != Ending::Running {
-                self.judges.accounts.report(state)
+                self.observers.accounts.report(state)
             } else {
                 Vec::new()
             },

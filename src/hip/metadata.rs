@@ -64,7 +64,7 @@ impl Layouts {
         self.0.values().map(Arc::as_ref)
     }
 
-    fn read_note(&mut self, mut note: Window<'_>) -> Option<()> {
+    fn read_note(&mut self, mut note: RangeReader<'_>) -> Option<()> {
         let mut shared = FxHashMap::<Vec<Parameter>, Arc<Layout>>::default();
         let mut parameters = Vec::new();
         for _ in 0..note.parse(|bytes| read_map_len(bytes).ok())? {
@@ -93,7 +93,7 @@ fn hash(name: &[u8]) -> u64 {
 }
 
 /// Reads a range of an image from its start.
-struct Window<'a> {
+struct RangeReader<'a> {
     image: &'a dyn Image,
     /// The offset of the first byte that has not been parsed.
     next: u64,
@@ -103,7 +103,7 @@ struct Window<'a> {
     used: usize,
 }
 
-impl<'a> Window<'a> {
+impl<'a> RangeReader<'a> {
     fn new(image: &'a dyn Image, start: u64, size: u64) -> Option<Self> {
         let end = start.checked_add(size).filter(|&end| end <= image.size())?;
         Some(Self { image, next: start, end, bytes: Vec::new(), used: 0 })
@@ -133,23 +133,23 @@ impl<'a> Window<'a> {
 }
 
 /// A code object that was linked from several has a note for each.
-fn notes(image: &dyn Image) -> Option<Vec<Window<'_>>> {
+fn notes(image: &dyn Image) -> Option<Vec<RangeReader<'_>>> {
     const OWNER: &[u8] = b"AMDGPU\0";
     const NOTE_HEADER_BYTES: u64 = size_of::<NoteHeader32<LittleEndian>>() as u64;
-    let mut start = Window::new(image, 0, image.size().min(HEADER_BYTES))?;
+    let mut start = RangeReader::new(image, 0, image.size().min(HEADER_BYTES))?;
     let start = start.refill()?;
     let segments = FileHeader64::parse(start).ok()?.program_headers(LittleEndian, start).ok()?;
     let mut found = Vec::new();
     for segment in segments.iter().filter(|segment| segment.p_type(LittleEndian) == PT_NOTE) {
         let (mut at, size) = segment.file_range(LittleEndian);
-        let end = Window::new(image, at, size)?.end;
+        let end = RangeReader::new(image, at, size)?.end;
         while at + NOTE_HEADER_BYTES + OWNER.len() as u64 <= end {
-            let mut head = Window::new(image, at, NOTE_HEADER_BYTES + OWNER.len() as u64)?;
+            let mut head = RangeReader::new(image, at, NOTE_HEADER_BYTES + OWNER.len() as u64)?;
             let (header, owner) = object::from_bytes::<NoteHeader32<LittleEndian>>(head.refill()?).ok()?;
             let size = u64::from(header.n_descsz(LittleEndian));
             at += NOTE_HEADER_BYTES + u64::from(header.n_namesz(LittleEndian)).next_multiple_of(4);
             if header.n_type(LittleEndian).0 == NT_AMDGPU_METADATA && owner == OWNER {
-                found.push(Window::new(image, at, size)?);
+                found.push(RangeReader::new(image, at, size)?);
             }
             at += size.next_multiple_of(4);
         }

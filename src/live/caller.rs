@@ -9,8 +9,8 @@ use std::mem::ManuallyDrop;
 use std::ptr;
 use std::sync::OnceLock;
 
-use super::plan::Plan;
 use super::range_names::RangeNames;
+use super::setup::Setup;
 use super::slot::Slot;
 use super::stacks::{self, ReturnSlot};
 use super::{Guard, ffi};
@@ -47,7 +47,7 @@ thread_local! {
 /// Sends the calling thread's events.
 pub struct Caller<'a> {
     pub guard: &'static Guard,
-    plan: &'static Plan,
+    setup: &'static Setup,
     slot: &'static Slot,
     local: &'a Local,
 }
@@ -62,7 +62,7 @@ impl Guard {
             Some((guard, slot)) if ptr::eq(guard, self) => slot,
             _ => join(self, local),
         };
-        body(&Caller { guard: self, plan: self.plan(), slot, local })
+        body(&Caller { guard: self, setup: self.setup(), slot, local })
     }
 }
 
@@ -84,7 +84,7 @@ fn join(guard: &'static Guard, local: &Local) -> &'static Slot {
     local.thread.set(thread);
     local.system_name.take();
     local.has_worked.take();
-    Caller { guard, plan: guard.plan(), slot, local }.read_name();
+    Caller { guard, setup: guard.setup(), slot, local }.read_name();
     slot
 }
 
@@ -110,7 +110,7 @@ impl Caller<'_> {
 
     #[inline]
     pub fn exports(&self) -> bool {
-        self.plan.exports()
+        self.setup.exports()
     }
 
     /// The time, if exports need it, or 0.
@@ -158,7 +158,7 @@ impl Caller<'_> {
     /// With `halt_on_error` the event is checked here and now, so that the process stops on the offending call.
     #[inline(always)]
     pub fn send(&self, event: Event) {
-        if self.plan.settings.halt_on_error { self.guard.judge_now(&event) } else { self.guard.send(event) }
+        if self.setup.settings.halt_on_error { self.guard.judge_now(&event) } else { self.guard.send(event) }
     }
 
     /// Wakes the checker at the thread's first launch, so that the stored report shows work at once.

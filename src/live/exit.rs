@@ -37,7 +37,7 @@ unsafe extern "C" {
 static NEXT_EXIT: OnceLock<extern "C" fn(c_int) -> !> = OnceLock::new();
 
 /// How far a guard is on its way out.
-pub struct Fate {
+pub struct ExitState {
     pid: u32,
     is_exiting: AtomicBool,
     is_leaving: AtomicBool,
@@ -45,7 +45,7 @@ pub struct Fate {
     status: AtomicI32,
 }
 
-impl Fate {
+impl ExitState {
     pub fn new() -> Self {
         let (is_exiting, is_leaving) = Default::default();
         Self { pid: std::process::id(), is_exiting, is_leaving, status: UNDECIDED.into() }
@@ -67,14 +67,14 @@ impl Fate {
 
 /// A child of `vfork` or of a bare `clone` sees its parent's guard, and must leave it alone.
 fn own_guard() -> Option<&'static Guard> {
-    super::guard().filter(|guard| guard.fate.pid == std::process::id())
+    super::guard().filter(|guard| guard.exit_state.pid == std::process::id())
 }
 
 fn exit_status(guard: &Guard, own: c_int) -> c_int {
     if own & 0xff != 0 || guard.source() == Source::Attached {
         return own;
     }
-    let status = guard.fate.status.load(SeqCst);
+    let status = guard.exit_state.status.load(SeqCst);
     match status {
         UNDECIDED if guard.settings().supervised => own,
         UNDECIDED => Verdict::Inconclusive.exit_status(),
@@ -125,7 +125,7 @@ pub fn expect_exit() {
 
 /// Says whether this is news.
 fn begin_exit(guard: &Guard) -> bool {
-    let is_news = !guard.fate.is_exiting.swap(true, SeqCst);
+    let is_news = !guard.exit_state.is_exiting.swap(true, SeqCst);
     if is_news {
         guard.send(Event::ExitBegan);
     }
@@ -135,7 +135,7 @@ fn begin_exit(guard: &Guard) -> bool {
 extern "C" fn replace_status(own: c_int, _: *mut c_void) {
     let status = ffi::shield(own, || {
         let Some(guard) = own_guard() else { return own };
-        if !guard.fate.is_decided() {
+        if !guard.exit_state.is_decided() {
             match tracer() {
                 Some(_) if fork::has_inherited_queues() => leave(guard),
                 tracer => {
@@ -170,10 +170,10 @@ pub fn report_before_leaving(own: c_int) -> c_int {
         if worker::is_this_thread() {
             leave(guard);
         }
-        guard.fate.is_leaving.store(true, SeqCst);
-        let limit = if guard.plan().exports() { LEAVE_LIMIT_WITH_EXPORTS } else { LEAVE_LIMIT };
+        guard.exit_state.is_leaving.store(true, SeqCst);
+        let limit = if guard.setup().exports() { LEAVE_LIMIT_WITH_EXPORTS } else { LEAVE_LIMIT };
         let naps = 0..limit.as_micros() / NAP.as_micros();
-        for _ in naps.take_while(|_| !guard.fate.is_decided()) {
+        for _ in naps.take_while(|_| !guard.exit_state.is_decided()) {
             guard.queue.wake_reader();
             thread::sleep(NAP);
         }
@@ -224,7 +224,7 @@ pub fn refuse(reason: impl Display) -> ! {
         guard.take_turn(|session, _| -> () {
             session.with_checker(|checker| checker.add(finding));
             session.begin_exit();
-            session.store(guard.plan());
+            session.store(guard.setup());
             flush_stdout();
             end(BAD_USAGE)
         });
@@ -241,8 +241,8 @@ fn stop_status(report: &Report) -> c_int {
 
 fn report_stop(guard: &Guard, session: &mut Session) -> Report {
     guard.queue.close();
-    let (report, _) = session.finish(Ending::Stopped, guard.plan());
-    guard.fate.decide(stop_status(&report));
+    let (report, _) = session.finish(Ending::Stopped, guard.setup());
+    guard.exit_state.decide(stop_status(&report));
     flush_stdout();
     report
 }

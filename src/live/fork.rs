@@ -9,14 +9,14 @@ use std::{ptr, thread};
 use crossbeam::atomic::AtomicCell;
 
 use super::exit_handlers::Handlers;
-use super::plan::Plan;
 use super::queue::Queue;
+use super::setup::Setup;
 use super::{CURRENT, Guard, exit, guard, tracer};
 use crate::event::{Event, Source};
 use crate::formats::export;
 
 /// The rules of the nearest ancestor that had a guard.
-static INHERITED: AtomicCell<Option<&'static Plan>> = AtomicCell::new(None);
+static INHERITED: AtomicCell<Option<&'static Setup>> = AtomicCell::new(None);
 static IS_WAKING: AtomicBool = AtomicBool::new(false);
 /// The SDK's exit handlers, once it has queues.
 static SDK_HANDLERS: OnceLock<Handlers> = OnceLock::new();
@@ -46,7 +46,7 @@ extern "C" fn in_child() {
     export::after_fork();
     // Nobody is going to detach from the child of an attached process.
     if let Some(parent) = CURRENT.take().filter(|parent| parent.source() != Source::Attached) {
-        INHERITED.store(Some(parent.plan()));
+        INHERITED.store(Some(parent.setup()));
     }
     IS_WAKING.store(false, SeqCst);
     if SDK_HANDLERS.get().is_some() {
@@ -81,13 +81,13 @@ fn wake() -> Option<&'static Guard> {
             IS_WAKING.store(false, SeqCst);
         }
     }
-    let plan = INHERITED.load()?;
+    let setup = INHERITED.load()?;
     while IS_WAKING.swap(true, SeqCst) {
         thread::yield_now();
     }
     let _turn = Turn;
     guard().or_else(|| {
-        let guard = Guard::start(plan.clone(), Source::Forked, Queue::new());
+        let guard = Guard::start(setup.clone(), Source::Forked, Queue::new());
         tracer().inspect(|tracer| guard.send(Event::Gate(tracer.window())));
         Some(guard)
     })

@@ -22,8 +22,8 @@ impl FunctionName {
 pub fn function_names(guard: &Guard) -> &'static [FunctionName] {
     static NAMES: OnceLock<Vec<FunctionName>> = OnceLock::new();
     NAMES.get_or_init(|| {
-        let plan = guard.plan();
-        let contracts = plan.layers[0].contracts.iter().filter(|_| plan.settings.supervised);
+        let setup = guard.setup();
+        let contracts = setup.layers[0].contracts.iter().filter(|_| setup.settings.supervised);
         let patterns = contracts.filter_map(|contract| contract.region.as_ref()).filter(|it| !it.is_regex());
         let mut names: Vec<_> = patterns.map(|pattern| pattern.as_str()).collect();
         names.sort_unstable();

@@ -11,11 +11,11 @@ use crossbeam::atomic::AtomicCell;
 use crossbeam::queue::SegQueue;
 use parking_lot::{Mutex, ReentrantMutex};
 
-use super::exit::{self, Fate};
-use super::pile::Pile;
-use super::plan::Plan;
+use super::append_list::AppendList;
+use super::exit::{self, ExitState};
 use super::queue::Queue;
 use super::session::{Session, failure};
+use super::setup::Setup;
 use super::slot::Slots;
 use super::steps::Step;
 use super::tasks::Tasks;
@@ -31,7 +31,7 @@ const LOCK_PATIENCE: Duration = Duration::from_secs(60);
 const LISTENER_PATIENCE: Duration = Duration::from_secs(1);
 
 /// Plans that were replaced. Threads may still hold them, and valgrind must not call them lost.
-static RETIRED: Pile<&'static Plan> = Pile::new();
+static RETIRED: AppendList<&'static Setup> = AppendList::new();
 
 /// Hears of each finding once, when it is first seen: on the checker thread, or on a thread that is in
 /// [`Guard::with_checker`]. Calls never overlap, and it may use the guard.
@@ -41,8 +41,8 @@ pub struct Guard {
     pub(super) queue: &'static Queue,
     pub(super) slots: Slots,
     pub(crate) tasks: Tasks,
-    pub(super) fate: Fate,
-    plan: AtomicCell<&'static Plan>,
+    pub(super) exit_state: ExitState,
+    setup: AtomicCell<&'static Setup>,
     source: Source,
     watches_functions: AtomicBool,
     /// Whoever holds the lock drains the queue. Mostly that is the checker thread, but a thread that needs an answer
@@ -55,14 +55,14 @@ pub struct Guard {
 
 impl Guard {
     /// Makes a new guard the process's own.
-    pub(super) fn start(plan: Plan, source: Source, queue: &'static Queue) -> &'static Self {
-        let plan = &*Box::leak(Box::new(plan));
+    pub(super) fn start(setup: Setup, source: Source, queue: &'static Queue) -> &'static Self {
+        let setup = &*Box::leak(Box::new(setup));
         let guard = &*Box::leak(Box::new(Self {
             queue,
             slots: Slots::new(),
             tasks: Tasks::new(),
-            fate: Fate::new(),
-            plan: AtomicCell::new(plan),
+            exit_state: ExitState::new(),
+            setup: AtomicCell::new(setup),
             source,
             watches_functions: AtomicBool::new(false),
             session: Mutex::new(None),
@@ -72,13 +72,13 @@ impl Guard {
         }));
         ffi::without_signals(|| {
             let mut locked = guard.session.lock();
-            let session = locked.insert(Session::new(plan, source, guard.coverage(), queue));
+            let session = locked.insert(Session::new(setup, source, guard.coverage(), queue));
             // In this order, all that is announced is either in the catalog now or sent later.
             CURRENT.store(Some(guard));
             CATALOG.snapshot().into_iter().for_each(|event| session.feed(event));
             session.feed(&super::running_test::event());
-            if plan.settings.supervised {
-                session.store(plan);
+            if setup.settings.supervised {
+                session.store(setup);
             }
             if let Err(error) = worker::spawn(guard) {
                 guard.fail(format!("the checker thread could not start: {error}"));
@@ -166,9 +166,9 @@ impl Guard {
     /// `hang_timeout`, `hang_signal`, `halt_on_error`, `strict`, `require_gpu_work` and `output` can still change.
     pub fn add_rules(&self, rules: Rules) -> Result<(), String> {
         let added = self.with_checker(|checker| {
-            let plan = &*Box::leak(Box::new(self.plan().extended(rules)?));
-            plan.layers.last().inspect(|rules| checker.add_rules(rules));
-            RETIRED.push(self.plan.swap(plan));
+            let setup = &*Box::leak(Box::new(self.setup().extended(rules)?));
+            setup.layers.last().inspect(|rules| checker.add_rules(rules));
+            RETIRED.push(self.setup.swap(setup));
             Ok(())
         });
         added.unwrap_or_else(|| Err("the guard has stopped".to_owned()))
@@ -188,7 +188,7 @@ impl Guard {
     }
 
     pub fn settings(&self) -> &'static Settings {
-        &self.plan().settings
+        &self.setup().settings
     }
 
     pub fn source(&self) -> Source {
@@ -207,7 +207,7 @@ impl Guard {
 
     /// Whether the verdict has been given.
     pub fn is_finished(&self) -> bool {
-        self.fate.is_decided()
+        self.exit_state.is_decided()
     }
 
     pub fn coverage(&self) -> Coverage {
@@ -241,7 +241,7 @@ impl Guard {
 
     /// Checks, prints and stores now, because the process may be about to die.
     pub(crate) fn flush(&self) {
-        self.visit(|session| session.store(self.plan()));
+        self.visit(|session| session.store(self.setup()));
     }
 
     /// Gives the verdict, once.
@@ -250,7 +250,7 @@ impl Guard {
             if !session.is_over() {
                 session.observe(self);
                 self.queue.close();
-                self.fate.decide(session.finish(ending, self.plan()).1);
+                self.exit_state.decide(session.finish(ending, self.setup()).1);
             }
         });
         self.queue.wake_reader();
@@ -269,8 +269,8 @@ impl Guard {
     }
 
     #[inline]
-    pub(super) fn plan(&self) -> &'static Plan {
-        self.plan.load()
+    pub(super) fn setup(&self) -> &'static Setup {
+        self.setup.load()
     }
 
     /// Checks an event on the thread that caused it, so that `halt_on_error` stops there.
@@ -304,7 +304,7 @@ impl Guard {
         if session.is_over() {
             return;
         }
-        session.tell_news(self.plan()).into_iter().for_each(|finding| self.unheard.push(finding));
+        session.tell_news(self.setup()).into_iter().for_each(|finding| self.unheard.push(finding));
         if self.settings().halt_on_error
             && self.source != Source::Attached
             && session.with_checker(|checker| checker.has_error()) == Some(true)

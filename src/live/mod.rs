@@ -4,6 +4,7 @@
 //! freed, because a callback may still hold it: a forked child, and each attach, gets a new one.
 
 mod address_space;
+mod append_list;
 mod caller;
 pub(crate) mod election;
 mod exit;
@@ -15,13 +16,12 @@ mod guard;
 pub(crate) mod image;
 pub(crate) mod loader;
 mod output;
-mod pile;
-mod plan;
 mod process;
 mod queue;
 mod range_names;
 mod running_test;
 mod session;
+mod setup;
 mod sigterm;
 mod slot;
 mod stacks;
@@ -53,9 +53,9 @@ pub(crate) use worker::excuse;
 use crate::config::{ConfigError, Rules};
 use crate::event::{Coverage, Event, Source, Window};
 use crate::report::Ending;
-use pile::Pile;
-use plan::Plan;
+use append_list::AppendList;
 use queue::Queue;
+use setup::Setup;
 
 /// What turns the program's GPU work into events: rocprofiler-sdk.
 pub(crate) trait Tracer: Sync {
@@ -81,7 +81,7 @@ pub(crate) struct Identity {
 static CURRENT: AtomicCell<Option<&'static Guard>> = AtomicCell::new(None);
 static TRACER: OnceLock<&'static dyn Tracer> = OnceLock::new();
 /// Agents, kernels and counters. The SDK tells of each once, and every later guard needs them too.
-static CATALOG: Pile<Event> = Pile::new();
+static CATALOG: AppendList<Event> = AppendList::new();
 
 const _: () = assert!(AtomicCell::<Option<&Guard>>::is_lock_free());
 
@@ -114,13 +114,13 @@ fn start(extra: &mut Option<Rules>) -> Result<&'static Guard, ConfigError> {
         return Ok(guard);
     }
     let rules = Rules::load(None, &[])?;
-    let plan = match extra.take() {
-        Some(extra) => Plan::of_both(rules, extra),
-        None => Plan::new(rules),
+    let setup = match extra.take() {
+        Some(extra) => Setup::of_both(rules, extra),
+        None => Setup::new(rules),
     };
     exit::install();
     fork::install();
-    Ok(Guard::start(plan, Source::Live, Queue::new()))
+    Ok(Guard::start(setup, Source::Live, Queue::new()))
 }
 
 pub(crate) fn set_tracer(tracer: &'static dyn Tracer) {
@@ -146,7 +146,7 @@ pub(crate) fn attach(rules: Rules) -> &'static Guard {
     fork::install();
     let queue = *QUEUE.get_or_init(Queue::new);
     queue.reopen();
-    Guard::start(Plan::new(rules), Source::Attached, queue)
+    Guard::start(Setup::new(rules), Source::Attached, queue)
 }
 
 /// Reports, and leaves the program as it was.

@@ -117,11 +117,11 @@ impl Queue {
         for _ in 0..waiting {
             let Some((event, steps_before)) = self.events.pop() else { break };
             self.taken.store(self.taken.load(Relaxed) + 1, Relaxed);
-            self.own_up(&mut take);
+            self.report_drops(&mut take);
             steps += self.replay(steps_before, &mut take);
             take(&event);
         }
-        self.own_up(&mut take);
+        self.report_drops(&mut take);
         steps += self.replay(last_step, &mut take);
         // Steps count by the share of their lane that they filled.
         waiting + steps.div_ceil(steps::CAPACITY / CAPACITY)
@@ -139,7 +139,7 @@ impl Queue {
     }
 
     #[inline]
-    fn own_up(&self, take: &mut impl FnMut(&Event)) {
+    fn report_drops(&self, take: &mut impl FnMut(&Event)) {
         if self.dropped.load(SeqCst) > 0 {
             take(&Event::Dropped(self.dropped.swap(0, SeqCst)));
         }

@@ -5,8 +5,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::output::Output;
-use super::plan::Plan;
 use super::queue::Queue;
+use super::setup::Setup;
 use super::{Guard, exit, ffi, sigterm, symbols, worker};
 use crate::check::Checker;
 use crate::event::{Coverage, Event, Nanos, Source};
@@ -48,12 +48,12 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(plan: &Plan, source: Source, coverage: Coverage, queue: &'static Queue) -> Self {
-        let mut checker = Checker::new(plan.layers[0], source, coverage);
-        plan.layers[1..].iter().for_each(|rules| checker.add_rules(rules));
+    pub fn new(setup: &Setup, source: Source, coverage: Coverage, queue: &'static Queue) -> Self {
+        let mut checker = Checker::new(setup.layers[0], source, coverage);
+        setup.layers[1..].iter().for_each(|rules| checker.add_rules(rules));
         checker.set_symbolizer(symbols::symbolizer(queue));
         checker.set_prober(Box::new(|address| queue.while_busy(|| super::address_space::probe(address))));
-        let output = Output::new(&plan.settings, source);
+        let output = Output::new(&setup.settings, source);
         if output.is_under_run() {
             sigterm::install();
         }
@@ -115,7 +115,7 @@ impl Session {
     }
 
     /// Prints what was found since the last call, and returns it.
-    pub fn tell_news(&mut self, plan: &Plan) -> Vec<Finding> {
+    pub fn tell_news(&mut self, setup: &Setup) -> Vec<Finding> {
         let found = self.with_checker(Checker::take_news).unwrap_or_default();
         symbols::forget_symbols();
         self.news.extend(found);
@@ -130,7 +130,7 @@ impl Session {
         }
         if self.output.is_under_run() {
             // They go with a report, so that a finding that was printed counts even if the process is killed next.
-            self.store_with(&news, plan);
+            self.store_with(&news, setup);
         } else {
             news.iter().for_each(|finding| self.output.print_finding_so_far(finding));
             self.has_new_findings = true;
@@ -171,9 +171,9 @@ impl Session {
     }
 
     /// Stores the report if it is out of date, and was not stored a moment ago. Returns how soon to ask again.
-    pub fn refresh(&mut self, plan: &Plan) -> Duration {
+    pub fn refresh(&mut self, setup: &Setup) -> Duration {
         self.output.flush_stderr(Duration::ZERO);
-        let (is_exiting, is_supervised) = (self.ending == Ending::Exited, plan.settings.supervised);
+        let (is_exiting, is_supervised) = (self.ending == Ending::Exited, setup.settings.supervised);
         if self.first_dispatch_at.is_none()
             && self.with_checker(|checker| checker.totals().enqueued) > Some(0)
         {
@@ -185,25 +185,25 @@ impl Session {
         let interval = (age / 2).clamp(SHORTEST_REFRESH_INTERVAL, longest);
         let is_stale = self.has_new_findings || (self.has_new_events && (is_supervised || is_exiting));
         if is_stale && self.stored_at.elapsed() >= interval {
-            self.store(plan);
+            self.store(setup);
         }
         interval
     }
 
     /// Stores the report as it stands.
-    pub fn store(&mut self, plan: &Plan) {
-        self.store_with(&[], plan);
+    pub fn store(&mut self, setup: &Setup) {
+        self.store_with(&[], setup);
     }
 
-    fn store_with(&mut self, to_print: &[Finding], plan: &Plan) {
-        if self.output.is_kept(&plan.settings) && !self.is_over {
-            let report = self.report(self.ending, plan);
-            self.output.store(&report, to_print, &plan.settings);
+    fn store_with(&mut self, to_print: &[Finding], setup: &Setup) {
+        if self.output.is_kept(&setup.settings) && !self.is_over {
+            let report = self.report(self.ending, setup);
+            self.output.store(&report, to_print, &setup.settings);
         }
         (self.has_new_events, self.has_new_findings, self.stored_at) = (false, false, Instant::now());
     }
 
-    fn report(&mut self, ending: Ending, plan: &Plan) -> Report {
+    fn report(&mut self, ending: Ending, setup: &Setup) -> Report {
         let mut report = self.with_checker(|checker| checker.report(ending)).unwrap_or_else(|| {
             let findings = [&self.told[..], &self.news].concat();
             let verdict = Verdict::of(&findings);
@@ -222,16 +222,16 @@ impl Session {
         {
             self.with_checker(|checker| checker.locate(finding));
         }
-        self.output.sign(&mut report, &plan.settings);
+        self.output.sign(&mut report, &setup.settings);
         report
     }
 
     /// Has the last word, and returns the report with the status that should replace an exit status of 0.
-    pub fn finish(&mut self, ending: Ending, plan: &Plan) -> (Report, i32) {
-        let settings = &plan.settings;
-        self.tell_news(plan);
+    pub fn finish(&mut self, ending: Ending, setup: &Setup) -> (Report, i32) {
+        let settings = &setup.settings;
+        self.tell_news(setup);
         self.is_over = true;
-        let report = self.report(ending, plan);
+        let report = self.report(ending, setup);
         self.output.store(&report, &[], settings);
 
         // What was found along the way counts even in a process that launched nothing.
@@ -242,7 +242,7 @@ impl Session {
         let fails_alone = self.output.is_cut_off() && report.findings.iter().any(fails_any_job);
         if is_judged
             || fails_alone
-            || (!settings.supervised && (plan.asks_for_launches() || !report.call_tree.is_empty()))
+            || (!settings.supervised && (setup.asks_for_launches() || !report.call_tree.is_empty()))
         {
             let was_told = |new: &Finding| {
                 self.told.iter().any(|old| (old.rule, &old.message) == (new.rule, &new.message))

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use crossbeam::atomic::AtomicCell;
 use crossbeam::utils::CachePadded;
 
-use super::pile::Pile;
+use super::append_list::AppendList;
 use crate::event::{HipFunction, OpenCall, StackId, ThreadId};
 
 /// Only its own thread writes to a slot, so no write is a read-modify-write.
@@ -44,11 +44,11 @@ impl Slot {
     }
 }
 
-pub struct Slots(Pile<CachePadded<Slot>>);
+pub struct Slots(AppendList<CachePadded<Slot>>);
 
 impl Slots {
     pub const fn new() -> Self {
-        Self(Pile::new())
+        Self(AppendList::new())
     }
 
     /// Takes the slot of a thread that has ended, if there is one.

@@ -80,11 +80,11 @@ impl Worker {
     fn run(mut self, parker: &Parker) {
         IS_CHECKER_THREAD.set(true);
         let (guard, mut last_turn, mut drained) = (self.guard, Instant::now(), 0);
-        while !guard.fate.is_decided() {
+        while !guard.exit_state.is_decided() {
             if drained < 2 * EVENTS_PER_TURN {
                 parker.park_timeout(self.nap);
             }
-            if guard.fate.is_leaving() {
+            if guard.exit_state.is_leaving() {
                 sigterm::report_if_cut_short(guard);
                 return exit::leave(guard);
             }
@@ -93,7 +93,7 @@ impl Worker {
             self.seen += if gap > self.nap + LATEST_TURN { self.nap } else { gap }.saturating_sub(excused);
             let turn = guard.take_turn(|session, drained| {
                 self.watch(session);
-                (drained, session.refresh(guard.plan()))
+                (drained, session.refresh(guard.setup()))
             });
             guard.inform_listener();
             let refresh_in;

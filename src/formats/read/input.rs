@@ -91,7 +91,7 @@ impl Input {
         }
     }
 
-    pub fn open<'a>(&self, progress: &'a Progress<'a>) -> Result<Window<'a>> {
+    pub fn open<'a>(&self, progress: &'a Progress<'a>) -> Result<Buffer<'a>> {
         let mut file = BufReader::new(Metered { file: File::open(self.location())?, progress });
         let bytes: Box<dyn Read> = if file.fill_buf()?.starts_with(GZIP) {
             Box::new(MultiGzDecoder::new(file))
@@ -99,7 +99,7 @@ impl Input {
             Box::new(file)
         };
         let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
-        let window = Window::new(Box::new(text))?;
+        let window = Buffer::new(Box::new(text))?;
         let is_at = |at, magic| window.rest().get(at..).is_some_and(|rest| rest.starts_with(magic));
         match ARCHIVES.iter().find(|&&(at, magic, _)| is_at(at, magic)) {
             Some((.., cause)) => Err(InputError::new(*cause)),
@@ -120,9 +120,9 @@ const ARCHIVES: [(usize, &[u8], &str); 6] = [
     (257, b"ustar  \0", "this is a tar archive; unpack it"),
 ];
 
-/// The part of a file that is being parsed. A parser that runs off its end calls [`Window::extend`] and
+/// The part of a file that is being parsed. A parser that runs off its end calls [`Buffer::extend`] and
 /// starts that record again, so records are always parsed from one plain slice.
-pub struct Window<'a> {
+pub struct Buffer<'a> {
     content: Box<dyn Read + 'a>,
     data: Vec<u8>,
     start: usize,
@@ -135,7 +135,7 @@ pub struct Window<'a> {
     bytes_before: u64,
 }
 
-impl<'a> Window<'a> {
+impl<'a> Buffer<'a> {
     fn new(content: Box<dyn Read + 'a>) -> Result<Self> {
         let data = vec![0; WINDOW_BYTES];
         let (start, end, lines_before, bytes_before) = (0, 0, 0, 0);
@@ -165,12 +165,12 @@ impl<'a> Window<'a> {
         self.start += bytes;
     }
 
-    /// Whether [`Window::rest`] reaches the end of the file.
+    /// Whether [`Buffer::rest`] reaches the end of the file.
     pub fn is_last(&self) -> bool {
         self.is_last
     }
 
-    /// The line on which [`Window::rest`] begins.
+    /// The line on which [`Buffer::rest`] begins.
     pub fn line(&self) -> u64 {
         self.lines_before + memchr::memchr_iter(self.newline, &self.data[..self.start]).count() as u64 + 1
     }
@@ -179,7 +179,7 @@ impl<'a> Window<'a> {
         self.bytes_before + self.start as u64
     }
 
-    /// Makes [`Window::rest`] longer, or finds that the file ends.
+    /// Makes [`Buffer::rest`] longer, or finds that the file ends.
     pub fn extend(&mut self) -> Result<()> {
         self.lines_before = self.line() - 1;
         self.bytes_before = self.offset();

@@ -28,7 +28,7 @@ guard_modules! {
     config "../../../src/config/settings.rs"
     event "../../../src/event/mod.rs"
     gate "../../../src/sdk/gate.rs"
-    pile "../../../src/live/pile.rs"
+    append_list "../../../src/live/append_list.rs"
     queue "../../../src/live/queue.rs"
     slot "../../../src/live/slot.rs"
     steps "../../../src/live/steps.rs"
@@ -45,7 +45,7 @@ macro_rules! models {
 
 fn main() {
     let models = models![
-        3 threads::a_pile_keeps_every_value_and_shows_only_whole_ones,
+        3 threads::a_list_keeps_every_value_and_shows_only_whole_ones,
         3 threads::a_value_is_in_the_snapshot_or_its_pusher_sees_the_reader,
         3 threads::a_free_slot_goes_to_one_thread_and_is_clean,
         3 threads::the_watchdog_never_gives_a_call_an_earlier_serial_or_stack,

@@ -1,4 +1,4 @@
-//! The pile, and the slots that it holds.
+//! The append-only list, and the slots that it holds.
 
 use std::ptr;
 use std::thread::spawn;
@@ -6,9 +6,9 @@ use std::thread::spawn;
 use crossbeam::atomic::AtomicCell;
 use loom::cell::Cell;
 
+use crate::append_list::AppendList;
 use crate::event::{HipFunction, Role, StackId, ThreadId};
 use crate::leak;
-use crate::pile::Pile;
 use crate::slot::Slots;
 
 static LAUNCH: HipFunction = HipFunction { name: "launch", role: Role::Launch };
@@ -20,10 +20,10 @@ struct Plain(Cell<u32>);
 // SAFETY: it is never written after it is made, and loom checks the rest.
 unsafe impl Sync for Plain {}
 
-pub fn a_pile_keeps_every_value_and_shows_only_whole_ones() {
-    let pile = leak(Pile::new());
-    let read = || pile.iter().map(|value: &Plain| value.0.get()).collect::<Vec<_>>();
-    let pushers = [1, 2].map(|value| spawn(move || _ = pile.push(Plain(Cell::new(value)))));
+pub fn a_list_keeps_every_value_and_shows_only_whole_ones() {
+    let append_list = leak(AppendList::new());
+    let read = || append_list.iter().map(|value: &Plain| value.0.get()).collect::<Vec<_>>();
+    let pushers = [1, 2].map(|value| spawn(move || _ = append_list.push(Plain(Cell::new(value)))));
     let meanwhile = read();
     pushers.into_iter().for_each(|pusher| pusher.join().unwrap());
     let at_last = read();
@@ -33,7 +33,7 @@ pub fn a_pile_keeps_every_value_and_shows_only_whole_ones() {
 
 /// A new guard publishes itself and takes the catalog, while the SDK adds a kernel and looks for a guard to tell.
 pub fn a_value_is_in_the_snapshot_or_its_pusher_sees_the_reader() {
-    let (catalog, has_started) = (leak(Pile::new()), leak(AtomicCell::default()));
+    let (catalog, has_started) = (leak(AppendList::new()), leak(AtomicCell::default()));
     let announcer = spawn(|| {
         catalog.push(7);
         has_started.load()

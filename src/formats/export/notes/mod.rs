@@ -104,7 +104,7 @@ impl Notes {
 
     /// The dispatches that never completed, oldest first.
     pub(super) fn unfinished(&self) -> impl Iterator<Item = &Launch> {
-        self.launches.iter().filter(|launch| launch.fate == Fate::Unfinished)
+        self.launches.iter().filter(|launch| launch.fate == Anomaly::Unfinished)
     }
 }
 
@@ -129,7 +129,7 @@ struct Stretch {
 /// A launch that no row describes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Launch {
-    fate: Fate,
+    fate: Anomaly,
     pub dispatch_id: u64,
     kernel_id: u64,
     /// Empty if the SDK never announced the kernel.
@@ -152,7 +152,7 @@ pub(super) struct Launch {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-enum Fate {
+enum Anomaly {
     /// It never completed.
     Unfinished,
     /// It completed as something else, which is what its row says.

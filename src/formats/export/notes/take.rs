@@ -6,7 +6,7 @@ use std::collections::hash_map::Entry;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::super::catalog::Catalog;
-use super::{Fate, Gating, Launch, MAX_ENTRIES, Notes, Stretch};
+use super::{Anomaly, Gating, Launch, MAX_ENTRIES, Notes, Stretch};
 use crate::event::{Dispatch, DispatchId, Event, Nanos, Source};
 use crate::report::{Report, RuleId};
 use crate::rules;
@@ -48,13 +48,15 @@ impl NoteTaker {
                 match self.in_flight.entry(dispatch.id) {
                     Entry::Vacant(slot) => drop(slot.insert(pending)),
                     Entry::Occupied(_) => {
-                        self.note(|notes| &mut notes.launches, pending.note(Fate::Doubled, catalog))
+                        self.note(|notes| &mut notes.launches, pending.note(Anomaly::Doubled, catalog))
                     }
                 }
             }
             Event::Completed { ref dispatch, .. } => match self.in_flight.remove(&dispatch.id) {
                 Some(pending) if is_same_work(&pending.dispatch, dispatch) => {}
-                Some(pending) => self.note(|notes| &mut notes.launches, pending.note(Fate::Changed, catalog)),
+                Some(pending) => {
+                    self.note(|notes| &mut notes.launches, pending.note(Anomaly::Changed, catalog))
+                }
                 None if self.notes.stray_completions.len() < MAX_ENTRIES => {
                     self.notes.stray_completions.insert(dispatch.id.0);
                 }
@@ -70,7 +72,7 @@ impl NoteTaker {
     pub fn finish(self, catalog: &Catalog, report: &Report) -> Notes {
         let mut notes = self.notes;
         notes.launches.extend(self.in_flight.into_values().map(|pending| {
-            let fate = if pending.is_reused { Fate::Reused } else { Fate::Unfinished };
+            let fate = if pending.is_reused { Anomaly::Reused } else { Anomaly::Unfinished };
             pending.note(fate, catalog)
         }));
         notes.launches.sort_by_key(|launch| launch.dispatch_id);
@@ -149,7 +151,7 @@ fn is_same_work(launched: &Dispatch, completed: &Dispatch) -> bool {
 }
 
 impl Pending {
-    fn note(self, fate: Fate, catalog: &Catalog) -> Launch {
+    fn note(self, fate: Anomaly, catalog: &Catalog) -> Launch {
         let dispatch = self.dispatch;
         Launch {
             fate,

@@ -2,7 +2,7 @@
 
 use super::split::{Cell, Split, line_length, split};
 use crate::formats::read::error::{InputError, Result};
-use crate::formats::read::input::Window;
+use crate::formats::read::input::Buffer;
 use crate::formats::read::limits::{self, MAX_COLUMNS, MAX_TITLE_LINES};
 
 macro_rules! columns {
@@ -95,7 +95,7 @@ pub struct Header {
 
 impl Header {
     /// Consumes the header and the lines above it. `None` if this is no table of rocprofv3's.
-    pub fn find(window: &mut Window) -> Result<Option<Self>> {
+    pub fn find(window: &mut Buffer) -> Result<Option<Self>> {
         let mut cells = Vec::new();
         while window.line() <= MAX_TITLE_LINES as u64 + 1 && !(window.rest().is_empty() && window.is_last()) {
             let Some(length) = line_length(window.rest()).or(window.is_last().then(|| window.rest().len()))

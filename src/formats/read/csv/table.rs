@@ -8,20 +8,20 @@ use super::number::{self, Fault};
 use super::split::{Cell, Split, line_length, split, split_around};
 use crate::event::Span;
 use crate::formats::read::error::{InputError, Result, excerpt};
-use crate::formats::read::input::Window;
+use crate::formats::read::input::Buffer;
 use crate::report::text::quantity;
 
 /// How many lines a name with both line breaks and unescaped quotes can have.
 const MAX_REPAIRED_LINES: usize = 16;
 
 pub struct Table<'a> {
-    window: Window<'a>,
+    window: Buffer<'a>,
     pub header: Header,
 }
 
 impl<'a> Table<'a> {
     /// `None` if this is no table of rocprofv3's.
-    pub fn new(mut window: Window<'a>) -> Result<Option<Self>> {
+    pub fn new(mut window: Buffer<'a>) -> Result<Option<Self>> {
         Ok(Header::find(&mut window)?.map(|header| Self { window, header }))
     }
 

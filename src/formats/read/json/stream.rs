@@ -4,16 +4,16 @@ use serde::de::DeserializeOwned;
 
 use super::scan::{Scan, Scanner, Stop};
 use crate::formats::read::error::{InputError, Result, excerpt};
-use crate::formats::read::input::{Window, utf8};
+use crate::formats::read::input::{Buffer, utf8};
 use crate::formats::read::limits::MAX_JSON_DEPTH;
 
 pub struct Stream<'a> {
-    window: Window<'a>,
+    window: Buffer<'a>,
     depth: usize,
 }
 
 impl<'a> Stream<'a> {
-    pub fn new(window: Window<'a>) -> Self {
+    pub fn new(window: Buffer<'a>) -> Self {
         Self { window, depth: 0 }
     }
 

@@ -2,15 +2,15 @@
 
 use crate::config::{Rules, Settings, variable_name};
 
-/// A plan is never changed or freed: adding rules makes a new one, which threads know by its address.
+/// A setup is never changed or freed: adding rules makes a new one, which threads know by its address.
 #[derive(Clone)]
-pub struct Plan {
+pub struct Setup {
     pub settings: Settings,
     /// The rules that the guard started with, then each addition.
     pub layers: Vec<&'static Rules>,
 }
 
-impl Plan {
+impl Setup {
     pub fn new(rules: Rules) -> Self {
         let settings = rules.settings.clone();
         Self { settings, layers: Vec::new() }.with_layer(rules)
@@ -102,14 +102,14 @@ mod tests {
     #[test]
     fn counters_can_be_set_at_the_start_and_not_later() {
         let own = || rules("counters = ['SQ_WAVES']\nhang_timeout = 9");
-        let refusal = Plan::new(rules("")).extended(own()).err().unwrap();
+        let refusal = Setup::new(rules("")).extended(own()).err().unwrap();
         assert!(refusal.contains("ROCPROF_GUARD_COUNTERS"), "{refusal}");
 
-        let plan = Plan::of_both(rules("hang_timeout = 5"), own());
+        let setup = Setup::of_both(rules("hang_timeout = 5"), own());
         assert_eq!(
-            (plan.settings.counters.len(), plan.settings.hang_timeout),
+            (setup.settings.counters.len(), setup.settings.hang_timeout),
             (1, Some(Duration::from_secs(5)))
         );
-        assert_eq!(plan.extended(own()).unwrap().settings.hang_timeout, Some(Duration::from_secs(9)));
+        assert_eq!(setup.extended(own()).unwrap().settings.hang_timeout, Some(Duration::from_secs(9)));
     }
 }

@@ -3,7 +3,7 @@
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, Ordering::SeqCst, fence};
 
-pub struct Pile<T: 'static> {
+pub struct AppendList<T: 'static> {
     top: AtomicPtr<Node<T>>,
 }
 
@@ -12,7 +12,7 @@ struct Node<T> {
     below: AtomicPtr<Node<T>>,
 }
 
-impl<T: Sync> Pile<T> {
+impl<T: Sync> AppendList<T> {
     pub const fn new() -> Self {
         Self { top: AtomicPtr::new(ptr::null_mut()) }
     }
