@@ -79,6 +79,9 @@ impl Check for UsesAfterFree {
                         continue;
                     }
                     self.uses += 1;
+                    if work.node.is_none() && state.memory.live(pointer.address()).is_some() {
+                        continue;
+                    }
                     // Several arguments with one address are one mistake.
                     let is_same = |other: &Pointer| {
                         (other.address(), other.kind()) == (pointer.address(), pointer.kind())

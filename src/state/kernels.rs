@@ -92,7 +92,7 @@ impl Kernels {
         (kernel.is_named_by_calls, kernel.scratch_bytes) = (true, known.0);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn resolve(&mut self, id: KernelId) -> KernelIndex {
         match self.symbols.get(&id) {
             Some(Symbol::Launched(index)) => *index,

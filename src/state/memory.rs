@@ -144,16 +144,22 @@ impl Default for Memory {
 
 impl Memory {
     /// The live allocation that holds this byte.
-    #[inline]
+    #[inline(always)]
     pub fn live(&self, address: u64) -> Option<&Allocation> {
         let hash = address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - CACHE_SLOTS.ilog2());
         let cached = &self.cache[hash as usize];
-        let in_slot =
-            |slot: u32| self.slots.get(slot as usize)?.as_ref().filter(|found| found.contains(address));
-        in_slot(cached.get()).or_else(|| {
-            cached.set(*self.live.range(..=address).next_back()?.1);
-            in_slot(cached.get())
-        })
+        self.in_slot(cached.get(), address).or_else(|| self.look_up(address, cached))
+    }
+
+    #[inline(always)]
+    fn in_slot(&self, slot: u32, address: u64) -> Option<&Allocation> {
+        self.slots.get(slot as usize)?.as_ref().filter(|found| found.contains(address))
+    }
+
+    #[inline(never)]
+    fn look_up(&self, address: u64, cached: &Cell<u32>) -> Option<&Allocation> {
+        cached.set(*self.live.range(..=address).next_back()?.1);
+        self.in_slot(cached.get(), address)
     }
 
     #[inline]
