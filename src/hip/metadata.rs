@@ -9,7 +9,7 @@ use object::LittleEndian;
 use object::elf::{FileHeader64, NoteHeader32, PT_NOTE};
 use object::read::elf::{FileHeader, NoteHeader, ProgramHeader};
 use rmp::Marker;
-use rmp::decode::{read_array_len, read_int, read_map_len, read_marker, read_str_len};
+use rmp::decode::{read_array_len, read_bin_len, read_int, read_map_len, read_str_len};
 use rustc_hash::FxHashMap;
 
 use super::layout::{Layout, Parameter};
@@ -225,14 +225,42 @@ fn text<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
     bytes.split_off(..length as usize)
 }
 
-/// Passes over one value.
+/// Passes over one value. rmp's `MessageLen` would panic on an extension type, which no note has.
 #[inline]
 fn skip(bytes: &mut &[u8]) -> Option<()> {
-    let length = match read_marker(&mut &**bytes).ok()? {
-        Marker::FixPos(_) | Marker::True | Marker::False => 1,
-        Marker::FixStr(length) => 1 + usize::from(length),
-        // The limit on depth keeps a damaged note from using up a small stack.
-        _ => rmp::decode::MessageLen::with_limits(8, WINDOW_BYTES as usize).incremental_len(bytes).ok()?,
-    };
-    bytes.split_off(..length).map(drop)
+    use Marker::*;
+    let mut values = 1_u64;
+    while values > 0 {
+        values -= 1;
+        let (length, inner) = match Marker::from_u8(*bytes.first()?) {
+            FixPos(_) | FixNeg(_) | True | False | Null => (1, 0),
+            U8 | I8 => (2, 0),
+            U16 | I16 => (3, 0),
+            U32 | I32 | F32 => (5, 0),
+            U64 | I64 | F64 => (9, 0),
+            FixStr(length) => (1 + u32::from(length), 0),
+            Str8 | Str16 | Str32 => (read_str_len(bytes).ok()?, 0),
+            Bin8 | Bin16 | Bin32 => (read_bin_len(bytes).ok()?, 0),
+            FixArray(_) | Array16 | Array32 => (0, read_array_len(bytes).ok()?.into()),
+            FixMap(_) | Map16 | Map32 => (0, 2 * u64::from(read_map_len(bytes).ok()?)),
+            _ => return None,
+        };
+        bytes.split_off(..length as usize)?;
+        values += inner;
+    }
+    Some(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::skip;
+
+    #[test]
+    fn a_nested_value_is_skipped_and_an_extension_is_refused() {
+        let mut nested = &[0x81, 0xa1, b'k', 0x92, 0xcd, 1, 0, 0xc4, 1, 9, 42][..];
+        assert_eq!((skip(&mut nested), nested), (Some(()), &[42][..]));
+        for extension in (0xc7..=0xc9).chain(0xd4..=0xd8) {
+            assert_eq!(skip(&mut &[0x91, extension, 0, 0, 0, 0, 0, 0][..]), None);
+        }
+    }
 }

@@ -92,11 +92,13 @@ fn line(frame: &Frame) -> String {
 /// One frame, and one more for each function that was inlined there.
 fn describe(address: usize, file: Option<&Mapping>) -> Vec<Frame> {
     let library = file.map(|file| (file.path.clone(), (address - file.base) as u64));
-    // The interpreter's own frames are never shown, and its debug information takes long to read.
     if crate::cpython::evaluator().is_some_and(|code| code.contains(&address)) {
         return vec![Frame { function: Some(EVALUATOR.to_owned()), source: None, library }];
     }
-    if file.is_some_and(|file| ["python3", "libpython3"].iter().any(|name| file.name().starts_with(name))) {
+    // Their own frames are never the user's, and their debug information takes long to read.
+    if file.is_some_and(|file| {
+        ["python3", "libpython3", "libc.so"].iter().any(|name| file.name().starts_with(name))
+    }) {
         return vec![Frame { library, ..Frame::default() }];
     }
     let mut frames = Vec::new();
