@@ -42,10 +42,15 @@ impl Nodes {
 
     /// Visits the nodes that a replay runs, those of child graphs too, in the order in which they were added.
     pub fn visit(&self, visit: &mut impl FnMut(&Node)) {
+        self.visit_within(self, visit);
+    }
+
+    /// What the outermost graph hides is hidden at every depth: the node that changed may be in any child.
+    fn visit_within(&self, outermost: &Self, visit: &mut impl FnMut(&Node)) {
         for node in self.all.iter().filter(|node| node.is_enabled) {
             match &node.child {
-                Some(child) => child.visit(visit),
-                None if self.hides(&node.op) => {}
+                Some(child) => child.visit_within(outermost, visit),
+                None if outermost.hides(&node.op) => {}
                 None => visit(node),
             }
         }

@@ -150,3 +150,24 @@ fn a_change_to_a_captured_node_leaves_the_kernels_to_the_dispatches() {
         story.gives(expected);
     }
 }
+
+#[test]
+fn a_change_deep_in_nested_graphs_leaves_the_kernels_to_the_dispatches() {
+    let [middle, inner, middle_copy, inner_copy] = [0x110, 0x120, 0x130, 0x140];
+    let child = |graph| Box::new(Op::Graph(GraphOp::Child { graph }));
+    let mut story = Story::new("");
+    [GRAPH, middle, inner].into_iter().for_each(|graph| story.graph_call(GraphOp::Create { graph }));
+    story.graph_call(GraphOp::AddNode { graph: inner, node: 1, work: Box::new(launch_of(ADD)) });
+    story.graph_call(GraphOp::AddNode { graph: middle, node: 2, work: child(inner) });
+    story.graph_call(GraphOp::AddNode { graph: GRAPH, node: 3, work: child(middle) });
+    // HIP copies a child graph, and the copy's nodes have handles of their own.
+    story.graph_call(GraphOp::NameChild { node: 3, graph: middle_copy });
+    story.graph_call(GraphOp::NameNodes { graph: middle_copy, nodes: [4].into() });
+    story.graph_call(GraphOp::NameChild { node: 4, graph: inner_copy });
+    story.graph_call(GraphOp::NameNodes { graph: inner_copy, nodes: [5].into() });
+    story.graph_call(GraphOp::RemoveNode { node: 5 });
+    story.instantiate();
+    story.replay();
+    story.run(GEMM);
+    story.gives(&[]);
+}
