@@ -199,7 +199,7 @@ pub enum MemoryKind {
     Virtual,
     /// Another process's or another API's.
     Imported,
-    /// A `__device__` variable.
+    /// A `__device__` variable, or the descriptor of a texture or surface object.
     Variable,
     /// An array or a `hipMemCreate` handle. Its address is the handle, and no pointer leads into it.
     Opaque,
@@ -213,7 +213,8 @@ pub enum Release {
     Unregister,
     Unmap,
     CloseImport,
-    /// `hipMemRelease`. A handle can be imported or retained, so it may be unknown, or released more than once.
+    /// `hipMemRelease`, or the end of a texture or surface object. A handle can be imported or retained, so it may be
+    /// unknown, or released more than once.
     ReleaseHandle,
 }
 

@@ -55,6 +55,9 @@ rows! { p;
         304 hipModuleGetGlobal(dptr, bytes, hmod, name) => allocate(p.result(dptr), p.result(bytes), Variable);
         535 hipLibraryGetGlobal(dptr, bytes, library, name) => allocate(p.result(dptr), p.result(bytes), Variable);
         536 hipLibraryGetManaged(dptr, bytes, library, name) => allocate(p.result(dptr), p.result(bytes), Variable);
+        15 hipCreateTextureObject(pTexObject, pResDesc, pTexDesc, pResViewDesc) => descriptor(p.result(pTexObject));
+        353 hipTexObjectCreate(pTexObject, pResDesc, pTexDesc, pResViewDesc) => descriptor(p.result(pTexObject));
+        14 hipCreateSurfaceObject(pSurfObject, pResDesc) => descriptor(p.result(pSurfObject));
     }
     Free {
         90 hipFree(ptr) => free(ptr, Release::Free);
@@ -68,6 +71,9 @@ rows! { p;
         199 hipHostUnregister(hostPtr) => free(hostPtr, Release::Unregister);
         203 hipIpcCloseMemHandle(devPtr) => free(devPtr, Release::CloseImport);
         255 hipMemRelease(handle) => free(handle, Release::ReleaseHandle);
+        35 hipDestroyTextureObject(textureObject) => free(textureObject, Release::ReleaseHandle);
+        354 hipTexObjectDestroy(texObject) => free(texObject, Release::ReleaseHandle);
+        34 hipDestroySurfaceObject(surfaceObject) => free(surfaceObject, Release::ReleaseHandle);
         258 hipMemUnmap(ptr, size) => Op::Free { address: ptr, bytes: size, how: Release::Unmap };
     }
     Tracked {
@@ -102,4 +108,10 @@ fn kind_of(flags: u32) -> MemoryKind {
     const DEFAULT: u32 = 0;
     const CONTIGUOUS: u32 = 4;
     if matches!(flags, DEFAULT | CONTIGUOUS) { Device } else { FineGrained }
+}
+
+/// A texture or surface object is the address of its descriptor, in host memory that HIP has opened to the GPU.
+fn descriptor(address: u64) -> Op {
+    const IMAGE_DESCRIPTOR_BYTES: u64 = 48;
+    allocate(address, IMAGE_DESCRIPTOR_BYTES, Variable)
 }

@@ -16,7 +16,7 @@ mod row;
 mod status;
 mod streams;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod transfer;
 
 use std::sync::LazyLock;

@@ -47,6 +47,13 @@ fn decode(name: &str, words: &[u64], memory: &[u64]) -> (StreamHandle, Op) {
     function.decode(words, &Fake { memory: memory.to_vec(), ..Fake::default() })
 }
 
+/// What a call does that stores `result` through its first argument, and has zeros for the rest.
+pub fn op_with_result(name: &str, result: u64) -> Op {
+    let mut words = vec![0; function(name).unwrap().words()];
+    words[0] = BASE;
+    decode(name, &words, &[result]).1
+}
+
 fn transfer(name: &str, words: &[u64], memory: &[u64]) -> Transfer {
     let (_, Op::Copy(transfer)) = decode(name, words, memory) else { panic!("{name} is no copy") };
     transfer

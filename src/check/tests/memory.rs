@@ -231,6 +231,16 @@ fn host_memory_is_a_bad_pointer_unless_the_gpu_reaches_it() {
 }
 
 #[test]
+fn a_texture_or_surface_object_is_reachable() {
+    for name in ["hipCreateTextureObject", "hipTexObjectCreate", "hipCreateSurfaceObject"] {
+        let mut story = story_with(Backing::Host);
+        story.call(name, crate::hip::tests::op_with_result(name, HOST));
+        story.pass_pointers(&[HOST]).gives(&[]);
+        story.pass_pointers(&[HOST + 4096]).gives(&["warning bad-pointer"]);
+    }
+}
+
+#[test]
 fn another_gpus_memory_needs_peer_access() {
     let cases = [
         (Op::PeerAccess { device: 2, is_enabled: true }, &["warning bad-pointer"][..]),
