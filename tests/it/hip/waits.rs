@@ -213,7 +213,7 @@ fn closing_imported_memory_waits_and_opening_it_weakens_nothing() {
 
 #[test]
 fn every_function_that_copies_fills_frees_or_waits_is_timed() {
-    // Each needs a second process, ends the run, is refused by HIP, or is newer than HIP 7.2.
+    // Each needs a second process or a texture, ends the run, is refused by HIP, or is newer than HIP 7.2.
     let untimed = [
         "hipIpcCloseMemHandle",
         "hipDeviceReset",
@@ -222,6 +222,9 @@ fn every_function_that_copies_fills_frees_or_waits_is_timed() {
         "hipMipmappedArrayDestroy",
         "hipExecutionCtxSynchronize",
         "hipExtMemcpyBatchAsync",
+        "hipDestroyTextureObject",
+        "hipTexObjectDestroy",
+        "hipDestroySurfaceObject",
     ];
     let script = script().join(" ").replace(';', " ") + " ";
     let is_judged = |role| matches!(role, Role::Copy | Role::Fill | Role::Free | Role::Wait | Role::Query);
