@@ -63,7 +63,7 @@ impl Uncovered {
         let exceeds = |bounds: Bounds<u64>, own: u64, is_meant: &dyn Fn(KernelIndex) -> bool| {
             let meant = || kernels.iter().copied().filter(|(index, _)| is_meant(**index));
             let count = own + meant().map(|(_, seen)| seen.count).sum::<u64>();
-            let is_missed = bounds.min.is_some_and(|min| own < min);
+            let is_missed = bounds.min.is_some_and(|min| own < min && min <= count);
             meant().next().filter(|_| is_missed || bounds.max.is_some_and(|max| count > max))
         };
         let is_judged = |index| plan::judges(contract, &state.kernels[index]);

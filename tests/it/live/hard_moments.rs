@@ -93,6 +93,8 @@ fn a_stopped_process_is_no_hang() {
     running.wait_until("the launch", |running| {
         stored_report(running).is_some_and(|report| report.totals.enqueued == 1)
     });
+    // The simulated GPU must have begun its stall, or all of it would come after the stop.
+    thread::sleep(Duration::from_millis(500));
     running.signal(libc::SIGSTOP);
     thread::sleep(Duration::from_millis(3300));
     running.signal(libc::SIGCONT);

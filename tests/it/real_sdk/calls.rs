@@ -59,7 +59,8 @@ const EXPECTED: &[(&str, &[Effect])] = &[
     ("allocate managed", &[Allocation]),
     ("allocate pitched", &[Allocation]),
     ("pitched to pinned", &[DeviceToHost]),
-    ("allocate async", &[Allocation]),
+    // The pool grows, behind the null stream's work.
+    ("allocate async", &[HostSync, Allocation]),
     ("pooled to pinned", &[DeviceToHost]),
     ("free async", &[]),
 ];

@@ -111,10 +111,10 @@ fn each_launch_call_counts_once_with_or_without_dispatch_tracing() {
 }
 
 #[test]
-fn a_refused_launch_is_a_warning_whose_weight_can_be_changed() {
+fn a_refused_launch_that_goes_unread_is_an_error_whose_weight_can_be_changed() {
     needs!(Sdk);
-    scene("bad-launch").exits(0).says_all(&["warning[launch-failed]"]).only_finding(rules::LAUNCH_FAILED);
-    scene("bad-launch").rules("[severity]\nlaunch-failed = 'error'").exits(86);
+    scene("bad-launch").exits(86).says_all(&["error[launch-failed]"]).only_finding(rules::LAUNCH_FAILED);
+    scene("bad-launch").rules("[severity]\nlaunch-failed = 'warning'").exits(0);
     let suppressed = scene("bad-launch").rules("[[suppress]]\nrule = 'launch-failed'\nreason = 'on purpose'");
     assert_eq!(suppressed.exits(0).clean_report().suppressions[0].hits, 1);
 }
