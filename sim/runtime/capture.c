@@ -80,6 +80,15 @@ void sim_leave_capture(sim_stream_t *stream) {
     stream->capture = NULL;
 }
 
+HIP_API(hipStreamIsCapturing, STREAM, (hipStreamCaptureStatus *, status)) {
+    RESOLVE_STREAM(hipErrorContextIsDestroyed);
+    if (!status) return hipErrorInvalidValue;
+    *status = !stream->capture               ? hipStreamCaptureStatusNone
+              : stream->capture->invalidated ? hipStreamCaptureStatusInvalidated
+                                             : hipStreamCaptureStatusActive;
+    return hipSuccess;
+}
+
 HIP_API(hipStreamBeginCapture, STREAM, (hipStreamCaptureMode, mode)) {
     static uint64_t last_id;
     RESOLVE_STREAM(hipSuccess);
