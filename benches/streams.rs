@@ -156,7 +156,8 @@ fn main() -> ExitCode {
     }
     program.assert_all_judged();
     println!("peak KiB after each tenth of {} launches on 8 streams: {peaks:?}", program.launches);
-    holds &= peaks[9] as f64 <= 1.1 * peaks[1] as f64;
+    // The history of accesses is full by then, and the allocator has settled.
+    holds &= peaks[9] as f64 <= 1.02 * peaks[4] as f64;
 
     let off = cost(Pattern::Independent, 1, "[severity]\nstream-race = 'off'");
     println!(

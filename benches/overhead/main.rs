@@ -226,7 +226,7 @@ impl Bench {
             let completed = if rules == CALLS_ONLY { 0 } else { launches };
             assert_eq!(
                 (report.verdict, report.totals.completed, count("launch"), count("allocation")),
-                (Verdict::Pass, completed, launches, 3 + 2 * turns * case.allocations)
+                (Verdict::Pass, completed, launches, 3 + turns * case.allocations)
             );
         }
         serde_json::from_slice(&ran.stdout).unwrap()
