@@ -37,6 +37,7 @@ pub mod rules;
 mod rules_file;
 #[doc(hidden)]
 pub mod sdk;
+mod sorted;
 mod sqlite;
 #[doc(hidden)]
 #[forbid(unsafe_code)]

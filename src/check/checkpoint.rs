@@ -86,7 +86,7 @@ impl Checker {
                 .accounted
                 .insert(entry, Account { region: Some(name.to_owned()), ..Account::default() });
         }
-        checks.error_left_set.check.open_scope(ScopeId(entry));
+        checks.error_left_set.check.open_scope(ScopeId(entry), thread);
         checks.contract.check.open_scope(entry, thread, name, contracts, findings)
     }
 

@@ -191,7 +191,7 @@ impl Checker {
             Event::Fault { .. } => state.faulted = true,
             Event::ExitBegan => state.begin_exit(),
             Event::Dropped(count) => {
-                state.totals.dropped_events += count;
+                state.totals.dropped_events = state.totals.dropped_events.saturating_add(count);
                 self.observers.findings.events_dropped(count);
                 self.activate();
             }

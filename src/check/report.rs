@@ -21,7 +21,7 @@ impl Checker {
         let moment = if is_cut_short { Moment::CutShort } else { Moment::End(ending) };
         if did_work {
             checks.active().for_each(|check| check.conclude(moment, state, &mut findings));
-        } else {
+        } else if findings.iter().all(|finding| finding.rule != rules::NOT_LOADED) {
             findings.raise(rules::NO_GPU_WORK, (), || no_work(contracts.ask_for_launches()));
         }
         if is_cut_short {

@@ -20,6 +20,13 @@ pub enum Moment {
     End(Ending),
 }
 
+impl Moment {
+    /// Whether threads were seen only up to some arbitrary point of what they do.
+    pub fn interrupts_threads(self) -> bool {
+        matches!(self, Self::CutShort | Self::End(Ending::Detached))
+    }
+}
+
 /// The watchdog's turn.
 #[derive(Clone, Copy)]
 pub struct Tick<'a> {

@@ -1,10 +1,11 @@
 //! `error-left-set`: the error of a call that fails is cleared before other work can take the blame.
 
-use std::collections::BTreeMap;
+use rustc_hash::FxHashMap;
 
 use super::{Check, Findings, Moment, ScopeId};
 use crate::event::{Event, Evidence, GraphOp, HipStatus, Op, Role, ThreadId};
 use crate::report::{Finding, History, Rule, RuleId, Severity};
+use crate::sorted::sorted_by_key;
 use crate::state::{Call, Site, State};
 
 pub const ERROR_LEFT_SET: Rule = Rule {
@@ -50,10 +51,15 @@ struct Uncleared {
 
 #[derive(Default)]
 pub struct ErrorsLeftSet {
-    threads: BTreeMap<ThreadId, Uncleared>,
+    threads: FxHashMap<ThreadId, Uncleared>,
     failures: u64,
-    /// The open scopes, each with the number of failures before it.
-    scopes: Vec<(ScopeId, u64)>,
+    scopes: Vec<OpenScope>,
+}
+
+struct OpenScope {
+    id: ScopeId,
+    thread: ThreadId,
+    failures_before: u64,
 }
 
 impl Check for ErrorsLeftSet {
@@ -82,8 +88,9 @@ impl Check for ErrorsLeftSet {
 
     fn conclude(&self, moment: Moment, state: &State, findings: &mut Findings) {
         // A thread that has done nothing since may be about to clear its error.
-        let is_due = |uncleared: &&Uncleared| moment != Moment::CutShort || uncleared.later_work.is_some();
-        for first in self.threads.values().filter(is_due).filter_map(|uncleared| uncleared.first) {
+        let is_due = |uncleared: &&Uncleared| !moment.interrupts_threads() || uncleared.later_work.is_some();
+        let due = self.threads.values().filter(is_due).filter_map(|uncleared| uncleared.first);
+        for first in sorted_by_key(due, |first| first.number) {
             first.raise_never_cleared(state, findings);
         }
     }
@@ -92,27 +99,33 @@ impl Check for ErrorsLeftSet {
 impl ErrorsLeftSet {
     pub const RULES: &[Rule] = &[ERROR_LEFT_SET];
 
-    pub fn open_scope(&mut self, scope: ScopeId) {
-        self.scopes.push((scope, self.failures));
+    pub fn open_scope(&mut self, id: ScopeId, thread: ThreadId) {
+        self.scopes.push(OpenScope { id, thread, failures_before: self.failures });
     }
 
-    pub fn end_scope(&mut self, scope: ScopeId, state: &State, findings: &mut Findings) {
-        if let Some(place) = self.scopes.iter().rposition(|&(open, _)| open == scope) {
-            let (_, before) = self.scopes.remove(place);
-            self.report_after(before, state, findings);
+    /// Only the scope's own thread must have cleared its error. Another may be just about to.
+    pub fn end_scope(&mut self, id: ScopeId, state: &State, findings: &mut Findings) {
+        if let Some(place) = self.scopes.iter().rposition(|scope| scope.id == id) {
+            let OpenScope { thread, failures_before, .. } = self.scopes.remove(place);
+            self.report(
+                |first| first.site.thread == thread && first.number > failures_before,
+                state,
+                findings,
+            );
         }
     }
 
     pub fn end_interval(&mut self, state: &State, findings: &mut Findings) {
-        self.report_after(0, state, findings);
+        self.report(|_| true, state, findings);
     }
 
-    /// Reports, once, the errors that are still set and came after this many failures.
-    fn report_after(&mut self, before: u64, state: &State, findings: &mut Findings) {
-        self.threads.retain(|_, uncleared| {
-            let due = uncleared.first.filter(|first| first.number > before);
-            due.map(|first| first.raise_never_cleared(state, findings)).is_none()
-        });
+    /// Reports the errors that are still set and are due, and forgets them.
+    fn report(&mut self, is_due: impl Fn(&FailedCall) -> bool, state: &State, findings: &mut Findings) {
+        let due = self.threads.values().filter_map(|uncleared| uncleared.first).filter(is_due);
+        for first in sorted_by_key(due, |first| first.number) {
+            self.threads.remove(&first.site.thread);
+            first.raise_never_cleared(state, findings);
+        }
     }
 
     fn follow(&mut self, call: &Call<'_>, state: &State, findings: &mut Findings) {

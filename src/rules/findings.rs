@@ -247,13 +247,13 @@ impl Findings {
     }
 
     /// Changes the findings that were raised on a subject, if any were kept.
-    pub fn amend(&mut self, rule: Rule, subject: impl Hash, change: impl FnMut(&mut Finding)) {
+    pub fn amend(&mut self, rule: Rule, subject: impl Hash, mut change: impl FnMut(&mut Finding)) {
         let subject = Key::new(rule.id, subject);
-        self.kept
-            .iter_mut()
-            .filter(|kept| kept.subject == subject)
-            .map(|kept| &mut kept.finding)
-            .for_each(change);
+        let is_strict = self.is_strict && !self.severities.contains_key(&rule.id);
+        for Kept { finding, .. } in self.kept.iter_mut().filter(|kept| kept.subject == subject) {
+            change(finding);
+            finding.severity = finding.severity.when_strict(is_strict);
+        }
     }
 
     pub fn events_dropped(&mut self, count: u64) {

@@ -1,7 +1,7 @@
 //! `launch-failed`: HIP accepts each launch.
 
 use super::{Check, Findings, Moment};
-use crate::event::{Event, Evidence, HipStatus, KernelArguments, Op, Source, ThreadId};
+use crate::event::{Event, Evidence, HipStatus, KernelArguments, Op, Source};
 use crate::report::{Finding, History, Place, Rule, RuleId, Severity};
 use crate::state::{Call, KernelIndex, Site, State};
 
@@ -52,13 +52,18 @@ impl Check for FailedLaunches {
     }
 
     fn on_event(&mut self, event: &Event, state: &State, findings: &mut Findings) {
-        if let Event::ThreadEnded { thread } = *event {
-            self.settle(thread, |_| Some(Severity::Error), state, findings);
+        match *event {
+            Event::ThreadEnded { thread } => {
+                self.settle(|it| it.site.thread == thread, Severity::Error, state, findings)
+            }
+            // The call that read the error may be among the lost events.
+            Event::Dropped(_) => self.settle(|_| true, Severity::Warning, state, findings),
+            _ => {}
         }
     }
 
     fn conclude(&self, moment: Moment, state: &State, findings: &mut Findings) {
-        let severity = if moment == Moment::CutShort { Severity::Warning } else { Severity::Error };
+        let severity = if moment.interrupts_threads() { Severity::Warning } else { Severity::Error };
         self.unread.iter().for_each(|failure| failure.raise(severity, state, findings));
         if matches!(moment, Moment::End(_))
             && self.failures > 0
@@ -81,12 +86,10 @@ impl FailedLaunches {
     fn on_error(&mut self, call: &Call<'_>, state: &State, findings: &mut Findings) {
         let (thread, status) = (call.hip.thread, call.hip.status);
         // A thread has one last error. Another takes its place, and then it can no longer be read.
-        let is_read = matches!(call.hip.op, Op::ReadLastError { .. });
-        let weigh = |unread: &Failure| match unread.status == status {
-            true => is_read.then_some(Severity::Warning),
-            false => Some(Severity::Error),
-        };
-        self.settle(thread, weigh, state, findings);
+        self.settle(|it| it.site.thread == thread && it.status != status, Severity::Error, state, findings);
+        if matches!(call.hip.op, Op::ReadLastError { .. }) {
+            self.settle(|it| it.site.thread == thread, Severity::Warning, state, findings);
+        }
 
         let Some(failure) = Failure::of(call, state) else { return };
         self.failures += 1;
@@ -105,18 +108,17 @@ impl FailedLaunches {
         }
     }
 
-    /// Reports those of a thread's unread failures to which `weigh` gives a severity.
+    /// Reports the unread failures that `picks` chooses, and forgets them.
     fn settle(
         &mut self,
-        thread: ThreadId,
-        weigh: impl Fn(&Failure) -> Option<Severity>,
+        picks: impl Fn(&Failure) -> bool,
+        severity: Severity,
         state: &State,
         findings: &mut Findings,
     ) {
-        self.unread.retain(|failure| {
-            let severity = weigh(failure).filter(|_| failure.site.thread == thread);
-            severity.map(|severity| failure.raise(severity, state, findings)).is_none()
-        });
+        for failure in self.unread.extract_if(.., |failure| picks(failure)) {
+            failure.raise(severity, state, findings);
+        }
     }
 }
 

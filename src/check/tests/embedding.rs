@@ -94,6 +94,33 @@ fn a_failed_launch_fails_its_scope() {
 }
 
 #[test]
+fn a_failed_launch_on_another_thread_counts_as_that_threads_work_does() {
+    let cases = [
+        ("", None, &["inconclusive contract-unexamined"][..]),
+        ("", Some("load"), &[]),
+        ("threads = 'own'", None, &[]),
+        ("threads = 'all'", None, &["error launch-failed"]),
+    ];
+    for (threads, region, expected) in cases {
+        let mut story = Story::new("");
+        let scope = story.open_scope(&format!("max_launches = 5\n{threads}"));
+        story.on_other_thread("worker", |story| match region {
+            Some(name) => story.region(name, |story| story.launch_returns(9)),
+            None => story.launch_returns(9),
+        });
+        assert_eq!(named(&story.checker.take_scope(scope, false).findings), expected, "{threads}");
+    }
+}
+
+#[test]
+fn a_process_whose_work_could_not_be_seen_is_not_said_to_have_done_none() {
+    let mut story = Story::new("");
+    story.gives(&["inconclusive no-gpu-work"]);
+    story.checker.add(Finding::new(crate::rules::NOT_LOADED, "there is no SDK"));
+    story.gives(&["inconclusive not-loaded"]);
+}
+
+#[test]
 fn rules_that_come_later_weigh_the_repeats_of_earlier_findings() {
     let mut story = Story::new("");
     let later =

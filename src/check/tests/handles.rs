@@ -175,6 +175,17 @@ fn an_error_counts_in_its_own_scope_and_interval() {
     assert_eq!(story.checker.checkpoint(story.checker.mark()).findings, []);
 }
 
+#[test]
+fn a_scopes_end_leaves_other_threads_time_to_clear_their_errors() {
+    let mut story = working("");
+    let contract = crate::config::Contract::parse("max_launches = 9", "scope").unwrap();
+    let scope = story.checker.open_scope(MAIN, "scope", vec![contract]);
+    story.on_other_thread("other", |story| story.fails("hipMalloc", 2));
+    assert_eq!(story.checker.take_scope(scope, false).findings, []);
+    story.ending_gives(Ending::Detached, &[]);
+    story.gives(&["warning error-left-set"]);
+}
+
 fn capture(during: impl FnOnce(&mut Story), ends_with: i32) -> Story {
     let mut story = working("");
     story.create_stream(STREAM);

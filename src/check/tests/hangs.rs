@@ -352,7 +352,18 @@ fn without_dispatches_a_loop_of_queries_is_a_blocked_call() {
         |story: &mut Story| _ = (story.see(Activity { packets_read: 1, ..Activity::default() }), poll(story));
     let succeeds =
         |story: &mut Story| _ = (story.call("hipStreamQuery", Op::Query(Awaited::Stream)), poll(story));
-    for legal in [&gives_up as &dyn Fn(&mut Story), &moves, &succeeds] {
+    let asks_about_new_work = |story: &mut Story| _ = (story.launch(ADD), poll(story));
+    for legal in [&gives_up as &dyn Fn(&mut Story), &moves, &succeeds, &asks_about_new_work] {
         assert_eq!(polling(legal).0, Action::Continue);
+    }
+}
+
+#[test]
+fn a_stall_that_ends_is_a_warning_and_so_an_error_under_strict() {
+    for (settings, expected) in [("", "warning hang"), ("strict = true", "error hang")] {
+        let mut story = Story::new(settings);
+        let slow = story.enqueue(GEMM);
+        _ = (story.tick(1, &[]), story.tick(700, &[]), story.complete(slow), story.tick(701, &[]));
+        story.gives(&[expected]);
     }
 }

@@ -111,6 +111,16 @@ fn a_chevron_launch_that_fails_is_an_error_unless_its_error_is_read() {
 }
 
 #[test]
+fn an_error_may_have_been_read_after_a_detach_or_among_lost_events() {
+    let mut story = Story::new("");
+    story.run(ADD);
+    story.fail_chevron_launch(9);
+    story.ending_gives(Ending::Detached, &["warning launch-failed"]);
+    story.feed(Event::Dropped(1));
+    story.gives(&["inconclusive events-dropped", "warning launch-failed"]);
+}
+
+#[test]
 fn an_error_that_another_replaced_was_never_read() {
     let mut story = Story::new("");
     story.run(ADD);

@@ -12,7 +12,7 @@ use crate::config::Threads;
 use crate::event::{Dispatch, Effect, Effects, Evidence, Name, Source, ThreadId, Window};
 use crate::report::Finding;
 use crate::rules::Findings;
-use crate::state::{Act, Entry, EntryId, Held, KernelLaunch, PythonCall, State};
+use crate::state::{Act, Entry, EntryId, Held, KernelLaunch, PythonCall, Site, State};
 
 /// Entries that are followed at once. Only runaway recursion or ranges that never close reach it.
 const MAX_FRAMES: usize = 4096;
@@ -358,6 +358,15 @@ impl Frames {
         if !act.is_poll && !act.is_repeat {
             self.uncovering(act.thread, state)
                 .for_each(|(uncovered, plan)| uncovered.count_act(act, &plans[plan], state));
+        }
+    }
+
+    /// A failed launch leaves in doubt the scopes that may be meant to cover its thread.
+    pub fn doubt_scopes(&mut self, launch: Site, plans: &Plans, state: &State) {
+        for (uncovered, plan) in self.uncovering(launch.thread, state) {
+            if plans[plan].own_findings.is_some() {
+                uncovered.note_failed_launch(launch, state);
+            }
         }
     }
 

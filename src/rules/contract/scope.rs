@@ -68,6 +68,7 @@ impl Contracts {
     /// A launch that HIP refused fails the scopes around it.
     pub(super) fn fail_scopes(&mut self, call: &Call<'_>, state: &State) {
         let Some(failure) = Failure::of(call, state) else { return };
+        self.frames.doubt_scopes(call.site(), &self.plans, state);
         let covering: Vec<_> = self.frames.covering(call.hip.thread, state).collect();
         for plan in
             self.scopes.iter().filter_map(|scope| scope.plans.iter().find(|plan| covering.contains(plan)))

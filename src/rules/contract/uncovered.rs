@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::plan::{self, Plan, Tally};
 use crate::config::{Bounds, Contract};
 use crate::event::{Effect, StackId, ThreadId};
-use crate::state::{Act, KernelIndex, KernelLaunch, State};
+use crate::state::{Act, KernelIndex, KernelLaunch, Site, State};
 
 /// How often something happened, and where it first did.
 #[derive(Clone)]
@@ -30,6 +30,8 @@ impl Seen {
 pub struct Uncovered {
     effects: [Option<Seen>; Effect::ALL.len()],
     kernels: FxHashMap<KernelIndex, Seen>,
+    /// Kept only for a scope, which a failed launch fails.
+    failed_launch: Option<Seen>,
 }
 
 impl Uncovered {
@@ -41,6 +43,10 @@ impl Uncovered {
                 .or_insert_with(|| Seen::new(launch.thread, stack, state))
                 .count += 1;
         }
+    }
+
+    pub fn note_failed_launch(&mut self, site: Site, state: &State) {
+        self.failed_launch.get_or_insert_with(|| Seen::new(site.thread, site.stack, state));
     }
 
     pub fn count_act(&mut self, act: &Act<'_>, plan: &Plan, state: &State) {
@@ -93,5 +99,6 @@ impl Uncovered {
         let launch = too_many.or_else(|| kernels.iter().copied().find(|(index, _)| is_unwanted(**index)));
         over_budget
             .or(launch.map(|(&index, seen)| (seen, format!("a launch of {}", state.kernels[index].name))))
+            .or_else(|| Some((self.failed_launch.as_ref()?, "a failed launch".to_owned())))
     }
 }

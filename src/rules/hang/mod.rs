@@ -99,6 +99,8 @@ struct Polling {
     site: Site,
     question: Question,
     since: Option<Duration>,
+    /// [`State::work`] at the last query. After new work, a query is no longer part of the same wait.
+    work: u64,
     /// There has been one since the last look.
     is_fresh: bool,
 }
@@ -130,8 +132,9 @@ impl Check for Hangs {
         if call.hip.status != HipStatus::NOT_READY {
             self.polling.take_if(|polling| polling.question == question);
         } else if !state.shows(Evidence::Dispatches) {
-            let since = self.polling.and_then(|polling| polling.since);
-            self.polling = Some(Polling { site: call.site(), question, since, is_fresh: true });
+            let work = state.work();
+            let since = self.polling.filter(|polling| polling.work == work).and_then(|polling| polling.since);
+            self.polling = Some(Polling { site: call.site(), question, since, work, is_fresh: true });
         }
     }
 
