@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use crate::event::{Effect, Effects, Evidence, StackId, ThreadId};
 use crate::report::account::{self, Account, CallSite, Figure, LAUNCH};
+use crate::sorted::sorted_by_key;
 use crate::state::{Act, Entry, EntryId, Left, Linked, RegionIndex, State};
 
 /// Launches, then the effects.
@@ -274,8 +275,8 @@ impl Accounts {
 
     /// The process, then its regions in the order of their first entries. Open entries count as they stand.
     pub fn report(&self, state: &State) -> Vec<Account> {
-        let mut busiest: Vec<_> = self.process.sites.iter().filter(|_| self.has_sites).collect();
-        busiest.sort_unstable_by_key(|&(&(stack, kind), site)| {
+        let sites = self.process.sites.iter().filter(|_| self.has_sites);
+        let busiest = sorted_by_key(sites, |&(&(stack, kind), site)| {
             (usize::from(kind) != SYNC, Reverse(site.count), stack)
         });
         let lines: FxHashMap<_, _> = busiest
@@ -285,8 +286,7 @@ impl Accounts {
             .collect();
         let site_of = |stack| lines.get(&stack).cloned();
         let process = Sheet { entries: 1, first: vec![self.process.totals], ..self.process.clone() };
-        let mut regions: Vec<_> = self.of_region.iter().collect();
-        regions.sort_unstable_by_key(|(region, _)| region.0);
+        let regions = sorted_by_key(&self.of_region, |(region, _)| region.0);
         let of_region = |(&region, &index): (&RegionIndex, &usize)| {
             let mut sheet = self.sheets[index].clone();
             self.open

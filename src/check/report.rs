@@ -1,6 +1,7 @@
 //! The report: the findings with those that wait for the end, and the state's totals.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use super::Checker;
 use crate::event::Evidence;
@@ -9,6 +10,7 @@ use crate::report::{
     Severity, Verdict,
 };
 use crate::rules::{self, Checks, Findings, IN_FLIGHT_LISTED, Moment};
+use crate::sorted::sorted_by_key;
 use crate::state::{CounterSum, Flight, Gpu, Kernel, State};
 
 impl Checker {
@@ -37,13 +39,14 @@ impl Checker {
                     .help("synchronise before the process ends, or trace dispatches")
             });
         }
-        let (mut examined, suppressions) = (checks.examined(state, &findings), findings.suppression_uses());
-        examined.extend(checks.stream_race.check.unjudged());
-        let cause = state.break_in_history().unwrap_or_default();
-        let stood_down =
-            Checks::stood_down(state, &findings).into_iter().map(|rule| (rule, cause.to_owned()));
-        let mut findings: Vec<_> = findings.iter().cloned().collect();
-        findings.sort_by_key(|finding| Reverse(finding.severity));
+        let (mut examined, mut stood_down) = (BTreeMap::new(), BTreeMap::new());
+        examined
+            .extend(checks.examined(state, &findings).into_iter().chain(checks.stream_race.check.unjudged()));
+        for rule in Checks::stood_down(state, &findings) {
+            stood_down.insert(rule, state.break_in_history().unwrap_or_default().to_owned());
+        }
+        let suppressions = findings.suppression_uses();
+        let findings = sorted_by_key(findings.iter().cloned(), |finding| Reverse(finding.severity));
         let in_flight = state.flights(|_| true).into_iter().take(IN_FLIGHT_LISTED);
         Report {
             format: FORMAT,
@@ -55,7 +58,7 @@ impl Checker {
             simulated: false,
             process: Process::default(),
             examined,
-            stood_down: stood_down.collect(),
+            stood_down,
             contracts: if is_cut_short {
                 contracts.uses(did_work, state)
             } else {
@@ -104,9 +107,8 @@ fn kernel_totals(state: &State) -> Vec<KernelTotals> {
         launches: if state.shows(Evidence::Dispatches) { kernel.dispatches } else { kernel.launches },
         time_ns: kernel.time,
     };
-    let mut kernels: Vec<_> = state.kernels.iter().map(totals).filter(|kernel| kernel.launches > 0).collect();
-    kernels.sort_by_key(|kernel| Reverse(kernel.launches));
-    kernels
+    let kernels = state.kernels.iter().map(totals).filter(|kernel| kernel.launches > 0);
+    sorted_by_key(kernels, |kernel| Reverse(kernel.launches))
 }
 
 fn listed(flight: &Flight, state: &State) -> InFlight {

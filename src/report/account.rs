@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::text::{PREFIX, printable, quantity, short_name};
 use super::words::duration;
 use crate::event::Effect;
+use crate::sorted::{sorted_by, sorted_by_key};
 
 /// The kind of a figure that counts launches. The others are the names of effects.
 pub const LAUNCH: &str = "launch";
@@ -67,8 +68,10 @@ pub fn warmup<'a>(first: impl Iterator<Item = &'a [u64]>, most: &[u64], least_la
 impl Figure {
     /// Joins the sites that are one line, and keeps the busiest.
     pub fn fold_sites(&mut self) {
-        self.sites.sort_by(|one, other| (&one.site, &one.call).cmp(&(&other.site, &other.call)));
-        self.sites.dedup_by(|next, kept| {
+        let mut sites = sorted_by(self.sites.drain(..), |one, other| {
+            (&one.site, &one.call).cmp(&(&other.site, &other.call))
+        });
+        sites.dedup_by(|next, kept| {
             let is_same = (&next.site, &next.call) == (&kept.site, &kept.call);
             if is_same {
                 kept.count = kept.count.saturating_add(next.count);
@@ -76,7 +79,7 @@ impl Figure {
             }
             is_same
         });
-        self.sites.sort_by_key(|site| Reverse((site.count, site.blocked_us)));
+        self.sites = sorted_by_key(sites, |site| Reverse((site.count, site.blocked_us)));
         self.sites.truncate(SITES_KEPT);
     }
 
@@ -147,8 +150,7 @@ impl Account {
 
 /// The process and its busiest regions, without a final newline.
 pub fn text(accounts: &[Account]) -> String {
-    let mut shown: Vec<_> = accounts.iter().collect();
-    shown.sort_by_key(|account| (account.region.is_some(), Reverse(account.activity())));
+    let shown = sorted_by_key(accounts, |account| (account.region.is_some(), Reverse(account.activity())));
     // Where regions hold all of the waits, the process's own sites would only repeat theirs.
     let waits = |account: &Account| {
         account

@@ -1,9 +1,9 @@
 //! What a rule declares, and how much a finding under it weighs.
 
-use std::collections::BTreeSet;
 use std::fmt;
 
 use parking_lot::Mutex;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::event::Evidence;
@@ -81,7 +81,7 @@ impl PartialEq<Rule> for RuleId {
 impl<'de> Deserialize<'de> for RuleId {
     /// Each distinct id is stored once, for the life of the process.
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        static SEEN: Mutex<BTreeSet<&'static str>> = Mutex::new(BTreeSet::new());
+        static SEEN: Mutex<FxHashSet<&'static str>> = Mutex::new(FxHashSet::with_hasher(FxBuildHasher));
         let id = String::deserialize(input)?;
         let mut seen = SEEN.lock();
         let id = seen.get(id.as_str()).copied().unwrap_or_else(|| id.leak());

@@ -1,10 +1,10 @@
 //! Findings and verdicts as text for a terminal or a log. No result ends in a newline.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 use std::io::{self, IsTerminal};
 
 use super::{ContractUse, Finding, Report, RuleId, Severity, Verdict, templates};
+use crate::sorted::sorted_by_key;
 
 /// Starts each message, since the guard shares stderr with the program.
 pub const PREFIX: &str = "rocprof-guard:";
@@ -115,13 +115,12 @@ pub fn verdict_line(report: &Report, style: Style) -> String {
 
 /// Such as "; invalid-free, leak stood down, because the process was forked".
 fn stood_down(report: &Report) -> String {
-    let mut by_cause = BTreeMap::<&str, Vec<&str>>::new();
-    for (rule, cause) in &report.stood_down {
-        by_cause.entry(cause).or_default().push(rule.as_str());
-    }
-    let clause =
-        |(cause, rules): (&str, Vec<&str>)| format!("; {} stood down, because {cause}", rules.join(", "));
-    printable(&by_cause.into_iter().map(clause).collect::<String>()).into_owned()
+    let rules = sorted_by_key(&report.stood_down, |&(_, cause)| cause);
+    let clause = |group: &[(&RuleId, &String)]| {
+        let names: Vec<_> = group.iter().map(|(rule, _)| rule.as_str()).collect();
+        format!("; {} stood down, because {}", names.join(", "), group[0].1)
+    };
+    printable(&rules.chunk_by(|one, other| one.1 == other.1).map(clause).collect::<String>()).into_owned()
 }
 
 /// A line for each kernel pattern that matched nothing. A ban on a misspelt name would hold for ever.

@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use super::{Check, Findings, Moment};
 use crate::event::{Copy, CopyId, Event, Evidence, ThreadId};
 use crate::report::{Ending, Finding, History, Place, Rule, RuleId, Severity};
+use crate::sorted::sorted_by_key;
 use crate::state::State;
 
 pub const COPY_UNFINISHED: Rule = Rule {
@@ -52,9 +53,9 @@ impl Check for UnfinishedCopies {
 
     fn conclude(&self, moment: Moment, state: &State, findings: &mut Findings) {
         if moment == Moment::End(Ending::Finalized) {
-            self.oldest_first()
-                .into_iter()
-                .for_each(|(thread, copy)| unfinished(thread, copy, state, findings));
+            for (thread, copy) in self.oldest_first() {
+                unfinished(thread, copy, state, findings);
+            }
         }
     }
 }
@@ -63,9 +64,7 @@ impl UnfinishedCopies {
     pub const RULES: &[Rule] = &[COPY_UNFINISHED];
 
     fn oldest_first(&self) -> Vec<(ThreadId, Copy)> {
-        let mut copies: Vec<_> = self.in_flight.values().copied().collect();
-        copies.sort_unstable_by_key(|(_, copy)| copy.id);
-        copies
+        sorted_by_key(self.in_flight.values().copied(), |(_, copy)| copy.id)
     }
 }
 

@@ -9,7 +9,7 @@ use super::in_flight::{about, raise_on_counter};
 use super::{Check, Findings, Moment};
 use crate::event::{AgentId, Counting, Dispatch, Event, Evidence};
 use crate::report::{Ending, Finding, History, Rule, RuleId, Severity};
-use crate::state::{Enqueue, Flight, KernelIndex, Record, State};
+use crate::state::{Enqueue, Flight, KernelIndex, Record, State, oldest_first};
 
 pub const COUNTER_MISSING: Rule = Rule {
     id: RuleId("counter-missing"),
@@ -145,10 +145,11 @@ impl Check for CounterRecords {
 
 /// Reports the records that are still due for these dispatches.
 fn missing(ids: &RangeInclusive<u64>, severity: Severity, state: &State, findings: &mut Findings) {
-    let mut flights: Vec<_> =
-        state.counters.awaited().filter(|flight| ids.contains(&flight.dispatch.id.0)).collect();
-    flights.sort_unstable_by_key(|flight| flight.dispatch.id);
-    flights.into_iter().for_each(|flight| no_record(flight, severity, state, findings));
+    for flight in
+        oldest_first(state.counters.awaited().filter(|flight| ids.contains(&flight.dispatch.id.0)).collect())
+    {
+        no_record(flight, severity, state, findings);
+    }
 }
 
 fn not_collected(reason: &str) -> Finding {

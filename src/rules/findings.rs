@@ -142,13 +142,18 @@ impl Findings {
         state: &State,
         describe: impl FnOnce() -> Finding,
     ) -> Severity {
-        self.record(Key::new(rule.id, subject), stack, 1, || describe().called_from(state.backtrace(stack)))
+        self.record(
+            Key::new(rule.id, subject),
+            stack,
+            1,
+            Box::new(|| describe().called_from(state.backtrace(stack))),
+        )
     }
 
     /// Records a finding that has its words and its count already.
     pub fn add(&mut self, finding: Finding) {
         let subject = Key::new(finding.rule, (&finding.message, &finding.backtrace));
-        self.record(subject, StackId::default(), finding.count, || finding);
+        self.record(subject, StackId::default(), finding.count, Box::new(|| finding));
     }
 
     #[cold]
@@ -159,15 +164,17 @@ impl Findings {
         times: u64,
         describe: impl FnOnce() -> Finding,
     ) -> Severity {
-        self.record(Key::new(rule.id, subject), StackId::default(), times, describe)
+        self.record(Key::new(rule.id, subject), StackId::default(), times, Box::new(describe))
     }
 
+    /// `describe` is boxed so that the library holds this code once, and not once for each rule's message.
+    #[inline(never)]
     fn record(
         &mut self,
         subject: Key,
         stack: StackId,
         times: u64,
-        describe: impl FnOnce() -> Finding,
+        describe: Box<dyn FnOnce() -> Finding + '_>,
     ) -> Severity {
         self.is_call_reported = true;
         if !self.is_on(subject.0) {

@@ -1,10 +1,11 @@
 //! How findings describe the work in flight, and the threads that wait for it.
 
-use std::collections::BTreeMap;
+use rustc_hash::FxHashMap;
 
 use super::Findings;
 use crate::event::{Dispatch, Task, TaskKind};
 use crate::report::{Finding, Place, Related, Rule};
+use crate::sorted::sorted_by_key;
 use crate::state::{Flight, KernelIndex, Record, State};
 
 pub const LINES_SHOWN: usize = 8;
@@ -40,12 +41,11 @@ pub fn with_work_in_flight(finding: Finding, flights: &[&Flight], state: &State)
         in_flight: oldest_ids(flights),
         ..state.place_of(&oldest.dispatch, oldest.kernel)
     });
-    let mut queues = BTreeMap::new();
+    let mut queues = FxHashMap::default();
     for flight in flights {
         queues.entry((flight.dispatch.agent, flight.dispatch.queue)).or_insert((*flight, 0)).1 += 1;
     }
-    let mut queues: Vec<_> = queues.into_values().collect();
-    queues.sort_unstable_by_key(|(oldest, _)| oldest.dispatch.id);
+    let queues = sorted_by_key(queues.into_values(), |(oldest, _)| oldest.dispatch.id);
     for (flight @ Flight { dispatch, kernel, .. }, depth) in queues.iter().take(LINES_SHOWN) {
         let region =
             region_of(flight).map(|(name, entry)| format!(", launched in region \"{name}\", entry {entry}"));

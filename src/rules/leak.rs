@@ -3,6 +3,7 @@
 use super::{Check, Findings, Moment};
 use crate::event::Evidence;
 use crate::report::{Finding, History, Rule, RuleId, Severity};
+use crate::sorted::sorted_by_key;
 use crate::state::{Clock, Growth, Level, Resource, Site, State};
 
 pub const LEAK: Rule = Rule {
@@ -46,10 +47,8 @@ impl Check for Leaks {
 
     fn conclude(&self, moment: Moment, state: &State, findings: &mut Findings) {
         let now = state.clock();
-        let mut sites: Vec<_> =
-            state.holdings.sites().filter(|(.., growth)| growth.live.peaks >= LEAST_GROWTH).collect();
-        sites.sort_by_key(|(.., growth)| growth.began.ticks);
-        for (resource, site, growth) in sites {
+        let sites = state.holdings.sites().filter(|(.., growth)| growth.live.peaks >= LEAST_GROWTH);
+        for (resource, site, growth) in sorted_by_key(sites, |(.., growth)| growth.began.ticks) {
             let growth = match resource {
                 Resource::Event if growth.last_peak.launches > growth.began.launches => {
                     &growth.before_teardown(now)

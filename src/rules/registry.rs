@@ -78,7 +78,7 @@ macro_rules! registry {
                 &self,
                 state: &$crate::state::State,
                 findings: &Findings,
-            ) -> std::collections::BTreeMap<$crate::report::RuleId, Option<u64>> {
+            ) -> Vec<($crate::report::RuleId, Option<u64>)> {
                 let checks = [$(($check::RULES, &self.$module.check as &dyn Check),)*].into_iter();
                 let rules = checks.flat_map(|(rules, check)| rules.iter().map(move |rule| (rule, check)));
                 let count = |rule: &$crate::report::Rule, check: &dyn Check| {

@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 
 use super::{Flight, IdSet, KernelIndex, State};
 use crate::event::{AgentId, Counter, CounterId, Counting, Dispatch, DispatchId, Source};
+use crate::sorted::sorted_by_key;
 
 /// Records trail completions by about a hundred. With this many outstanding, the oldest are not coming.
 const MAX_AWAITED: usize = 1 << 14;
@@ -142,8 +143,7 @@ impl State {
         if awaited.len() <= MAX_AWAITED || self.source == Source::Files {
             return Vec::new();
         }
-        let mut ids: Vec<_> = awaited.keys().copied().collect();
-        ids.sort_unstable();
+        let ids = sorted_by_key(awaited.keys().copied(), |&id| id);
         ids[..MAX_AWAITED / 2].iter().filter_map(|id| awaited.remove(id)).collect()
     }
 

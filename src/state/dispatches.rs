@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use super::flights::oldest_first;
 use super::{Flight, KernelIndex, State};
 use crate::event::{Counting, Dispatch, Evidence, Source, Span};
 
@@ -62,9 +63,7 @@ impl State {
 
     /// The dispatches in flight that `wanted` picks, oldest first.
     pub fn flights(&self, wanted: impl Fn(&Dispatch) -> bool) -> Vec<&Flight> {
-        let mut flights: Vec<_> = self.in_flight.iter().filter(|flight| wanted(&flight.dispatch)).collect();
-        flights.sort_unstable_by_key(|flight| flight.dispatch.id);
-        flights
+        oldest_first(self.in_flight.iter().filter(|flight| wanted(&flight.dispatch)).collect())
     }
 
     /// The part of `within` in which every id must be there, if the source can promise any.

@@ -14,6 +14,11 @@ pub struct Flight {
     pub launch: Option<KernelLaunch>,
 }
 
+pub fn oldest_first(mut flights: Vec<&Flight>) -> Vec<&Flight> {
+    flights.sort_unstable_by_key(|flight| flight.dispatch.id);
+    flights
+}
+
 /// A hash table under churn is up to three quarters empty, and exists twice while it grows. So the table holds
 /// only places, and the flights lie densely beside it.
 #[derive(Default)]

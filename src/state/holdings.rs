@@ -64,8 +64,8 @@ pub struct Holdings {
     /// How many things have been made, which is the serial number of the last.
     pub made: u64,
     by_serial: BTreeMap<u64, Held>,
-    /// By address or handle.
-    serials: BTreeMap<(Resource, u64), u64>,
+    /// For each [`Resource`], by address or handle.
+    serials: [BTreeMap<u64, u64>; Resource::Exec as usize + 1],
     sites: FxHashMap<(Resource, StackId), (Site, Growth)>,
     /// Records of events, and queries that found one complete.
     event_uses: u64,
@@ -85,14 +85,15 @@ impl Holdings {
     fn add(&mut self, value: u64, held: Held, now: Clock) {
         self.remove((held.resource, value), now);
         self.made += 1;
-        self.serials.insert((held.resource, value), self.made);
+        self.serials[held.resource as usize].insert(value, self.made);
         self.by_serial.insert(self.made, held);
         let site = self.sites.entry((held.resource, held.site.stack));
         site.or_insert_with(|| (held.site, Growth::new(now))).1.add(held.bytes, now);
     }
 
-    fn remove(&mut self, key: (Resource, u64), now: Clock) {
-        if let Some(held) = self.serials.remove(&key).and_then(|serial| self.by_serial.remove(&serial))
+    fn remove(&mut self, (resource, value): (Resource, u64), now: Clock) {
+        if let Some(held) =
+            self.serials[resource as usize].remove(&value).and_then(|serial| self.by_serial.remove(&serial))
             && let Some((_, growth)) = self.sites.get_mut(&(held.resource, held.site.stack))
         {
             growth.remove(held.bytes, now);
@@ -100,28 +101,28 @@ impl Holdings {
     }
 
     /// It leaves alone what has been given out again since the call began.
-    fn release(&mut self, key: (Resource, u64), epoch: u32, now: Clock) {
-        if self.serials.get(&key).is_some_and(|serial| !is_after(self.by_serial[serial].epoch, epoch)) {
-            self.remove(key, now);
+    fn release(&mut self, (resource, value): (Resource, u64), epoch: u32, now: Clock) {
+        let serial = self.serials[resource as usize].get(&value);
+        if serial.is_some_and(|serial| !is_after(self.by_serial[serial].epoch, epoch)) {
+            self.remove((resource, value), now);
         }
     }
 
     /// Releases the allocation that holds `address`, as HIP does, and those that start in the `bytes` after it.
     fn free(&mut self, address: u64, bytes: u64, epoch: u32, now: Clock) {
-        let key = |address| (Resource::Memory, address);
-        let holds = |&(&(_, start), serial): &(&(_, u64), &u64)| {
-            address - start < self.by_serial[serial].bytes.max(1)
-        };
-        let first = self.serials.range(..=key(address)).next_back().filter(holds);
-        let later = self.serials.range(key(address)..key(address.saturating_add(bytes)));
-        for key in first.into_iter().chain(later).map(|(&key, _)| key).collect::<Vec<_>>() {
-            self.release(key, epoch, now);
+        let memory = &self.serials[Resource::Memory as usize];
+        let first = memory.range(..=address).next_back();
+        let first = first.filter(|&(start, serial)| address - start < self.by_serial[serial].bytes.max(1));
+        let later = memory.range(address..address.saturating_add(bytes));
+        for start in first.into_iter().chain(later).map(|(&start, _)| start).collect::<Vec<_>>() {
+            self.release((Resource::Memory, start), epoch, now);
         }
     }
 
     fn reset(&mut self, device: u32, now: Clock) {
-        let owned = self.serials.iter().filter(|(_, serial)| self.by_serial[serial].device == device);
-        for key in owned.map(|(&key, _)| key).collect::<Vec<_>>() {
+        let all = self.serials.iter().flatten().map(|(&value, serial)| (value, &self.by_serial[serial]));
+        let owned = all.filter(|(_, held)| held.device == device);
+        for key in owned.map(|(value, held)| (held.resource, value)).collect::<Vec<_>>() {
             self.remove(key, now);
         }
     }

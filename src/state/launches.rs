@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::{KernelIndex, RegionIndex, Site, State, Work};
 use crate::event::{Dispatch, Evidence, KernelArguments, Launch, Origin, Source, ThreadId, Window};
+use crate::sorted::sorted_by_key;
 
 /// Of one kernel. Further launches or dispatches are only counted.
 const MAX_UNPAIRED: usize = 1 << 14;
@@ -110,8 +111,7 @@ impl Launches {
                 spare = spare.saturating_sub(count);
             }
         }
-        all.sort_unstable_by_key(|(launch, _)| launch.serial);
-        all
+        sorted_by_key(all, |(launch, _)| launch.serial)
     }
 
     pub fn has_undispatched(&self) -> bool {

@@ -36,7 +36,7 @@ pub use activity::Observed;
 pub use calls::{Call, Site, Work};
 pub use counters::{CounterSum, CounterValue, Counters, Record};
 pub use dispatches::{Completion, Enqueue};
-pub use flights::{Flight, Flights};
+pub use flights::{Flight, Flights, oldest_first};
 pub use functions::{Functions, PythonCall, names_of};
 pub use gpus::Gpu;
 pub use graphs::{CaptureId, Graphs, Node, Nodes};

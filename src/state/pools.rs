@@ -5,6 +5,8 @@
 
 use std::collections::BTreeMap;
 
+use rustc_hash::FxHashMap;
+
 use super::StreamId;
 use crate::event::PoolOp;
 
@@ -13,18 +15,11 @@ const CHUNK_BYTES: u64 = 32 << 20;
 const POOL_ALIGNMENT: u64 = 2 << 20;
 
 #[derive(Default)]
-struct Chunk {
-    /// The live allocations that touch it.
-    users: u32,
-    is_mapped: bool,
-}
-
-#[derive(Default)]
 pub struct Pools {
-    /// By their addresses.
-    chunks: BTreeMap<u64, Chunk>,
+    /// How many live allocations touch each chunk, by its address. One with a user is mapped.
+    chunks: BTreeMap<u64, u32>,
     /// The mapped chunks with no user, and the stream that freed the last one.
-    unused: BTreeMap<u64, StreamId>,
+    unused: FxHashMap<u64, StreamId>,
     /// Calls do not tell which pool an allocation is from, so one raised threshold counts for all.
     keeps_memory: bool,
 }
@@ -42,19 +37,19 @@ impl Pools {
     pub fn allocate(&mut self, address: u64, bytes: u64) -> bool {
         let mut has_grown = false;
         for start in self.chunks_of(address, bytes) {
-            let chunk = self.chunks.entry(start).or_default();
-            has_grown |= !chunk.is_mapped;
-            *chunk = Chunk { users: chunk.users + 1, is_mapped: true };
-            self.unused.remove(&start);
+            let (users, was_kept) =
+                (self.chunks.entry(start).or_default(), self.unused.remove(&start).is_some());
+            has_grown |= *users == 0 && !was_kept;
+            *users += 1;
         }
         has_grown
     }
 
     pub fn free(&mut self, address: u64, bytes: u64, stream: StreamId) {
         for start in self.chunks_of(address, bytes) {
-            if let Some(chunk) = self.chunks.get_mut(&start).filter(|chunk| chunk.users > 0) {
-                chunk.users -= 1;
-                if chunk.users == 0 {
+            if let Some(users @ 1..) = self.chunks.get_mut(&start) {
+                *users -= 1;
+                if *users == 0 {
                     self.unused.insert(start, stream);
                 }
             }
@@ -78,7 +73,7 @@ impl Pools {
             PoolOp::Destroy => {
                 // The next pool can have its addresses, with chunks that start elsewhere.
                 self.unmap(|_| true);
-                self.chunks.retain(|_, chunk| chunk.is_mapped);
+                self.chunks.retain(|_, users| *users > 0);
             }
         }
         false
@@ -86,12 +81,7 @@ impl Pools {
 
     fn unmap(&mut self, is_done: impl Fn(StreamId) -> bool) -> bool {
         let before = self.unused.len();
-        self.unused.retain(|&start, &mut stream| {
-            if is_done(stream) {
-                self.chunks.insert(start, Chunk::default());
-            }
-            !is_done(stream)
-        });
+        self.unused.retain(|_, stream| !is_done(*stream));
         self.unused.len() < before
     }
 }

@@ -6,6 +6,7 @@ use super::{State, Threads};
 use crate::config::{Pattern, Rules};
 use crate::event::{FunctionId, Name, RangeId, ThreadId};
 use crate::report::RegionTotals;
+use crate::sorted::sorted_by_key;
 
 /// Names that get totals. Programs that put a step number in a name have no end of them.
 const MAX_NAMES: usize = 1024;
@@ -180,10 +181,8 @@ impl Regions {
 
     /// The ranges that are open, by thread and age.
     pub fn open(&self) -> Vec<&Entry> {
-        let mut open: Vec<_> =
-            self.stacks.values().flat_map(|stack| &stack.open).chain(self.started.values()).collect();
-        open.sort_by_key(|entry| (entry.thread, entry.id.0));
-        open
+        let open = self.stacks.values().flat_map(|stack| &stack.open).chain(self.started.values());
+        sorted_by_key(open, |entry| (entry.thread, entry.id.0))
     }
 
     pub fn totals(&self, threads: &Threads) -> Vec<RegionTotals> {

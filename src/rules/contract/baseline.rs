@@ -1,11 +1,12 @@
 //! `contract-baseline`: each entry of a region launches what some entry of it launched in the recorded run.
 
-use std::collections::BTreeSet;
+use rustc_hash::FxHashSet;
 
 use super::declarations::CONTRACT_BASELINE;
 use crate::config::{Rules, WHOLE_PROCESS};
 use crate::report::{Baseline, Finding, Place, Severity, Shape};
 use crate::rules::Findings;
+use crate::sorted::sorted_by;
 use crate::state::State;
 
 /// A file with more than this would be no use in a review.
@@ -19,7 +20,7 @@ pub struct Baselines {
     baseline: Baseline,
     is_recording: bool,
     /// The architectures and regions that were compared.
-    seen: BTreeSet<(String, String)>,
+    seen: FxHashSet<(String, String)>,
 }
 
 impl Baselines {
@@ -85,9 +86,8 @@ impl Baselines {
 
     /// Reports the recorded regions that never ran.
     pub fn conclude(&self, state: &State, findings: &mut Findings) {
-        let arches: BTreeSet<_> = self.seen.iter().map(|(arch, _)| arch).collect();
-        for (arch, region) in
-            arches.into_iter().flat_map(|arch| self.baseline[arch].keys().map(move |region| (arch, region)))
+        let ran = self.baseline.iter().filter(|(arch, _)| self.seen.iter().any(|(seen, _)| seen == *arch));
+        for (arch, region) in ran.flat_map(|(arch, regions)| regions.keys().map(move |region| (arch, region)))
         {
             if !self.seen.contains(&(arch.clone(), region.clone())) {
                 findings.raise(CONTRACT_BASELINE, (arch, region), || {
@@ -113,7 +113,8 @@ impl Baselines {
 
 /// Lines in the manner of `diff`: `- 2 add(float*)`, then `+ 3 add(float*)`.
 fn diff(recorded: &Shape, seen: &Shape) -> Vec<String> {
-    let kernels: BTreeSet<_> = recorded.keys().chain(seen.keys()).collect();
+    let mut kernels = sorted_by(recorded.keys().chain(seen.keys()), Ord::cmp);
+    kernels.dedup();
     let changed = kernels.into_iter().filter(|&kernel| recorded.get(kernel) != seen.get(kernel));
     let lines = changed.flat_map(|kernel| {
         [('-', recorded), ('+', seen)]

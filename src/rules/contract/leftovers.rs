@@ -1,12 +1,13 @@
 //! `no_leaks`: an entry releases all that it makes.
 
-use std::collections::BTreeMap;
+use rustc_hash::FxHashMap;
 
 use super::declarations::{CONTRACT_LEAK, CONTRACT_UNEXAMINED};
 use super::plan::Plan;
 use super::watch::Watch;
 use crate::report::Finding;
 use crate::rules::Findings;
+use crate::sorted::sorted_by_key;
 use crate::state::{Held, State};
 
 /// How an entry stands to the thread that made something.
@@ -25,15 +26,16 @@ pub fn judge<'a>(
     state: &State,
     findings: &mut Findings,
 ) {
-    let mut sites = BTreeMap::new();
+    let mut sites = FxHashMap::default();
     for (held, maker) in left {
         let (_, count, bytes) =
             sites.entry((held.site.stack, held.resource, maker)).or_insert((held.site, 0, 0u64));
         (*count, *bytes) = (*count + 1, bytes.saturating_add(held.bytes));
     }
+    let sites = sorted_by_key(sites, |&(key, _)| key);
     for contract in plan.contracts.iter().filter(|contract| contract.no_leaks && watch.turn > contract.warmup)
     {
-        for (&(stack, resource, maker), &(site, count, bytes)) in &sites {
+        for &((stack, resource, maker), (site, count, bytes)) in &sites {
             let rule = if maker == Maker::Covered { CONTRACT_LEAK } else { CONTRACT_UNEXAMINED };
             findings.raise_at(rule, watch.subject(contract, (resource, maker)), stack, state, || {
                 let (who, thread) = (watch.who(contract), state.threads.describe(site.thread));

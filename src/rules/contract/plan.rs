@@ -11,6 +11,7 @@ use super::watch::Watch;
 use crate::config::{CallBound, Contract, Pattern};
 use crate::event::{AgentId, Effect, Effects, FunctionId, HELPER_PREFIX, Name, Nanos};
 use crate::rules::Findings;
+use crate::sorted::sorted_by_key;
 use crate::state::{Kernel, KernelIndex, PythonCall, State, names_of};
 
 /// Region names for which a plan remembers a good entry.
@@ -184,8 +185,7 @@ impl Plan {
         let all = || contracts.iter().map(Arc::as_ref);
         let least =
             |limit: &dyn Fn(&Contract) -> Option<u64>| all().filter_map(limit).min().unwrap_or(u64::MAX);
-        let mut warmups: Vec<_> = all().map(|contract| contract.warmup).collect();
-        warmups.sort_unstable();
+        let mut warmups = sorted_by_key(all().map(|contract| contract.warmup), |&warmup| warmup);
         warmups.dedup();
         Self {
             own_findings,
@@ -238,7 +238,9 @@ impl Plan {
     }
 
     pub fn events_dropped(&mut self) {
-        self.own_findings.iter_mut().for_each(|findings| findings.events_dropped(1));
+        if let Some(findings) = &mut self.own_findings {
+            findings.events_dropped(1);
+        }
     }
 
     /// True if the launch may break a contract.

@@ -14,6 +14,7 @@ use crate::report::text::quantity;
 use crate::report::words::list;
 use crate::report::{Finding, Place, Rule, Severity, Shape};
 use crate::rules::Findings;
+use crate::sorted::sorted_by;
 use crate::state::{Kernel, KernelIndex, State};
 
 /// How much of an entry has been seen.
@@ -82,7 +83,9 @@ impl Totals<'_> {
 
     fn shape(&self, contract: &Contract) -> Shape {
         let judged = self.kernels().filter(|(kernel, _)| plan::judges(contract, kernel));
-        judged.map(|(kernel, count)| (kernel.name.to_string(), count)).collect()
+        let mut shape = Shape::new();
+        shape.extend(judged.map(|(kernel, count)| (kernel.name.to_string(), count)));
+        shape
     }
 
     fn is_whole(&self) -> bool {
@@ -161,21 +164,24 @@ impl Clauses<'_> {
             }
             self.raise(CONTRACT_LAUNCHES, ("launches", pattern.as_str()), |who| {
                 let text = pattern.as_str();
-                let message = format!("{who} launched \"{text}\" {}; expected {bounds}", quantity(count, "time"));
-                let counted = |(kernel, count): (&Kernel, u64)| format!("{} ({count})", kernel.name);
-                let mut seen: Vec<_> = if count == 0 { entry.kernels().map(counted).collect() } else { matches().map(counted).collect() };
-                seen.sort_unstable();
-                let finding = match (count, seen.is_empty()) {
-                    (_, true) => Finding::new(CONTRACT_LAUNCHES, message).detail("it launched nothing"),
-                    (0, _) => Finding::new(CONTRACT_LAUNCHES, message).detail(format!("it launched {}", list(seen))),
-                    _ => Finding::new(CONTRACT_LAUNCHES, message).detail(format!("the pattern matched {}", list(seen))),
+                let message =
+                    format!("{who} launched \"{text}\" {}; expected {bounds}", quantity(count, "time"));
+                let shown = entry
+                    .kernels()
+                    .filter(|(kernel, _)| count == 0 || plan::means(contract, pattern, kernel));
+                let seen =
+                    sorted_by(shown.map(|(kernel, count)| format!("{} ({count})", kernel.name)), Ord::cmp);
+                let detail = match count {
+                    _ if seen.is_empty() => "it launched nothing".to_owned(),
+                    0 => format!("it launched {}", list(seen)),
+                    _ => format!("the pattern matched {}", list(seen)),
                 };
                 let kernel = matches().map(|(kernel, _)| &*kernel.name).min().unwrap_or(text);
                 // A kernel without a name may be the missing one.
                 let is_unproven = entry.tally.kernels.contains_key(&KernelIndex::UNKNOWN);
-                finding
-                    .severity(if is_unproven { Severity::Inconclusive } else { Severity::Error })
-                    .help("a pattern matches any part of a demangled name; if the count is meant, change launches")
+                Finding::new(CONTRACT_LAUNCHES, message).detail(detail)
+.severity(if is_unproven { Severity::Inconclusive } else { Severity::Error })
+.help("a pattern matches any part of a demangled name; if the count is meant, change launches")
                     .at(Place { kernel: Some(kernel.to_owned()), ..Place::default() })
             });
         }

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use super::plan::{self, Plan, Tally};
 use crate::config::{Bounds, Contract};
 use crate::event::{Effect, StackId, ThreadId};
+use crate::sorted::sorted_by_key;
 use crate::state::{Act, KernelIndex, KernelLaunch, Site, State};
 
 /// How often something happened, and where it first did.
@@ -64,8 +65,7 @@ impl Uncovered {
             (own.effects[effect as usize] + seen.count > budget)
                 .then(|| (seen, format!("a {}", effect.name())))
         });
-        let mut kernels: Vec<_> = self.kernels.iter().collect();
-        kernels.sort_unstable_by_key(|(index, _)| **index);
+        let kernels = sorted_by_key(&self.kernels, |&(&index, _)| index);
         let exceeds = |bounds: Bounds<u64>, own: u64, is_meant: &dyn Fn(KernelIndex) -> bool| {
             let meant = || kernels.iter().copied().filter(|(index, _)| is_meant(**index));
             let count = own + meant().map(|(_, seen)| seen.count).sum::<u64>();

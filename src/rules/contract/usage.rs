@@ -1,7 +1,9 @@
 //! `contract-unused` and `contract-unexamined`: a contract that met no evidence is no pass.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
 
 use super::Contracts;
 use super::declarations::{CONTRACT_UNEXAMINED, CONTRACT_UNUSED};
@@ -77,7 +79,7 @@ impl Contracts {
     }
 
     pub(super) fn judge_use(&self, state: &State, findings: &mut Findings) {
-        let mut distinct = BTreeSet::new();
+        let mut distinct = FxHashSet::default();
         let names = state.regions.names().chain(state.functions.names());
         let seen = &names.filter(|name| distinct.insert(*name)).collect::<Vec<_>>();
         for (contract, usage) in self.all.iter().zip(&self.uses(true, state)) {
@@ -104,11 +106,10 @@ fn unmatched(contract: &Contract, state: &State) -> BTreeMap<String, String> {
         let words = |name: &str| name.split(|c: char| !c.is_alphanumeric() && c != '_').map(likeness).max();
         Some((pattern.as_str().to_owned(), kernels().max_by_key(|name| words(name))?.to_owned()))
     };
-    contract
-        .kernel_patterns()
-        .filter(|pattern| !kernels().any(|name| pattern.matches(name)))
-        .filter_map(nearest)
-        .collect()
+    let patterns = contract.kernel_patterns().filter(|pattern| !kernels().any(|name| pattern.matches(name)));
+    let mut unmatched = BTreeMap::new();
+    unmatched.extend(patterns.filter_map(nearest));
+    unmatched
 }
 
 /// An exemption asserts nothing, so it loses nothing by never being needed.

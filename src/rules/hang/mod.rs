@@ -13,6 +13,7 @@ use crate::config::Rules;
 use crate::event::{AgentId, Evidence, HipStatus, Op, OpenCall};
 use crate::report::words::duration;
 use crate::report::{Ending, Finding, History, Rule, RuleId, Severity};
+use crate::sorted::sorted_by_key;
 use crate::state::{Call, Completion, Question, Site, State, Work};
 
 pub const HANG: Rule = Rule {
@@ -230,8 +231,7 @@ impl Hangs {
     /// stopped altogether is given too.
     fn stalled_work(&self, now: Duration) -> Vec<Stall> {
         let is_overdue = |since: Duration| since + self.timeout() <= now;
-        let mut heads: Vec<_> = self.progress.heads.iter().collect();
-        heads.sort_unstable_by_key(|(_, head)| (head.order, head.since));
+        let heads = sorted_by_key(&self.progress.heads, |(_, head)| (head.order, head.since));
         // A host function that began a moment later than a kernel was queued is still what holds that up.
         let is_behind_host_function = |since: Duration| {
             heads.iter().any(|(_, head)| {
