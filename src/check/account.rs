@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use crate::event::{Effect, Effects, Evidence, StackId, ThreadId};
 use crate::report::account::{self, Account, CallSite, Figure, LAUNCH};
 use crate::sorted::sorted_by_key;
-use crate::state::{Act, Entry, EntryId, Left, Linked, RegionIndex, State};
+use crate::state::{Act, Entry, EntryId, Left, Pairing, RegionIndex, State};
 
 /// Launches, then the effects.
 const KINDS: usize = 1 + Effect::ALL.len();
@@ -21,42 +21,43 @@ const MAX_SITES: usize = 1024;
 /// Looking up a stack's symbols is slow, so in one report only this many of the busiest are.
 const MAX_SYMBOLIZED: usize = 512;
 
-type Counts = [u64; KINDS];
+type ByKind = [u64; KINDS];
 
 #[derive(Clone, Copy)]
-struct Site {
+struct SiteSums {
     call: &'static str,
     count: u64,
     blocked_us: u64,
 }
 
-/// All entries of one region.
+/// The sums of all entries of one region.
 #[derive(Clone, Default)]
-struct Sheet {
-    totals: Counts,
+struct Ledger {
+    totals: ByKind,
     blocked_us: u64,
-    sites: FxHashMap<(StackId, u8), Site>,
+    sites: FxHashMap<(StackId, u8), SiteSums>,
     in_doubt: [bool; KINDS],
     has_other_threads: bool,
     entries: u64,
     /// The first entries by their number, and the least and the most of the rest.
-    first: Vec<Counts>,
-    later: Option<(Counts, Counts)>,
+    first: Vec<ByKind>,
+    later: Option<(ByKind, ByKind)>,
 }
 
 #[derive(Clone, Copy)]
 struct Open {
     id: EntryId,
-    sheet: usize,
+    ledger: usize,
     number: u64,
-    counts: Counts,
-    /// How much it has been told of, and how much all threads had done when it opened.
-    deeds: (u64, u64),
+    counts: ByKind,
+    /// The launches and acts that it covered, and those of all threads before it opened.
+    own_actions: u64,
+    actions_before: u64,
 }
 
 /// One thing to count.
 #[derive(Clone, Copy)]
-struct Deed {
+struct Action {
     kind: usize,
     stack: StackId,
     call: &'static str,
@@ -65,37 +66,37 @@ struct Deed {
 
 #[derive(Default)]
 pub struct Accounts {
-    process: Sheet,
-    sheets: Vec<Sheet>,
+    process: Ledger,
+    ledgers: Vec<Ledger>,
     of_region: FxHashMap<RegionIndex, usize>,
-    spare_sheets: Vec<usize>,
+    spare_ledgers: Vec<usize>,
     open: FxHashMap<ThreadId, Vec<Open>>,
-    deeds: u64,
+    actions: u64,
     /// There were more region names than have totals.
     lacks_regions: bool,
     /// Whether reports name the call sites.
     pub has_sites: bool,
 }
 
-impl Sheet {
+impl Ledger {
     #[inline]
-    fn count(&mut self, Deed { kind, stack, call, blocked_us }: Deed) {
+    fn count(&mut self, Action { kind, stack, call, blocked_us }: Action) {
         self.totals[kind] += 1;
         self.blocked_us += blocked_us;
         if let Some(site) = self.sites.get_mut(&(stack, kind as u8)) {
             site.count += 1;
             site.blocked_us += blocked_us;
         } else if self.sites.len() < MAX_SITES && stack != StackId::default() {
-            self.sites.insert((stack, kind as u8), Site { call, count: 1, blocked_us });
+            self.sites.insert((stack, kind as u8), SiteSums { call, count: 1, blocked_us });
         }
     }
 
-    fn close(&mut self, open: &Open, all_deeds: u64) {
+    fn close(&mut self, open: &Open, all_actions: u64) {
         self.entries += 1;
-        self.has_other_threads |= all_deeds - open.deeds.1 > open.deeds.0;
+        self.has_other_threads |= all_actions - open.actions_before > open.own_actions;
         match (open.number as usize).checked_sub(1).filter(|&index| index < 2 * MAX_WARMUP) {
             Some(index) => {
-                self.first.resize(self.first.len().max(index + 1), Counts::default());
+                self.first.resize(self.first.len().max(index + 1), ByKind::default());
                 self.first[index] = open.counts;
             }
             None => self.later = Some(widened(self.later, &open.counts)),
@@ -130,9 +131,10 @@ impl Sheet {
                 }
             };
             let sites = self.sites.iter().filter(|((_, own), _)| usize::from(*own) == kind);
-            let named = |(&(stack, _), &Site { call, count, blocked_us }): (&(StackId, u8), &Site)| {
-                Some(CallSite { site: site_of(stack)?, call: call.to_owned(), count, blocked_us })
-            };
+            let named =
+                |(&(stack, _), &SiteSums { call, count, blocked_us }): (&(StackId, u8), &SiteSums)| {
+                    Some(CallSite { site: site_of(stack)?, call: call.to_owned(), count, blocked_us })
+                };
             let mut figure = Figure {
                 kind: effect.map_or(LAUNCH, Effect::name).to_owned(),
                 count: self.totals[kind],
@@ -156,7 +158,7 @@ impl Sheet {
     }
 }
 
-fn widened(bounds: Option<(Counts, Counts)>, entry: &Counts) -> (Counts, Counts) {
+fn widened(bounds: Option<(ByKind, ByKind)>, entry: &ByKind) -> (ByKind, ByKind) {
     let (least, most) = bounds.unwrap_or((*entry, *entry));
     (
         std::array::from_fn(|kind| least[kind].min(entry[kind])),
@@ -167,13 +169,13 @@ fn widened(bounds: Option<(Counts, Counts)>, entry: &Counts) -> (Counts, Counts)
 impl Accounts {
     /// Visits the process, and each entry that covers a thread. An autograd thread works for every other.
     #[inline(always)]
-    fn each(&mut self, thread: ThreadId, state: &State, mut visit: impl FnMut(&mut Sheet, &mut Counts)) {
+    fn each(&mut self, thread: ThreadId, state: &State, mut visit: impl FnMut(&mut Ledger, &mut ByKind)) {
         let mut of_process = self.process.totals;
         visit(&mut self.process, &mut of_process);
-        self.deeds += 1;
+        self.actions += 1;
         let mut visit = |open: &mut Open| {
-            open.deeds.0 += 1;
-            visit(&mut self.sheets[open.sheet], &mut open.counts);
+            open.own_actions += 1;
+            visit(&mut self.ledgers[open.ledger], &mut open.counts);
         };
         if state.threads.is_autograd(thread) {
             self.open.values_mut().flatten().for_each(visit);
@@ -183,32 +185,32 @@ impl Accounts {
     }
 
     #[inline]
-    pub fn on_launch(&mut self, linked: &Linked<'_>, state: &State) {
-        match *linked {
-            Linked::Launch(launch, _) if !state.kernels[launch.kernel].is_helper => {
+    pub fn on_launch(&mut self, pairing: &Pairing<'_>, state: &State) {
+        match *pairing {
+            Pairing::Launch(launch, _) if !state.kernels[launch.kernel].is_helper => {
                 let (stack, call) =
                     launch.site.map(|site| (site.stack, site.function.name)).unwrap_or_default();
-                self.each(launch.thread, state, |sheet, counts| {
+                self.each(launch.thread, state, |ledger, counts| {
                     counts[0] += 1;
-                    sheet.count(Deed { kind: 0, stack, call, blocked_us: 0 });
+                    ledger.count(Action { kind: 0, stack, call, blocked_us: 0 });
                 });
             }
-            Linked::Unknown(thread) => self.each(thread, state, |sheet, _| sheet.in_doubt[0] = true),
-            Linked::Launch(..) | Linked::Late(..) => {}
+            Pairing::Unknown(thread) => self.each(thread, state, |ledger, _| ledger.in_doubt[0] = true),
+            Pairing::Launch(..) | Pairing::Late(..) => {}
         }
     }
 
     pub fn on_act(&mut self, act: &Act<'_>, state: &State) {
         let kinds = |effects: Effects| effects.iter().map(|effect| 1 + effect as usize);
-        self.each(act.thread, state, |sheet, counts| {
-            kinds(act.possible).for_each(|kind| sheet.in_doubt[kind] = true);
+        self.each(act.thread, state, |ledger, counts| {
+            kinds(act.possible).for_each(|kind| ledger.in_doubt[kind] = true);
             if act.is_repeat && counts[SYNC] > 0 {
                 return;
             }
             for kind in kinds(act.effects) {
                 counts[kind] += 1;
                 let blocked_us = if kind == SYNC { act.micros.into() } else { 0 };
-                sheet.count(Deed {
+                ledger.count(Action {
                     kind,
                     stack: act.stack,
                     call: act.call.unwrap_or("a code load"),
@@ -218,35 +220,42 @@ impl Accounts {
         });
     }
 
-    fn new_sheet(&mut self) -> usize {
-        self.spare_sheets.pop().unwrap_or_else(|| {
-            self.sheets.push(Sheet::default());
-            self.sheets.len() - 1
+    fn new_ledger(&mut self) -> usize {
+        self.spare_ledgers.pop().unwrap_or_else(|| {
+            self.ledgers.push(Ledger::default());
+            self.ledgers.len() - 1
         })
     }
 
-    fn push(&mut self, thread: ThreadId, id: EntryId, sheet: usize, number: u64) {
+    fn push(&mut self, thread: ThreadId, id: EntryId, ledger: usize, number: u64) {
         let own = self.open.entry(thread).or_default();
         if own.len() < MAX_DEPTH {
-            own.push(Open { id, sheet, number, counts: Counts::default(), deeds: (0, self.deeds) });
+            own.push(Open {
+                id,
+                ledger,
+                number,
+                counts: ByKind::default(),
+                own_actions: 0,
+                actions_before: self.actions,
+            });
         }
     }
 
     fn pop(&mut self, thread: ThreadId, id: EntryId) -> Option<usize> {
         let own = self.open.get_mut(&thread)?;
         let open = own.remove(own.iter().rposition(|open| open.id == id)?);
-        self.sheets[open.sheet].close(&open, self.deeds);
-        Some(open.sheet)
+        self.ledgers[open.ledger].close(&open, self.actions);
+        Some(open.ledger)
     }
 
     pub fn on_region_entered(&mut self, entry: &Entry) {
         let Some(region) = entry.region() else { return self.lacks_regions = true };
-        let sheet = self.of_region.get(&region).copied().unwrap_or_else(|| {
-            let sheet = self.new_sheet();
-            self.of_region.insert(region, sheet);
-            sheet
+        let ledger = self.of_region.get(&region).copied().unwrap_or_else(|| {
+            let ledger = self.new_ledger();
+            self.of_region.insert(region, ledger);
+            ledger
         });
-        self.push(entry.thread, entry.id, sheet, entry.number);
+        self.push(entry.thread, entry.id, ledger, entry.number);
     }
 
     pub fn on_region_left(&mut self, left: &Left) {
@@ -260,17 +269,17 @@ impl Accounts {
     }
 
     pub fn open_scope(&mut self, thread: ThreadId, id: EntryId) {
-        let sheet = self.new_sheet();
-        self.push(thread, id, sheet, 1);
+        let ledger = self.new_ledger();
+        self.push(thread, id, ledger, 1);
     }
 
     /// None unless the scope was opened here and is open.
     pub fn close_scope(&mut self, id: EntryId, state: &State) -> Option<Account> {
         let (&thread, _) = self.open.iter().find(|(_, own)| own.iter().any(|open| open.id == id))?;
-        let sheet = self.pop(thread, id)?;
-        self.spare_sheets.push(sheet);
+        let ledger = self.pop(thread, id)?;
+        self.spare_ledgers.push(ledger);
         let site_of = |stack| state.backtrace(stack).lines.into_iter().next();
-        Some(std::mem::take(&mut self.sheets[sheet]).account(None, state, &site_of))
+        Some(std::mem::take(&mut self.ledgers[ledger]).account(None, state, &site_of))
     }
 
     /// The process, then its regions in the order of their first entries. Open entries count as they stand.
@@ -285,21 +294,21 @@ impl Accounts {
             .filter_map(|(&(stack, _), _)| Some((stack, state.backtrace(stack).lines.into_iter().next()?)))
             .collect();
         let site_of = |stack| lines.get(&stack).cloned();
-        let process = Sheet { entries: 1, first: vec![self.process.totals], ..self.process.clone() };
+        let process = Ledger { entries: 1, first: vec![self.process.totals], ..self.process.clone() };
         let regions = sorted_by_key(&self.of_region, |(region, _)| region.0);
         let of_region = |(&region, &index): (&RegionIndex, &usize)| {
-            let mut sheet = self.sheets[index].clone();
+            let mut ledger = self.ledgers[index].clone();
             self.open
                 .values()
                 .flatten()
-                .filter(|open| open.sheet == index)
-                .for_each(|open| sheet.close(open, self.deeds));
+                .filter(|open| open.ledger == index)
+                .for_each(|open| ledger.close(open, self.actions));
             let name = state.regions.name(region).to_string();
             // Names such as `step 7` are one series, whose later entries are missing.
             if self.lacks_regions && name.contains(|c: char| c.is_ascii_digit()) {
-                sheet.in_doubt = [true; KINDS];
+                ledger.in_doubt = [true; KINDS];
             }
-            sheet.account(Some(name), state, &site_of)
+            ledger.account(Some(name), state, &site_of)
         };
         [process.account(None, state, &site_of)]
             .into_iter()

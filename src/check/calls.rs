@@ -1,6 +1,6 @@
 //! Takes a HIP call apart into its work: itself, the parts of a batch, or the nodes of a graph.
 
-use super::{Checker, tell};
+use super::{Checker, notify};
 use crate::event::{Effect, Effects, Evidence, GraphId, GraphOp, HipCall, Op, Role};
 use crate::state::{Act, Call, StreamId, Work};
 
@@ -8,8 +8,9 @@ impl Checker {
     pub(super) fn call(&mut self, hip: &HipCall) {
         let call = self.state.resolve(hip);
         self.observers.findings.is_call_reported = false;
-        tell!(self.observers, on_call, &call, &self.state);
+        notify!(self.observers, on_call, &call, &self.state);
         match &hip.op {
+            _ if hip.status.is_failure() => notify!(self.observers, on_failure, &call, &self.state),
             _ if !hip.status.is_success() => {}
             Op::Several { parts, .. } => {
                 for (handle, op) in parts {
@@ -21,9 +22,8 @@ impl Checker {
             op => self.submit(call, call.stream, op),
         }
         if hip.function.role.is_launch() {
-            let is_made = !call.is_captured || !hip.status.is_success();
-            self.state.launches.calls +=
-                u64::from(is_made && (hip.function.role == Role::Launch || !hip.status.is_success()));
+            let has_launched = hip.function.role == Role::Launch && !call.is_captured;
+            self.state.launches.calls += u64::from(has_launched || !hip.status.is_success());
             self.state.end_launch_call(hip.thread, &mut self.observers.on_launch());
         }
         if !matches!(hip.op, Op::Launch(_)) {
@@ -32,7 +32,7 @@ impl Checker {
             self.act(&act);
             self.state.record_call(&call);
         }
-        tell!(self.observers, after_call, &call, &self.state);
+        notify!(self.observers, after_call, &call, &self.state);
     }
 
     #[inline]
@@ -63,15 +63,15 @@ impl Checker {
             self.state.pair_unknown_replay(replay.call.site(), &mut self.observers.on_launch());
         }
         if nodes.hides_effects && self.state.shows(Evidence::Calls) {
-            let possible = Effect::ALL.into_iter().filter(|&effect| effect != Effect::CodeLoad).collect();
-            self.act(&Act { possible, ..replay.call.act(Effects::NONE) });
+            let possible = !Effect::CodeLoad;
+            self.act(&Act { possible, ..replay.call.act(Effects::empty()) });
         }
     }
 
     #[inline]
     fn work(&mut self, work: &Work<'_>) {
         self.state.record_work(work);
-        tell!(self.observers, on_work, work, &self.state);
+        notify!(self.observers, on_work, work, &self.state);
         if let Op::Launch(launch) = work.op {
             return self.state.pair_launch(work, launch, &mut self.observers.on_launch());
         }
@@ -83,13 +83,11 @@ impl Checker {
     pub(super) fn act(&mut self, act: &Act<'_>) {
         if !act.effects.is_empty() || !act.possible.is_empty() {
             let is_autograd = self.state.threads.is_autograd(act.thread);
-            self.state.functions.tree.acted(
-                act.thread,
-                is_autograd,
-                if act.is_repeat { Effects::NONE } else { act.effects },
-            );
+            if !act.is_repeat {
+                self.state.functions.tree.acted(act.thread, is_autograd, act.effects);
+            }
             self.observers.accounts.on_act(act, &self.state);
-            tell!(self.observers, on_act, act, &self.state);
+            notify!(self.observers, on_act, act, &self.state);
         }
     }
 }

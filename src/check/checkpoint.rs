@@ -23,7 +23,7 @@ pub struct Checkpoints {
     work: u64,
     counts: Counts,
     /// The counts when a test runner last asked for errors, which leaves the stretch alone.
-    told_to_tests: Counts,
+    at_last_test: Counts,
     /// The scopes that have no clause: their names while they are open, and then their accounts.
     accounted: FxHashMap<EntryId, Account>,
 }
@@ -71,7 +71,7 @@ impl Checker {
 
     /// The errors that were found in tests since the last call.
     pub fn take_test_errors(&mut self) -> Vec<Finding> {
-        let mut findings = self.observers.findings.since(&mut self.checkpoints.told_to_tests);
+        let mut findings = self.observers.findings.since(&mut self.checkpoints.at_last_test);
         findings.retain(|finding| finding.severity == Severity::Error && finding.place.test.is_some());
         findings
     }
@@ -97,12 +97,9 @@ impl Checker {
         {
             *named = Account { region: named.region.take(), ..account };
         }
-        self.observers.checks.error_left_set.check.end_scope(
-            scope,
-            &self.state,
-            &mut self.observers.findings,
-        );
-        self.observers.checks.contract.check.end_scope(scope, &self.state, &mut self.observers.findings);
+        let Observers { checks, findings, .. } = &mut self.observers;
+        checks.error_left_set.check.end_scope(scope, &self.state, findings);
+        checks.contract.check.end_scope(scope, &self.state, findings);
     }
 
     /// Gives a scope's verdict and forgets it. With `keep`, its findings also go in the process's report.

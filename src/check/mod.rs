@@ -19,7 +19,7 @@ use crate::event::{
 };
 use crate::report::{Finding, Place, Totals};
 use crate::rules::{Checks, Findings, Tick};
-use crate::state::{Act, Completion, Entry, Left, Linked, State};
+use crate::state::{Act, Completion, Entry, Left, Pairing, State};
 pub use crate::state::{Prober, Symbolizer};
 
 pub struct Checker {
@@ -37,7 +37,7 @@ struct Observers {
 }
 
 /// Calls one hook of each active rule.
-macro_rules! tell {
+macro_rules! notify {
     ($observers:expr, $hook:ident, $what:expr, $state:expr) => {{
         let (what, state, $crate::check::Observers { checks, findings, .. }) =
             ($what, $state, &mut $observers);
@@ -47,13 +47,13 @@ macro_rules! tell {
         );
     }};
 }
-use tell;
+use notify;
 
 impl Observers {
-    fn on_launch(&mut self) -> impl FnMut(Linked<'_>, &State) {
-        |linked, state| {
-            self.accounts.on_launch(&linked, state);
-            tell!(*self, on_launch, &linked, state);
+    fn on_launch(&mut self) -> impl FnMut(Pairing<'_>, &State) {
+        |pairing, state| {
+            self.accounts.on_launch(&pairing, state);
+            notify!(*self, on_launch, &pairing, state);
         }
     }
 }
@@ -116,14 +116,10 @@ impl Checker {
             Event::Enqueued { ref dispatch, origin, window, counting, at } => {
                 state.saw_time(at);
                 let enqueue = state.record_enqueue(dispatch, counting);
-                tell!(self.observers, on_enqueue, &enqueue, &*state);
+                notify!(self.observers, on_enqueue, &enqueue, &*state);
                 if !enqueue.is_duplicate {
-                    state.pair_dispatch(
-                        dispatch,
-                        enqueue.kernel,
-                        (origin, window),
-                        &mut self.observers.on_launch(),
-                    );
+                    let listener = &mut self.observers.on_launch();
+                    state.pair_dispatch(dispatch, enqueue.kernel, origin, window, listener);
                 }
             }
             Event::Completed { ref dispatch, span } => self.complete(dispatch, span),
@@ -131,7 +127,7 @@ impl Checker {
                 state.counters.add_value(dispatch, counter, value)
             }
             Event::Counted { ref dispatch, .. } => {
-                tell!(self.observers, on_record, &state.end_record(dispatch), &*state)
+                notify!(self.observers, on_record, &state.end_record(dispatch), &*state)
             }
 
             Event::RangePushed { thread, ref name, at } => {
@@ -169,7 +165,7 @@ impl Checker {
             Event::Gate(window) => state.set_window(window),
             Event::CodeLoaded { thread, stack, ref object } => {
                 state.record_code_load(thread, object);
-                let effects = Effects::NONE.with(Effect::CodeLoad);
+                let effects = Effects::only(Effect::CodeLoad);
                 self.act(&Act { detail: Some(&object.uri), ..Act::new(thread, None, stack, effects) });
             }
             Event::ManagedVariable { address, bytes } => state.record_managed_variable(address, bytes),
@@ -184,7 +180,9 @@ impl Checker {
             Event::Function { id, ref function } => state.functions.add(id, function),
             Event::ThreadNamed { thread, ref name } => state.threads.name(thread, name),
             Event::ThreadEnded { thread } => {
-                state.close_regions(thread).into_iter().for_each(|left| self.leave(|_| Some(left)));
+                for left in state.close_regions(thread) {
+                    self.leave(|_| Some(left));
+                }
             }
             Event::WaitsOutsideHip(framework) => state.waits_outside_hip = Some(framework),
             Event::Test(ref test) => self.observers.findings.set_test(test.as_ref().map(ToString::to_string)),
@@ -197,7 +195,7 @@ impl Checker {
             }
             _ => {}
         }
-        tell!(self.observers, on_event, event, &self.state);
+        notify!(self.observers, on_event, event, &self.state);
         if let Event::ThreadEnded { thread } = *event {
             self.observers.accounts.thread_ended(thread);
             self.state.forget_thread(thread);
@@ -208,12 +206,17 @@ impl Checker {
         let state = &mut self.state;
         state.saw_time(span.end);
         let Some(flight) = state.record_completion(seen, span) else {
-            return tell!(self.observers, on_completion, &state.record_stray_completion(seen), &*state);
+            return notify!(self.observers, on_completion, &state.record_stray_completion(seen), &*state);
         };
-        tell!(self.observers, on_completion, &Completion::InFlight { flight: &flight, seen, span }, &*state);
+        notify!(
+            self.observers,
+            on_completion,
+            &Completion::InFlight { flight: &flight, seen, span },
+            &*state
+        );
         if flight.counting == Counting::Due {
             for overdue in state.await_record(flight) {
-                tell!(self.observers, on_record_overdue, &overdue, &*state);
+                notify!(self.observers, on_record_overdue, &overdue, &*state);
             }
         }
     }
@@ -223,7 +226,7 @@ impl Checker {
     fn enter(&mut self, entry: Entry, keep: impl FnOnce(&mut State, Entry) -> Option<Left>) {
         if !entry.is_continued {
             self.observers.accounts.on_region_entered(&entry);
-            tell!(self.observers, on_region_entered, &entry, &self.state);
+            notify!(self.observers, on_region_entered, &entry, &self.state);
         }
         self.leave(|state| keep(state, entry));
     }
@@ -232,7 +235,7 @@ impl Checker {
     fn leave(&mut self, leave: impl FnOnce(&mut State) -> Option<Left>) {
         if let Some(left) = leave(&mut self.state) {
             self.observers.accounts.on_region_left(&left);
-            tell!(self.observers, on_region_left, &left, &self.state);
+            notify!(self.observers, on_region_left, &left, &self.state);
         }
     }
 

@@ -118,7 +118,7 @@ fn listed(flight: &Flight, state: &State) -> InFlight {
         kernel: state.kernels[flight.kernel].name.to_string(),
         gpu: state.gpu(flight.dispatch.agent).map(|gpu| gpu.index),
         queue: flight.dispatch.queue.0,
-        region: region.map(|(region, _)| state.regions.name(region).to_string()),
+        region: region.map(|entry| state.regions.name(entry.region).to_string()),
     }
 }
 

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::value::{Document, Parsed, Value, find};
 use super::{ConfigError, file, read_text, variable_name};
 use crate::report::store::write_atomically;
-use crate::report::{Baseline, Shape};
+use crate::report::{Baseline, LaunchSet};
 
 const FORMAT: u64 = 1;
 /// Room for many regions of kernels whose names run to kilobytes.
@@ -69,7 +69,7 @@ fn parse(root: &Value) -> Parsed<Baseline> {
     map(launches, |regions| map(regions, |shapes| shapes.list(shape)))
 }
 
-fn shape(table: &Value) -> Parsed<Shape> {
+fn shape(table: &Value) -> Parsed<LaunchSet> {
     let mut shape = map(table, |launches| launches.count())?;
     // A count edited down to 0 means the same as a deleted line.
     shape.retain(|_, launches| *launches > 0);

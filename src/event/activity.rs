@@ -1,4 +1,4 @@
-//! What the watchdog sees when it looks at a live process. Nothing tells of these things: they have to be looked at.
+//! What the watchdog sees when it looks at a live process. No event reports these things, so it polls them.
 
 use super::{HipFunction, StackId, ThreadId};
 

@@ -1,9 +1,11 @@
 //! Calls on the host: into HIP, HSA and ROCTx, and between Python functions.
 
+use enumset::{EnumSet, EnumSetType};
+
 use super::{Name, Span, ThreadId};
 
 /// Something a call does that a contract can forbid or budget.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, PartialOrd, Ord, Hash, EnumSetType)]
 pub enum Effect {
     HostSync,
     Allocation,
@@ -28,43 +30,7 @@ impl Effect {
     }
 }
 
-/// A set of [`Effect`]s, as bits so that it fits an atomic.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Effects(pub u8);
-
-impl Effects {
-    pub const NONE: Self = Self(0);
-
-    pub const fn with(self, effect: Effect) -> Self {
-        Self(self.0 | 1 << effect as u8)
-    }
-
-    pub const fn union(self, other: Self) -> Self {
-        Self(self.0 | other.0)
-    }
-
-    pub const fn without(self, other: Self) -> Self {
-        Self(self.0 & !other.0)
-    }
-
-    pub const fn contains(self, effect: Effect) -> bool {
-        self.0 & 1 << effect as u8 != 0
-    }
-
-    pub const fn is_empty(self) -> bool {
-        self.0 == 0
-    }
-
-    pub fn iter(self) -> impl Iterator<Item = Effect> {
-        Effect::ALL.into_iter().filter(move |&effect| self.contains(effect))
-    }
-}
-
-impl FromIterator<Effect> for Effects {
-    fn from_iter<I: IntoIterator<Item = Effect>>(effects: I) -> Self {
-        effects.into_iter().fold(Self::NONE, Self::with)
-    }
-}
+pub type Effects = EnumSet<Effect>;
 
 /// A row of rocprofv3's API tables.
 #[derive(Clone, Debug)]

@@ -59,8 +59,9 @@ pub enum Origin {
 }
 
 /// Whether profiling was on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Window {
+    #[default]
     Resumed,
     Paused,
 }

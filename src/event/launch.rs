@@ -94,11 +94,17 @@ impl Pointer {
     }
 }
 
+impl KernelArguments {
+    pub fn pointers(&self) -> &[Pointer] {
+        match self {
+            Self::Pointers(pointers) => pointers,
+            Self::Unread | Self::Refused(_) => &[],
+        }
+    }
+}
+
 impl Launch {
     pub fn pointers(&self) -> &[Pointer] {
-        match &self.arguments {
-            KernelArguments::Pointers(pointers) => pointers,
-            KernelArguments::Unread | KernelArguments::Refused(_) => &[],
-        }
+        self.arguments.pointers()
     }
 }

@@ -3,9 +3,10 @@
 use enumset::{EnumSet, EnumSetType};
 
 /// How the stream of events relates to the program's life.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Source {
     /// Watched from its start.
+    #[default]
     Live,
     /// A forked child: dispatch ids go on from its parent's, and it may close ranges that the parent opened.
     Forked,

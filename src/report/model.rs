@@ -86,7 +86,7 @@ impl std::ops::AddAssign for Totals {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Ending {
-    /// A snapshot. If it is the last word, the process was killed or crashed, and it is never a pass.
+    /// A snapshot. If no report follows it, the process was killed or crashed, and it is never a pass.
     #[default]
     Running,
     /// It left without the SDK's wait for the GPU: by `_exit`, or this report was made ahead of a shutdown
@@ -101,7 +101,7 @@ pub enum Ending {
 }
 
 impl Ending {
-    /// What it weighs that a completion or a record has not come: none can come once the SDK has finalised.
+    /// The severity of a missing completion or record. None can still come once the SDK has finalised.
     pub fn weight_of_absence(self) -> Severity {
         if self == Self::Finalized { Severity::Error } else { Severity::Inconclusive }
     }
@@ -230,7 +230,7 @@ pub struct CallNode {
 }
 
 /// Launches by kernel name, in one entry of a region.
-pub type Shape = BTreeMap<String, u64>;
+pub type LaunchSet = BTreeMap<String, u64>;
 
-/// By GPU architecture, then by region: each distinct shape that its entries had.
-pub type Baseline = BTreeMap<String, BTreeMap<String, Vec<Shape>>>;
+/// By GPU architecture, then by region: each distinct set of launches that its entries had.
+pub type Baseline = BTreeMap<String, BTreeMap<String, Vec<LaunchSet>>>;

@@ -10,7 +10,7 @@ const MAX_BYTES_BEFORE: u64 = 4096;
 
 /// One end of a copy, or a fill.
 #[derive(Clone, Copy)]
-pub struct Span {
+pub struct Operand {
     pub address: u64,
     /// From its first byte to its last, with the gaps between rows.
     pub bytes: u64,
@@ -21,7 +21,7 @@ pub struct Span {
     pub pitch: Option<Pitch>,
 }
 
-impl Span {
+impl Operand {
     fn new(address: u64, extent: &Extent, side: Side, is_source: bool) -> Option<Self> {
         if side == Side::Opaque || address == 0 || extent.bytes() == 0 {
             return None;
@@ -125,7 +125,7 @@ pub fn describe_argument(pointer: Pointer) -> String {
 /// Adds the lines that made and freed an allocation.
 pub fn with_history(mut finding: Finding, allocation: &Allocation, state: &State) -> Finding {
     let sites = [("freed", allocation.freed), ("allocated", allocation.made)].into_iter();
-    finding.related.extend(sites.filter_map(|(deed, site)| Some(state.related(deed, site?))));
+    finding.related.extend(sites.filter_map(|(verb, site)| Some(state.related(verb, site?))));
     finding
 }
 
@@ -148,7 +148,7 @@ pub fn at_call(
 
 /// What tells one finding about a call from another, beside the call's stack.
 pub fn subject_of(call: &HipCall, node: Option<&Node>, state: &State) -> impl std::hash::Hash + use<> {
-    let region = state.innermost_region(call.thread).map(|(region, _)| region);
+    let region = state.innermost_region(call.thread).map(|entry| entry.region);
     (call.function.name, region, node.map(|node| node.site.stack))
 }
 

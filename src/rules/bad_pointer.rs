@@ -117,7 +117,10 @@ impl BadPointers {
                     .detail(format!("{}, {address:#x}, is {position}", describe_argument(pointer)))
                     .help(help);
             let finding = at_call(finding, call, work.node, Some(kernel), state);
-            within.into_iter().fold(finding, |finding, live| with_history(finding, live, state))
+            match within {
+                Some(live) => with_history(finding, live, state),
+                None => finding,
+            }
         });
     }
 

@@ -44,38 +44,8 @@ impl Check for BrokenCaptures {
         Some(self.captures)
     }
 
-    #[inline]
-    fn on_call(&mut self, call: &Call<'_>, state: &State, findings: &mut Findings) {
-        if call.hip.status.is_failure() && !self.open.is_empty() {
-            self.on_error(call, state, findings);
-        }
-    }
-
-    #[inline]
-    fn after_call(&mut self, call: &Call<'_>, state: &State, _: &mut Findings) {
-        match call.hip.op {
-            Op::Graph(GraphOp::BeginCapture { .. }) if call.hip.status.is_success() => {
-                self.captures += 1;
-                self.open.push(Capture {
-                    stream: call.stream,
-                    began: call.site(),
-                    suspect: None,
-                    is_reported: false,
-                });
-            }
-            Op::Graph(GraphOp::EndCapture { .. }) | Op::Destroy(Handle::Stream(_)) => {
-                self.open.retain(|capture| state.streams[capture.stream].is_captured());
-            }
-            _ => {}
-        }
-    }
-}
-
-impl BrokenCaptures {
-    pub const RULES: &[Rule] = &[CAPTURE_BROKEN];
-
     #[cold]
-    fn on_error(&mut self, call: &Call<'_>, state: &State, findings: &mut Findings) {
+    fn on_failure(&mut self, call: &Call<'_>, state: &State, findings: &mut Findings) {
         let (site, status) = (call.site(), call.hip.status);
         // Asked about the null stream during a capture, these fail and break nothing.
         let only_asks =
@@ -101,11 +71,34 @@ impl BrokenCaptures {
         let is_hit = |capture: &&mut Capture| capture.stream == stream || !call.is_captured;
         self.open.iter_mut().filter(is_hit).for_each(|capture| capture.is_reported = true);
     }
+
+    #[inline]
+    fn after_call(&mut self, call: &Call<'_>, state: &State, _: &mut Findings) {
+        match call.hip.op {
+            Op::Graph(GraphOp::BeginCapture { .. }) if call.hip.status.is_success() => {
+                self.captures += 1;
+                self.open.push(Capture {
+                    stream: call.stream,
+                    began: call.site(),
+                    suspect: None,
+                    is_reported: false,
+                });
+            }
+            Op::Graph(GraphOp::EndCapture { .. }) | Op::Destroy(Handle::Stream(_)) => {
+                self.open.retain(|capture| state.streams[capture.stream].is_captured());
+            }
+            _ => {}
+        }
+    }
+}
+
+impl BrokenCaptures {
+    pub const RULES: &[Rule] = &[CAPTURE_BROKEN];
 }
 
 fn describe(site: Site, status: HipStatus, stream: StreamId, state: &State) -> Finding {
     let (call, stream) = (site.function.name, &state.streams[stream]);
-    let (deed, help) = match status.0 {
+    let (verb, help) = match status.0 {
         901 => ("found broken", "look at the calls before it, on all threads: none of them failed"),
         904 => {
             ("could not end", "make the stream wait for an event from each stream that joined the capture")
@@ -117,7 +110,7 @@ fn describe(site: Site, status: HipStatus, stream: StreamId, state: &State) -> F
             ("broke", "move the call out of the capture, or use its asynchronous form on the captured stream")
         }
     };
-    Finding::new(CAPTURE_BROKEN, format!("{call} {deed} the capture of {stream}"))
+    Finding::new(CAPTURE_BROKEN, format!("{call} {verb} the capture of {stream}"))
         .detail(format!("it returned {status}, on {}", state.threads.describe(site.thread)))
         .help(help)
         .at(state.place_of_site(site))

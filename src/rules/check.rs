@@ -8,7 +8,7 @@ use crate::config::Rules;
 use crate::event::{Event, OpenCall};
 use crate::report::{Ending, RuleId};
 use crate::state::{
-    Act, Call, Completion, Enqueue, Entry, Flight, Left, Linked, PythonCall, Record, State, Work,
+    Act, Call, Completion, Enqueue, Entry, Flight, Left, Pairing, PythonCall, Record, State, Work,
 };
 
 /// When a verdict is asked for. The run can go on afterwards, so concluding changes nothing in a rule.
@@ -46,12 +46,15 @@ pub trait Check {
 
     /// A HIP call, before the state has changed for it.
     fn on_call(&mut self, call: &Call<'_>, state: &State, findings: &mut Findings) {}
+    /// A call that failed, after [`Self::on_call`]. It has no work.
+    fn on_failure(&mut self, call: &Call<'_>, state: &State, findings: &mut Findings) {}
+
     /// What a call, or a node of the graph that it replays, really does. Memory has not changed for it yet.
     fn on_work(&mut self, work: &Work<'_>, state: &State, findings: &mut Findings) {}
     /// A HIP call, after its work and after the state has changed for it.
     fn after_call(&mut self, call: &Call<'_>, state: &State, findings: &mut Findings) {}
     fn on_act(&mut self, act: &Act<'_>, state: &State, findings: &mut Findings) {}
-    fn on_launch(&mut self, linked: &Linked<'_>, state: &State, findings: &mut Findings) {}
+    fn on_launch(&mut self, pairing: &Pairing<'_>, state: &State, findings: &mut Findings) {}
 
     fn on_enqueue(&mut self, enqueue: &Enqueue<'_>, state: &State, findings: &mut Findings) {}
     fn on_completion(&mut self, completion: &Completion<'_>, state: &State, findings: &mut Findings) {}

@@ -83,12 +83,8 @@ impl Dispatches {
 
 impl Check for Dispatches {
     fn examined(&self, rule: RuleId, state: &State) -> Option<u64> {
-        let is_blind = rule == DISPATCH_GAP && state.contiguous_ids(&(1..=u64::MAX)).is_none();
-        (!is_blind).then_some(if rule == DISPATCH_ORPHAN {
-            state.totals.completed
-        } else {
-            state.totals.enqueued
-        })
+        let count = if rule == DISPATCH_ORPHAN { state.totals.completed } else { state.totals.enqueued };
+        (rule != DISPATCH_GAP || state.contiguous_ids(&(1..=u64::MAX)).is_some()).then_some(count)
     }
 
     #[inline]
@@ -126,12 +122,8 @@ impl Check for Dispatches {
     }
 
     fn unsettled(&self, ids: &RangeInclusive<u64>, state: &State, findings: &mut Findings) {
-        unfinished(
-            &state.flights(|dispatch| ids.contains(&dispatch.id.0)),
-            Severity::Inconclusive,
-            state,
-            findings,
-        );
+        let flights = state.flights(|dispatch| ids.contains(&dispatch.id.0));
+        unfinished(&flights, Severity::Inconclusive, state, findings);
         gaps(ids, Severity::Inconclusive, state, findings);
     }
 }
@@ -150,7 +142,7 @@ fn check_enqueue(dispatch: &Dispatch, kernel: KernelIndex, state: &State, findin
     } else {
         return;
     };
-    let severity = if is_proven { Severity::Error } else { findings.doubt(DISPATCH_INVALID) };
+    let severity = if is_proven { Severity::Error } else { findings.severity_unless_lost(DISPATCH_INVALID) };
     invalid(fault, severity, dispatch, kernel, state, findings);
 }
 
@@ -201,14 +193,9 @@ fn orphan(dispatch: &Dispatch, kernel: KernelIndex, state: &State, findings: &mu
 fn duplicate(stage: &str, dispatch: &Dispatch, kernel: KernelIndex, state: &State, findings: &mut Findings) {
     if !state.allows_replay {
         findings.raise(DISPATCH_DUPLICATE, (stage, kernel, dispatch.agent), || {
-            about(
-                DISPATCH_DUPLICATE,
-                format!("dispatch {} {stage} twice", dispatch.id),
-                dispatch,
-                kernel,
-                state,
-            )
-            .help("if another tool replays kernels to count them, set kernel_replay = true")
+            let message = format!("dispatch {} {stage} twice", dispatch.id);
+            about(DISPATCH_DUPLICATE, message, dispatch, kernel, state)
+                .help("if another tool replays kernels to count them, set kernel_replay = true")
         });
     }
 }
@@ -237,13 +224,13 @@ fn unfinished(flights: &[&Flight], severity: Severity, state: &State, findings: 
 
 fn gaps(within: &RangeInclusive<u64>, severity: Severity, state: &State, findings: &mut Findings) {
     let Some(within) = state.contiguous_ids(within) else { return };
-    let forgotten = state.ids.forgotten().filter(|(_, first)| within.contains(first));
+    let forgotten = state.ids.forgotten().filter(|ids| within.contains(&ids.first));
     let holes: Vec<_> = state.ids.holes(within).collect();
-    let Some(first) = forgotten.map(|(_, first)| first).or(holes.first().map(|hole| *hole.start())) else {
+    let Some(first) = forgotten.map(|ids| ids.first).or(holes.first().map(|hole| *hole.start())) else {
         return;
     };
-    let missing =
-        holes.iter().map(|hole| hole.end() - hole.start() + 1).sum::<u64>() + forgotten.unwrap_or_default().0;
+    let missing = holes.iter().map(|hole| hole.end() - hole.start() + 1).sum::<u64>()
+        + forgotten.map_or(0, |ids| ids.count);
     findings.raise_times(DISPATCH_GAP, (), missing, || {
         let show = |hole: &RangeInclusive<u64>| match hole.clone().into_inner() {
             (first, last) if first == last => first.to_string(),

@@ -186,13 +186,10 @@ impl FailedCall {
     }
 
     fn raise_never_cleared(&self, state: &State, findings: &mut Findings) {
-        findings.raise_at(
-            ERROR_LEFT_SET,
-            (self.site.function.name, self.status),
-            self.site.stack,
-            state,
-            || self.describe("the error was never cleared", state),
-        );
+        let subject = (self.site.function.name, self.status);
+        findings.raise_at(ERROR_LEFT_SET, subject, self.site.stack, state, || {
+            self.describe("the error was never cleared", state)
+        });
     }
 
     fn raise_surfaced(&self, work: Site, read: Site, state: &State, findings: &mut Findings) {

@@ -46,6 +46,7 @@ struct Kept {
     finding: Finding,
     /// Its first occurrence since the last checkpoint, if there was one before that too.
     again: Option<Finding>,
+    /// It has not occurred since the last checkpoint.
     is_stale: bool,
 }
 
@@ -63,7 +64,8 @@ pub struct Findings {
     suppressions: Vec<(Suppression, u64)>,
     kept: Vec<Kept>,
     folds: FxHashMap<(Key, StackId), Fold>,
-    told: usize,
+    /// How many of them [`Self::take_news`] has given.
+    taken: usize,
     are_events_lost: bool,
     is_strict: bool,
     /// A rule has fired since the checker began on the present call.
@@ -125,7 +127,7 @@ impl Findings {
         self.severities.get(&rule) != Some(&Severity::Off)
     }
 
-    /// Records one occurrence, and gives the severity that it has. `describe` runs only when words are needed.
+    /// Records one occurrence, and gives the severity that it has. `describe` is not run for most repeats.
     ///
     /// `subject` must hold all that a suppression could match on: GPU, kernel, region, counter and call.
     pub fn raise(&mut self, rule: Rule, subject: impl Hash, describe: impl FnOnce() -> Finding) -> Severity {
@@ -150,7 +152,7 @@ impl Findings {
         )
     }
 
-    /// Records a finding that has its words and its count already.
+    /// Records a finding that has its message and its count already.
     pub fn add(&mut self, finding: Finding) {
         let subject = Key::new(finding.rule, (&finding.message, &finding.backtrace));
         self.record(subject, StackId::default(), finding.count, Box::new(|| finding));
@@ -187,7 +189,7 @@ impl Findings {
                 Fold::Kept(index)
             }
             Some(fold) => fold,
-            None => self.file(subject, stack, self.in_test(describe())),
+            None => self.keep_or_suppress(subject, stack, self.in_test(describe())),
         };
         match fold {
             Fold::Kept(index) => {
@@ -203,7 +205,7 @@ impl Findings {
         }
     }
 
-    fn file(&mut self, subject: Key, stack: StackId, finding: Finding) -> Fold {
+    fn keep_or_suppress(&mut self, subject: Key, stack: StackId, finding: Finding) -> Fold {
         let fold =
             match self.suppressions.iter().position(|(suppression, _)| suppresses(suppression, &finding)) {
                 Some(index) => Fold::Suppressed(index),
@@ -272,8 +274,8 @@ impl Findings {
         });
     }
 
-    /// The severity of a finding that only a lost event could explain away.
-    pub fn doubt(&self, rule: Rule) -> Severity {
+    /// The severity for a finding that a lost event could also cause.
+    pub fn severity_unless_lost(&self, rule: Rule) -> Severity {
         if self.are_events_lost { Severity::Inconclusive } else { rule.severity }
     }
 
@@ -286,8 +288,8 @@ impl Findings {
     }
 
     pub fn take_news(&mut self) -> Vec<Finding> {
-        let news = self.iter().skip(self.told).cloned().collect();
-        self.told = self.kept.len();
+        let news = self.iter().skip(self.taken).cloned().collect();
+        self.taken = self.kept.len();
         news
     }
 

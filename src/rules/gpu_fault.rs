@@ -5,10 +5,10 @@ use std::collections::VecDeque;
 use super::addresses::{describe_allocation, describe_argument, describe_position, with_history};
 use super::in_flight::with_work_in_flight;
 use super::{Check, Findings};
-use crate::event::{Event, Evidence, KernelArguments, Pointer, PointerKind};
+use crate::event::{Event, Evidence, Pointer, PointerKind};
 use crate::report::words::size;
 use crate::report::{Finding, History, Rule, RuleId, Severity};
-use crate::state::{Address, Allocation, Backing, KernelLaunch, Linked, PAGE, State};
+use crate::state::{Address, Allocation, Backing, KernelLaunch, PAGE, Pairing, State};
 
 pub const GPU_FAULT: Rule = Rule {
     id: RuleId("gpu-fault"),
@@ -55,8 +55,8 @@ impl Check for Faults {
     }
 
     #[inline]
-    fn on_launch(&mut self, linked: &Linked<'_>, state: &State, _: &mut Findings) {
-        if let Linked::Launch(launch, None) = *linked
+    fn on_launch(&mut self, pairing: &Pairing<'_>, state: &State, _: &mut Findings) {
+        if let Pairing::Launch(launch, None) = *pairing
             && !state.shows(Evidence::Dispatches)
         {
             self.recent.truncate(RECENT_LAUNCHES - 1);
@@ -132,11 +132,7 @@ impl<'a> Suspect<'a> {
         state: &'a State,
     ) -> Option<Self> {
         let arguments = launches.flat_map(|launch| {
-            let pointers = match &launch.arguments {
-                KernelArguments::Pointers(pointers) => &pointers[..],
-                KernelArguments::Unread | KernelArguments::Refused(_) => &[],
-            };
-            pointers.iter().map(move |&pointer| {
+            launch.arguments.pointers().iter().map(move |&pointer| {
                 let allocation = state.memory.find(pointer.address()).allocation();
                 let wrap = allocation.and_then(|within| Wrap::find(page, pointer.address(), within));
                 Self { launch, pointer, allocation, wrap }
@@ -198,10 +194,13 @@ fn explain(mut finding: Finding, page: u64, suspect: Option<&Suspect<'_>>, state
         finding = finding.detail(format!("the page is {}{freed}", describe_position(first, owner)));
         finding = with_history(finding, owner, state);
     }
-    suspect.into_iter().fold(finding, |finding, suspect| accuse(finding, page, suspect, state))
+    match suspect {
+        Some(suspect) => describe_suspect(finding, page, suspect, state),
+        None => finding,
+    }
 }
 
-fn accuse(mut finding: Finding, page: u64, suspect: &Suspect<'_>, state: &State) -> Finding {
+fn describe_suspect(mut finding: Finding, page: u64, suspect: &Suspect<'_>, state: &State) -> Finding {
     let (address, kernel) = (suspect.pointer.address(), &state.kernels[suspect.launch.kernel].name);
     let argument = format!("{} of {kernel}", describe_argument(suspect.pointer));
     let gap = match address {

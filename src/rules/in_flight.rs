@@ -33,7 +33,7 @@ pub fn oldest_ids(flights: &[&Flight]) -> Vec<u64> {
 pub fn with_work_in_flight(finding: Finding, flights: &[&Flight], state: &State) -> Finding {
     let Some(oldest) = flights.first() else { return with_blocked_threads(finding.at(state.here()), state) };
     let region_of = |flight: &Flight| {
-        flight.launch.as_ref()?.region.map(|(region, entry)| (state.regions.name(region), entry))
+        flight.launch.as_ref()?.region.map(|entry| (state.regions.name(entry.region), entry.number))
     };
     let mut finding = finding.at(Place {
         region: region_of(oldest).map(|(name, _)| name.to_string()),
@@ -74,7 +74,7 @@ pub fn with_blocked_threads(mut finding: Finding, state: &State) -> Finding {
     finding.related.extend(oldest.into_iter().flatten().map(|task| describe_task(task, state)));
     for call in state.observed.calls.iter().take(LINES_SHOWN) {
         let region =
-            state.innermost_region(call.thread).map(|(region, entry)| (state.regions.name(region), entry));
+            state.innermost_region(call.thread).map(|entry| (state.regions.name(entry.region), entry.number));
         let within = region.map(|(name, entry)| format!(", in region \"{name}\", entry {entry}"));
         finding.related.push(Related {
             label: format!("blocked in {}{}", call.function.name, within.unwrap_or_default()),

@@ -51,21 +51,11 @@ impl Check for InvalidFrees {
         {
             self.frees += 1;
             if let Some((mistake, allocation)) = judge(address, call, state) {
-                findings.raise_at(
-                    INVALID_FREE,
-                    (mistake, subject_of(call.hip, None, state)),
-                    call.hip.stack,
-                    state,
-                    || {
-                        at_call(
-                            describe(mistake, address, allocation, call, state),
-                            call.hip,
-                            None,
-                            None,
-                            state,
-                        )
-                    },
-                );
+                let subject = (mistake, subject_of(call.hip, None, state));
+                findings.raise_at(INVALID_FREE, subject, call.hip.stack, state, || {
+                    let finding = describe(mistake, address, allocation, call, state);
+                    at_call(finding, call.hip, None, None, state)
+                });
             }
         }
     }

@@ -96,7 +96,9 @@ impl InvalidHandles {
                     self.check_op(work, call, state, findings);
                 }
                 GraphOp::SetNode { exec, ref work, .. } => {
-                    exec.into_iter().map(Handle::Exec).for_each(check);
+                    if let Some(exec) = exec {
+                        check(Handle::Exec(exec));
+                    }
                     self.check_op(work, call, state, findings);
                 }
                 _ => {}

@@ -44,10 +44,29 @@ impl Check for FailedLaunches {
         (state.source != Source::Files).then_some(state.launches.calls)
     }
 
-    #[inline]
-    fn on_call(&mut self, call: &Call<'_>, state: &State, findings: &mut Findings) {
-        if call.hip.status.is_failure() {
-            self.on_error(call, state, findings);
+    #[cold]
+    fn on_failure(&mut self, call: &Call<'_>, state: &State, findings: &mut Findings) {
+        let (thread, status) = (call.hip.thread, call.hip.status);
+        // A thread has one last error. Another takes its place, and then it can no longer be read.
+        self.settle(|it| it.site.thread == thread && it.status != status, Severity::Error, state, findings);
+        if matches!(call.hip.op, Op::ReadLastError { .. }) {
+            self.settle(|it| it.site.thread == thread, Severity::Warning, state, findings);
+        }
+
+        let Some(failure) = Failure::of(call, state) else { return };
+        self.failures += 1;
+        let is_same = |other: &&mut Failure| {
+            (other.site.thread, other.site.stack, other.kernel) == (thread, call.hip.stack, failure.kernel)
+        };
+        if !call.hip.hides_status {
+            failure.raise(Severity::Warning, state, findings);
+        } else if let Some(earlier) = self.unread.iter_mut().find(is_same) {
+            earlier.count += 1;
+        } else {
+            if self.unread.len() == MAX_UNREAD {
+                self.unread.remove(0).raise(Severity::Error, state, findings);
+            }
+            self.unread.push(failure);
         }
     }
 
@@ -82,32 +101,6 @@ impl Check for FailedLaunches {
 impl FailedLaunches {
     pub const RULES: &[Rule] = &[LAUNCH_FAILED];
 
-    #[cold]
-    fn on_error(&mut self, call: &Call<'_>, state: &State, findings: &mut Findings) {
-        let (thread, status) = (call.hip.thread, call.hip.status);
-        // A thread has one last error. Another takes its place, and then it can no longer be read.
-        self.settle(|it| it.site.thread == thread && it.status != status, Severity::Error, state, findings);
-        if matches!(call.hip.op, Op::ReadLastError { .. }) {
-            self.settle(|it| it.site.thread == thread, Severity::Warning, state, findings);
-        }
-
-        let Some(failure) = Failure::of(call, state) else { return };
-        self.failures += 1;
-        let is_same = |other: &&mut Failure| {
-            (other.site.thread, other.site.stack, other.kernel) == (thread, call.hip.stack, failure.kernel)
-        };
-        if !call.hip.hides_status {
-            failure.raise(Severity::Warning, state, findings);
-        } else if let Some(earlier) = self.unread.iter_mut().find(is_same) {
-            earlier.count += 1;
-        } else {
-            if self.unread.len() == MAX_UNREAD {
-                self.unread.remove(0).raise(Severity::Error, state, findings);
-            }
-            self.unread.push(failure);
-        }
-    }
-
     /// Reports the unread failures that `picks` chooses, and forgets them.
     fn settle(
         &mut self,
@@ -123,9 +116,10 @@ impl FailedLaunches {
 }
 
 impl Failure {
+    /// None if the call that failed is no launch.
     pub(super) fn of(call: &Call<'_>, state: &State) -> Option<Self> {
         let (kernel, arguments) = match &call.hip.op {
-            _ if !call.hip.status.is_failure() || !call.hip.function.role.is_launch() => return None,
+            _ if !call.hip.function.role.is_launch() => return None,
             Op::Launch(launch) => (state.kernels.index_of(launch.kernel), launch.arguments.clone()),
             _ => (KernelIndex::UNKNOWN, KernelArguments::Unread),
         };
@@ -135,31 +129,24 @@ impl Failure {
     pub(super) fn raise(&self, severity: Severity, state: &State, findings: &mut Findings) {
         let Self { site, status, .. } = *self;
         let call = site.function.name;
-        findings.raise_times(
-            LAUNCH_FAILED,
-            (call, status, self.kernel, severity, site.stack),
-            self.count,
-            || {
-                let kernel = (self.kernel != KernelIndex::UNKNOWN)
-                    .then(|| state.kernels[self.kernel].name.to_string());
-                let subject = kernel.as_deref().unwrap_or("its kernel");
-                let mut finding = Finding::new(
-                    LAUNCH_FAILED,
-                    format!("{call} returned {status}, so {subject} did not run"),
-                );
-                if let KernelArguments::Refused(sizes) = self.arguments {
-                    let show = |[x, y, z]: [u32; 3]| format!("({x}, {y}, {z})");
-                    let (grid, block, shared) = (show(sizes.grid), show(sizes.block), sizes.shared_bytes);
-                    finding = finding
-                        .detail(format!("grid {grid}, block {block}, {shared} bytes of shared memory"));
-                }
-                finding
-                    .detail(format!("called by {}", state.threads.describe(site.thread)))
-                    .severity(severity)
-                    .help("check the grid and block sizes, and call hipGetLastError after each launch")
-                    .called_from(state.backtrace(site.stack))
-                    .at(Place { kernel, ..state.place_of_call(site.thread, Some(call)) })
-            },
-        );
+        let subject = (call, status, self.kernel, severity, site.stack);
+        findings.raise_times(LAUNCH_FAILED, subject, self.count, || {
+            let kernel = state.kernels.known_name(self.kernel);
+            let name = kernel.as_deref().unwrap_or("its kernel");
+            let message = format!("{call} returned {status}, so {name} did not run");
+            let mut finding = Finding::new(LAUNCH_FAILED, message);
+            if let KernelArguments::Refused(sizes) = self.arguments {
+                let show = |[x, y, z]: [u32; 3]| format!("({x}, {y}, {z})");
+                let (grid, block, shared) = (show(sizes.grid), show(sizes.block), sizes.shared_bytes);
+                finding =
+                    finding.detail(format!("grid {grid}, block {block}, {shared} bytes of shared memory"));
+            }
+            finding
+                .detail(format!("called by {}", state.threads.describe(site.thread)))
+                .severity(severity)
+                .help("check the grid and block sizes, and call hipGetLastError after each launch")
+                .called_from(state.backtrace(site.stack))
+                .at(Place { kernel, ..state.place_of_site(site) })
+        });
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{Check, Findings, Moment, Tick};
 use crate::event::{Evidence, Source};
 use crate::report::{Finding, History, Place, Rule, RuleId, Severity};
-use crate::state::{KernelIndex, KernelLaunch, State};
+use crate::state::{KernelLaunch, State};
 
 pub const LAUNCH_LOST: Rule = Rule {
     id: RuleId("launch-lost"),
@@ -98,8 +98,7 @@ fn lost(launch: &KernelLaunch, count: u64, severity: Severity, state: &State, fi
     let Some(site) = launch.site else { return };
     let (rule, call) = (if launch.is_replayed { GRAPH_REPLAY } else { LAUNCH_LOST }, site.function.name);
     findings.raise_times(rule, (call, launch.kernel, site.stack), count, || {
-        let kernel =
-            (launch.kernel != KernelIndex::UNKNOWN).then(|| state.kernels[launch.kernel].name.to_string());
+        let kernel = state.kernels.known_name(launch.kernel);
         let of_kernel = kernel.as_ref().map(|name| format!(" of {name}")).unwrap_or_default();
         let message = match launch.is_replayed {
             true => format!("a graph replay lacks a dispatch{of_kernel}, which is one of its nodes"),
@@ -110,6 +109,6 @@ fn lost(launch: &KernelLaunch, count: u64, severity: Severity, state: &State, fi
             .severity(severity)
             .help("the kernel never reached a queue, or its queue is not traced")
             .called_from(state.backtrace(site.stack))
-            .at(Place { kernel, region: None, ..state.place_of_call(site.thread, Some(call)) })
+            .at(Place { kernel, region: None, ..state.place_of_site(site) })
     });
 }

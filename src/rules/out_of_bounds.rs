@@ -1,7 +1,7 @@
 //! `out-of-bounds`: a copy or fill stays within its allocation.
 
 use super::addresses::{
-    Span, at_call, describe_allocation, describe_caller, describe_position, subject_of, with_history,
+    Operand, at_call, describe_allocation, describe_caller, describe_position, subject_of, with_history,
 };
 use super::{Check, Findings};
 use crate::event::{Evidence, MemoryKind, Op, Side};
@@ -33,27 +33,26 @@ memory, arrays, symbols or memory from another process.",
 
 #[derive(Default)]
 pub struct OutOfBounds {
-    spans: u64,
+    operands: u64,
 }
 
 impl Check for OutOfBounds {
     fn examined(&self, _: RuleId, _: &State) -> Option<u64> {
-        Some(self.spans)
+        Some(self.operands)
     }
 
-    #[inline]
-    fn on_call(&mut self, call: &Call<'_>, state: &State, findings: &mut Findings) {
-        if call.hip.status.is_failure() {
-            for span in Span::asked_by(&call.hip.op) {
-                self.judge(span, call, None, state, findings);
-            }
+    #[cold]
+    fn on_failure(&mut self, call: &Call<'_>, state: &State, findings: &mut Findings) {
+        for operand in Operand::asked_by(&call.hip.op) {
+            self.judge(operand, call, None, state, findings);
         }
     }
 
     #[inline]
     fn on_work(&mut self, work: &Work<'_>, state: &State, findings: &mut Findings) {
         if !matches!(work.op, Op::Launch(_)) {
-            Span::of(work.op).for_each(|span| self.judge(span, &work.call, work.node, state, findings));
+            Operand::of(work.op)
+                .for_each(|operand| self.judge(operand, &work.call, work.node, state, findings));
         }
     }
 }
@@ -63,57 +62,52 @@ impl OutOfBounds {
 
     fn judge(
         &mut self,
-        span: Span,
+        operand: Operand,
         call: &Call<'_>,
         node: Option<&Node>,
         state: &State,
         findings: &mut Findings,
     ) {
-        self.spans += 1;
-        let Some(allocation) = allocation_of(span, state) else { return };
-        let end = span.address.saturating_add(span.bytes);
+        self.operands += 1;
+        let Some(allocation) = allocation_of(operand, state) else { return };
+        let end = operand.address.saturating_add(operand.bytes);
         if end <= allocation.end()
             || !has_firm_end(allocation, end, call, state)
             || node.is_some_and(|node| allocation.id > node.last_allocation)
         {
             return;
         }
-        findings.raise_at(
-            OUT_OF_BOUNDS,
-            (span.verb, subject_of(call.hip, node, state)),
-            call.hip.stack,
-            state,
-            || {
-                let Span { address, verb, .. } = span;
-                let (excess, whole) = (size(end - allocation.end()), describe_allocation(allocation));
-                let pitch = span.pitch.map(|pitch| format!(", with rows {} apart", size(pitch.row)));
-                let message =
-                    format!("{} {verb} {excess} past the end of {whole}", describe_caller(call.hip, node));
-                let mut finding = Finding::new(OUT_OF_BOUNDS, message)
-                    .detail(format!("it spans {} bytes{}", span.bytes, pitch.unwrap_or_default()))
-                    .detail(format!(
-                        "its first byte, {address:#x}, is {}",
-                        describe_position(address, allocation)
-                    ))
-                    .help(
-                        "check that sizes and pitches are in bytes, and that an offset is taken off the size",
-                    );
-                if call.hip.status.is_failure() {
-                    finding = finding.detail(format!("HIP returned {}", call.hip.status));
-                }
-                with_history(at_call(finding, call.hip, node, None, state), allocation, state)
-            },
-        );
+        let subject = (operand.verb, subject_of(call.hip, node, state));
+        findings.raise_at(OUT_OF_BOUNDS, subject, call.hip.stack, state, || {
+            let Operand { address, verb, .. } = operand;
+            let (excess, whole) = (size(end - allocation.end()), describe_allocation(allocation));
+            let pitch = operand.pitch.map(|pitch| format!(", with rows {} apart", size(pitch.row)));
+            let message =
+                format!("{} {verb} {excess} past the end of {whole}", describe_caller(call.hip, node));
+            let mut finding = Finding::new(OUT_OF_BOUNDS, message)
+                .detail(format!("it spans {} bytes{}", operand.bytes, pitch.unwrap_or_default()))
+                .detail(format!(
+                    "its first byte, {address:#x}, is {}",
+                    describe_position(address, allocation)
+                ))
+                .help("check that sizes and pitches are in bytes, and that an offset is taken off the size");
+            if call.hip.status.is_failure() {
+                finding = finding.detail(format!("HIP returned {}", call.hip.status));
+            }
+            with_history(at_call(finding, call.hip, node, None, state), allocation, state)
+        });
     }
 }
 
-/// The allocation in which a span starts, or the one that it has just missed.
-fn allocation_of(span: Span, state: &State) -> Option<&Allocation> {
-    match state.memory.find(span.address) {
+/// The allocation in which an operand starts, or the one that it has just missed.
+fn allocation_of(operand: Operand, state: &State) -> Option<&Allocation> {
+    match state.memory.find(operand.address) {
         Address::Live(live) => Some(live),
-        Address::Unknown if span.side == Side::Device => state.memory.below(span.address).filter(|below| {
-            below.kind == MemoryKind::Device && span.address <= below.end().next_multiple_of(PAGE)
-        }),
+        Address::Unknown if operand.side == Side::Device => {
+            state.memory.below(operand.address).filter(|below| {
+                below.kind == MemoryKind::Device && operand.address <= below.end().next_multiple_of(PAGE)
+            })
+        }
         Address::Unknown | Address::Freed(_) => None,
     }
 }

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use super::SECTIONS;
+use crate::report::History;
 
 const INTRODUCTION: &str = "\
 # Rules
@@ -25,11 +26,9 @@ pub fn reference() -> String {
         for rule in rules {
             let label = if rule.is_adjustable { "Default" } else { "Fixed" };
             let history = match rule.history {
-                crate::report::History::Any => "",
-                crate::report::History::NoLoss => " After `events-dropped` it is inconclusive at most.",
-                crate::report::History::Whole => {
-                    " It stands down after an attach, a fork or `events-dropped`."
-                }
+                History::Any => "",
+                History::NoLoss => " After `events-dropped` it is inconclusive at most.",
+                History::Whole => " It stands down after an attach, a fork or `events-dropped`.",
             };
             _ = write!(
                 page,

@@ -46,7 +46,9 @@ impl Check for UnbalancedRegions {
 
     fn conclude(&self, moment: Moment, state: &State, findings: &mut Findings) {
         if matches!(moment, Moment::End(ending) if ending != Ending::Detached) {
-            state.regions.open().into_iter().for_each(|entry| never_closed(entry, state, findings));
+            for entry in state.regions.open() {
+                never_closed(entry, state, findings);
+            }
         }
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::addresses::{
-    Span, at_call, describe_argument, describe_caller, describe_position, is_for_neighbour, subject_of,
+    Operand, at_call, describe_argument, describe_caller, describe_position, is_for_neighbour, subject_of,
     with_history,
 };
 use super::{Check, Findings};
@@ -52,7 +52,7 @@ pub struct UsesAfterFree {
     /// What is now at the address of a freed allocation, by its id.
     backings: FxHashMap<u64, Backing>,
     /// The thread whose call was reported before it was made.
-    foreseen: Option<ThreadId>,
+    reported_early: Option<ThreadId>,
 }
 
 impl Check for UsesAfterFree {
@@ -60,12 +60,10 @@ impl Check for UsesAfterFree {
         Some(self.uses)
     }
 
-    #[inline]
-    fn on_call(&mut self, call: &Call<'_>, state: &State, findings: &mut Findings) {
-        if call.hip.status.is_failure() {
-            for span in Span::asked_by(&call.hip.op) {
-                self.judge_span(span, call, None, state, findings);
-            }
+    #[cold]
+    fn on_failure(&mut self, call: &Call<'_>, state: &State, findings: &mut Findings) {
+        for operand in Operand::asked_by(&call.hip.op) {
+            self.judge_operand(operand, call, None, state, findings);
         }
     }
 
@@ -96,25 +94,24 @@ impl Check for UsesAfterFree {
             Op::Allocate { address, bytes, .. } if work.node.is_some() => {
                 self.graph_memory.push(address..address.saturating_add(bytes));
             }
-            ref op => {
-                Span::of(op).for_each(|span| self.judge_span(span, &work.call, work.node, state, findings))
-            }
+            ref op => Operand::of(op)
+                .for_each(|operand| self.judge_operand(operand, &work.call, work.node, state, findings)),
         }
     }
 
     #[inline]
     fn after_call(&mut self, call: &Call<'_>, _: &State, _: &mut Findings) {
         self.graph_memory.clear();
-        self.foreseen.take_if(|thread| *thread == call.hip.thread);
+        self.reported_early.take_if(|thread| *thread == call.hip.thread);
     }
 
     fn on_event(&mut self, event: &Event, state: &State, findings: &mut Findings) {
         let Event::RiskyCopy { call: hip, address } = event else { return };
         if let Address::Freed(freed) = state.memory.find(*address)
-            && let Some(span) = Span::of(&hip.op).find(|span| span.address == *address)
+            && let Some(operand) = Operand::of(&hip.op).find(|operand| operand.address == *address)
         {
-            raise_on_span(span, freed, hip, None, state, findings);
-            self.foreseen = Some(hip.thread);
+            raise_on_operand(operand, freed, hip, None, state, findings);
+            self.reported_early = Some(hip.thread);
         }
     }
 }
@@ -147,30 +144,30 @@ impl UsesAfterFree {
         cached(&mut self.backings, freed.id, probe)
     }
 
-    fn judge_span(
+    fn judge_operand(
         &mut self,
-        span: Span,
+        operand: Operand,
         call: &Call<'_>,
         node: Option<&Node>,
         state: &State,
         findings: &mut Findings,
     ) {
         self.uses += 1;
-        let Some(freed) = self.freed_at(span.address, node, state) else { return };
+        let Some(freed) = self.freed_at(operand.address, node, state) else { return };
         let was_host_memory = matches!(freed.kind, MemoryKind::Pinned | MemoryKind::Managed);
         // The address may have come back as the host's own memory.
-        let is_still_freed = match span.side {
+        let is_still_freed = match operand.side {
             Side::Device => true,
             Side::Host if !was_host_memory => false,
-            _ => match self.backing(span.address, &freed, state) {
+            _ => match self.backing(operand.address, &freed, state) {
                 Backing::Device => true,
                 Backing::Host => false,
                 // A copy that worked had memory there, which has been unmapped since.
                 Backing::Reserved | Backing::Unmapped => call.hip.status.is_failure() || node.is_some(),
             },
         };
-        if is_still_freed && self.foreseen != Some(call.hip.thread) {
-            raise_on_span(span, &freed, call.hip, node, state, findings);
+        if is_still_freed && self.reported_early != Some(call.hip.thread) {
+            raise_on_operand(operand, &freed, call.hip, node, state, findings);
         }
     }
 
@@ -231,8 +228,8 @@ fn cached<K: std::hash::Hash + Eq, V: Clone>(
     cache.entry(key).or_insert_with(make).clone()
 }
 
-fn raise_on_span(
-    Span { address, verb, .. }: Span,
+fn raise_on_operand(
+    Operand { address, verb, .. }: Operand,
     freed: &Allocation,
     call: &HipCall,
     node: Option<&Node>,

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{RegionIndex, State};
+use super::{RegionEntry, State};
 use crate::event::{Activity, DispatchId, OpenCall, Task, ThreadId};
 
 /// Where the program was when it queued a copy.
@@ -10,8 +10,8 @@ use crate::event::{Activity, DispatchId, OpenCall, Task, ThreadId};
 pub struct QueuedCopy {
     /// The latest dispatch before it.
     pub after: DispatchId,
-    /// The innermost region that was open, and which entry of it.
-    pub region: Option<(RegionIndex, u64)>,
+    /// The innermost region that was open.
+    pub region: Option<RegionEntry>,
     pub is_before_exit: bool,
 }
 

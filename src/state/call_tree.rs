@@ -9,18 +9,18 @@ use crate::report::CallNode;
 const MAX_NODES: usize = 1 << 16;
 
 #[derive(Clone, Copy, Default, PartialEq)]
-struct Work {
+struct GpuCounts {
     launches: u64,
     copies: u64,
     syncs: u64,
 }
 
-struct Node {
+struct TreeNode {
     /// A thread's root has none.
     parent: Option<usize>,
     function: FunctionId,
     count: u64,
-    own: Work,
+    own: GpuCounts,
     /// The child entered last, which is nearly always the next one too.
     last_child: Option<(FunctionId, usize)>,
 }
@@ -37,7 +37,7 @@ struct Cursor {
 #[derive(Default)]
 pub struct CallTree {
     /// A child comes after its parent.
-    nodes: Vec<Node>,
+    nodes: Vec<TreeNode>,
     children: FxHashMap<(usize, FunctionId), usize>,
     /// The thread that made the latest call is last.
     cursors: Vec<Cursor>,
@@ -46,7 +46,13 @@ pub struct CallTree {
 impl CallTree {
     fn add_node(&mut self, parent: Option<usize>, function: FunctionId) -> Option<usize> {
         (self.nodes.len() < MAX_NODES).then(|| {
-            self.nodes.push(Node { parent, function, count: 0, own: Work::default(), last_child: None });
+            self.nodes.push(TreeNode {
+                parent,
+                function,
+                count: 0,
+                own: GpuCounts::default(),
+                last_child: None,
+            });
             self.nodes.len() - 1
         })
     }
@@ -66,15 +72,19 @@ impl CallTree {
 
     #[inline(never)]
     fn find_child(&mut self, parent: usize, function: FunctionId) -> Option<usize> {
-        let child = self.children.get(&(parent, function)).copied().or_else(|| {
-            self.add_node(Some(parent), function)
-                .inspect(|&child| _ = self.children.insert((parent, function), child))
-        })?;
+        let child = match self.children.get(&(parent, function)) {
+            Some(&child) => child,
+            None => {
+                let child = self.add_node(Some(parent), function)?;
+                self.children.insert((parent, function), child);
+                child
+            }
+        };
         self.nodes[parent].last_child = Some((function, child));
         Some(child)
     }
 
-    /// Gives the call's depth. One that is not new was counted under another parent.
+    /// Gives the call's depth. `is_new` is false for a call that only moves, and was counted under another parent.
     #[inline(always)]
     pub fn enter(&mut self, thread: ThreadId, function: FunctionId, is_new: bool) -> usize {
         if self.cursors.last().is_none_or(|cursor| cursor.thread != thread) {
@@ -116,7 +126,7 @@ impl CallTree {
     }
 
     /// An autograd thread outside Python works for the thread that called `backward`, the latest to make a call.
-    fn work_of(&mut self, thread: ThreadId, is_autograd: bool) -> Option<&mut Work> {
+    fn work_of(&mut self, thread: ThreadId, is_autograd: bool) -> Option<&mut GpuCounts> {
         let mut in_calls = self.cursors.iter().rev().filter(|cursor| cursor.depth > 0);
         let own = in_calls.clone().find(|cursor| cursor.thread == thread);
         let cursor = own.or_else(|| in_calls.next().filter(|_| is_autograd))?;
@@ -132,8 +142,7 @@ impl CallTree {
     pub fn acted(&mut self, thread: ThreadId, is_autograd: bool, effects: Effects) {
         if let Some(work) = self.work_of(thread, is_autograd) {
             work.syncs += u64::from(effects.contains(Effect::HostSync));
-            work.copies +=
-                u64::from(effects.contains(Effect::DeviceToHost) || effects.contains(Effect::HostToDevice));
+            work.copies += u64::from(!effects.is_disjoint(Effect::DeviceToHost | Effect::HostToDevice));
         }
     }
 
@@ -144,10 +153,13 @@ impl CallTree {
         for (index, parent) in
             self.nodes.iter().enumerate().rev().filter_map(|(index, node)| Some((index, node.parent?)))
         {
-            if self.nodes[index].count == 0 && children[index].is_empty() && work[index] == Work::default() {
+            if self.nodes[index].count == 0
+                && children[index].is_empty()
+                && work[index] == GpuCounts::default()
+            {
                 continue;
             }
-            let Work { launches, copies, syncs } = work[index];
+            let GpuCounts { launches, copies, syncs } = work[index];
             work[parent].launches += launches;
             work[parent].copies += copies;
             work[parent].syncs += syncs;
@@ -159,7 +171,7 @@ impl CallTree {
             // Each list of children is in reverse, so popping takes the first.
             let mut pending: Vec<_> = children[root].iter().map(|&child| (child, 0)).collect();
             while let Some((index, depth)) = pending.pop() {
-                let (Node { function, count, .. }, Work { launches, copies, syncs }) =
+                let (TreeNode { function, count, .. }, GpuCounts { launches, copies, syncs }) =
                     (&self.nodes[index], work[index]);
                 flat.push(CallNode {
                     label: label(*function),

@@ -1,6 +1,6 @@
 //! HIP calls, and what each changes.
 
-use super::graphs::Author;
+use super::graphs::NodeOrigin;
 use super::{Act, Allocation, Graphs, Node, State, StreamId};
 use crate::event::{
     CodeObject, Effects, GraphOp, Handle, HipCall, HipFunction, MemoryKind, Op, StackId, StreamHandle,
@@ -64,13 +64,13 @@ impl State {
     #[inline]
     pub fn capture(&mut self, call: &Call<'_>, stream: StreamId, op: &Op) -> bool {
         let Some(capture) = self.streams[stream].capture.filter(|_| op.is_queued()) else { return false };
-        self.graphs.capture(capture, op, self.author(call));
+        self.graphs.capture(capture, op, self.node_origin(call));
         self.order_captured_work(capture, stream);
         true
     }
 
-    pub(super) fn author(&self, call: &Call<'_>) -> Author {
-        Author { site: call.site(), last_allocation: self.memory.made }
+    pub(super) fn node_origin(&self, call: &Call<'_>) -> NodeOrigin {
+        NodeOrigin { site: call.site(), last_allocation: self.memory.made }
     }
 
     /// Notes that a stream has been given work.
@@ -150,14 +150,16 @@ impl State {
     }
 
     fn record_graph_call(&mut self, call: &Call<'_>, op: &GraphOp) {
-        let (author, epoch) = (self.author(call), call.hip.epoch);
+        let (node_origin, epoch) = (self.node_origin(call), call.hip.epoch);
         match *op {
             GraphOp::Create { graph } | GraphOp::Clone { graph, .. } | GraphOp::EndCapture { graph } => {
-                self.handles.create(Handle::Graph(graph), author.site, epoch);
+                self.handles.create(Handle::Graph(graph), node_origin.site, epoch);
             }
-            GraphOp::Instantiate { exec, .. } => self.handles.create(Handle::Exec(exec), author.site, epoch),
+            GraphOp::Instantiate { exec, .. } => {
+                self.handles.create(Handle::Exec(exec), node_origin.site, epoch)
+            }
             GraphOp::NameCapture { graph } | GraphOp::NameChild { graph, .. } => {
-                self.handles.lend(graph, author.site, epoch)
+                self.handles.create_if_reused(graph, node_origin.site, epoch)
             }
             GraphOp::AddNode { ref work, .. } => {
                 if let Op::Allocate { address, bytes, kind } = **work {
@@ -166,7 +168,7 @@ impl State {
             }
             _ => {}
         }
-        self.graphs.apply(op, call.stream, &mut self.streams, author);
+        self.graphs.apply(op, call.stream, &mut self.streams, node_origin);
         self.order_captures(matches!(op, GraphOp::BeginCapture { .. }).then_some(call.stream));
     }
 
@@ -208,19 +210,8 @@ impl State {
         if address != 0 {
             let (device, stream) = (self.streams[call.stream].device, Some(call.stream));
             let (made, epoch) = (Some(call.site()), call.hip.epoch);
-            let new = Allocation {
-                id: 0,
-                address,
-                bytes,
-                kind,
-                device,
-                alias_of,
-                stream,
-                made,
-                freed: None,
-                epoch,
-            };
-            self.memory.insert(new);
+            let new = Allocation::new(address, bytes, kind);
+            self.memory.insert(Allocation { device, alias_of, stream, made, epoch, ..new });
         }
     }
 
@@ -237,19 +228,7 @@ impl State {
 
     fn add_variables(&mut self, address: u64, bytes: u64, kind: MemoryKind, device: u32) {
         if address != 0 && bytes > 0 {
-            let (id, alias_of, stream, made, freed, epoch) = Default::default();
-            self.memory.insert(Allocation {
-                id,
-                address,
-                bytes,
-                kind,
-                device,
-                alias_of,
-                stream,
-                made,
-                freed,
-                epoch,
-            });
+            self.memory.insert(Allocation { device, ..Allocation::new(address, bytes, kind) });
         }
     }
 }

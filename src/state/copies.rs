@@ -3,7 +3,7 @@
 //! HIP goes by the memory that a pointer is in, and not by a copy's `kind`.
 
 use super::waits::only;
-use super::{Act, Call, RegionIndex, State, StreamId};
+use super::{Act, Call, RegionEntry, State, StreamId};
 use crate::event::{Awaited, Effect, Effects, MemoryKind, Side, Transfer};
 
 /// An async upload from pageable memory goes through a buffer of this size. A larger one waits for its stream.
@@ -15,7 +15,7 @@ const STAGING_BUFFERS: u32 = 4;
 /// those of earlier entries.
 #[derive(Default)]
 pub struct Staging {
-    entry: Option<(RegionIndex, u64)>,
+    entry: Option<RegionEntry>,
     rings: Vec<Ring>,
 }
 
@@ -32,7 +32,7 @@ impl Staging {
     }
 
     /// Whether the upload finds no buffer free.
-    fn add(&mut self, entry: Option<(RegionIndex, u64)>, stream: StreamId, bytes: u64) -> bool {
+    fn add(&mut self, entry: Option<RegionEntry>, stream: StreamId, bytes: u64) -> bool {
         if std::mem::replace(&mut self.entry, entry) != entry {
             self.clear();
         }
@@ -62,7 +62,7 @@ enum Location {
 
 /// What decides whether a copy waits, apart from where its ends are.
 #[derive(Clone, Copy)]
-struct Manner {
+struct CopyTraits {
     is_async: bool,
     is_node: bool,
     has_array: bool,
@@ -72,7 +72,7 @@ struct Manner {
     has_peer_links: bool,
 }
 
-impl Manner {
+impl CopyTraits {
     fn waits(self, from: Location, to: Location) -> bool {
         use Location::{Device, Managed, Pageable, Pinned};
         match (from, to) {
@@ -92,7 +92,7 @@ impl State {
     pub(super) fn act_of_copy(&mut self, call: &Call<'_>, copy: &Transfer, is_node: bool) -> Act<'static> {
         let bytes = copy.extent.bytes();
         if bytes == 0 {
-            return call.act(Effects::NONE);
+            return call.act(Effects::empty());
         }
         let (from, to) = ((copy.from, copy.from_side), (copy.to, copy.to_side));
         let (sources, destinations) = (self.locations(call, from, to), self.locations(call, to, from));
@@ -102,7 +102,7 @@ impl State {
         };
         let (has_array, name) = (is_array(from) || is_array(to), call.hip.function.name);
         let is_pageable = sources[0] == Some(Location::Pageable);
-        let manner = Manner {
+        let traits = CopyTraits {
             is_async: copy.is_async,
             is_node,
             has_array,
@@ -111,23 +111,23 @@ impl State {
             is_large: bytes > STAGING_BYTES,
             has_peer_links: self.has_peer_links,
         };
-        let (mut certain, mut possible) = (Effects(u8::MAX), Effects::NONE);
+        let (mut certain, mut possible) = (Effects::all(), Effects::empty());
         for from in sources.into_iter().flatten() {
             for to in destinations.into_iter().flatten() {
-                let effects = crossing(from, to, copy).union(only(Effect::HostSync, manner.waits(from, to)));
-                (certain, possible) = (Effects(certain.0 & effects.0), possible.union(effects));
+                let effects = crossing(from, to, copy) | only(Effect::HostSync, traits.waits(from, to));
+                (certain, possible) = (certain & effects, possible | effects);
             }
         }
-        let mut act = call.act(Effects::NONE);
+        let mut act = call.act(Effects::empty());
         if certain.contains(Effect::HostSync) {
             act = self.wait(call, Awaited::Stream);
-        } else if is_pageable && !manner.pins && !possible.contains(Effect::HostSync) {
+        } else if is_pageable && !traits.pins && !possible.contains(Effect::HostSync) {
             let entry = self.innermost_region(call.hip.thread);
             // This wait is only for the oldest of the uploads, so it does not drain the stream.
             let is_full = self.threads.get(call.hip.thread).waits.staging.add(entry, call.stream, bytes);
-            certain = certain.union(only(Effect::HostSync, is_full));
+            certain |= only(Effect::HostSync, is_full);
         }
-        Act { effects: certain, possible: possible.without(certain), ..act }
+        Act { effects: certain, possible: possible - certain, ..act }
     }
 
     /// Where one end of a copy may be.
@@ -188,5 +188,5 @@ fn crossing(from: Location, to: Location, copy: &Transfer) -> Effects {
     };
     let (from_device, to_device) = (is_device(from, copy.from_side), is_device(to, copy.to_side));
     only(Effect::DeviceToHost, from_device && !to_device)
-        .union(only(Effect::HostToDevice, to_device && !from_device))
+        | only(Effect::HostToDevice, to_device && !from_device)
 }

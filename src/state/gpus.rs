@@ -74,7 +74,7 @@ impl State {
     pub fn place_of_call(&self, thread: ThreadId, call: Option<&str>) -> Place {
         // A call names no GPU, but a suppression by architecture should still reach it.
         let arch = self.busiest_gpu().and_then(|gpu| self.place_on(gpu).arch);
-        let region = self.innermost_region(thread).map(|(region, _)| self.regions.name(region).to_string());
+        let region = self.innermost_region(thread).map(|entry| self.regions.name(entry.region).to_string());
         Place { thread: Some(thread.0), call: call.map(str::to_owned), arch, region, ..self.here() }
     }
 

@@ -117,9 +117,9 @@ pub struct Graphs {
     captures_begun: u64,
 }
 
-/// What a call adds to each node that it makes.
+/// What a node keeps of the call that made it.
 #[derive(Clone, Copy)]
-pub(super) struct Author {
+pub(super) struct NodeOrigin {
     pub site: Site,
     pub last_allocation: u64,
 }
@@ -130,10 +130,6 @@ impl Graphs {
         self.execs.get(&exec).cloned().unwrap_or_else(Nodes::unknown)
     }
 
-    pub fn has_open_capture(&self) -> bool {
-        !self.captures.is_empty()
-    }
-
     pub(super) fn is_open(&self, capture: CaptureId) -> bool {
         self.captures.contains_key(&capture)
     }
@@ -142,7 +138,7 @@ impl Graphs {
         self.graphs.get(&graph).map_or_else(Nodes::unknown, |graph| graph.nodes.clone())
     }
 
-    fn make_node(&self, handle: u64, op: &Op, Author { site, last_allocation }: Author) -> Node {
+    fn make_node(&self, handle: u64, op: &Op, NodeOrigin { site, last_allocation }: NodeOrigin) -> Node {
         let child = match *op {
             Op::Graph(GraphOp::Child { graph }) => Some(self.content(graph)),
             Op::Graph(GraphOp::Replay { exec }) => Some(self.nodes_of(exec)),
@@ -151,27 +147,29 @@ impl Graphs {
         Node { handle, op: op.clone(), site, last_allocation, is_enabled: true, child }
     }
 
-    /// Changes a graph, and the copy of it in the node that holds it.
-    fn change(&mut self, handle: u64, change: impl FnOnce(&mut Nodes)) {
-        let graph = self
+    fn content_mut(&mut self, graph: u64) -> &mut Nodes {
+        &mut self
             .graphs
-            .entry(handle)
-            .or_insert_with(|| Graph { nodes: Nodes::unknown(), ..Graph::default() });
-        change(&mut graph.nodes);
-        if let Some(node) = graph.parent
-            && let Some(&outer) = self.graph_of_node.get(&node).filter(|&&outer| outer != handle)
-        {
-            let child = self.content(handle);
-            self.change(
-                outer,
-                Box::new(move |nodes: &mut Nodes| {
-                    nodes.inherit(Some(&child));
-                    match nodes.node(node) {
-                        Some(node) => node.child = Some(child),
-                        None => nodes.hide_all(),
-                    }
-                }) as Box<dyn FnOnce(&mut Nodes)>,
-            );
+            .entry(graph)
+            .or_insert_with(|| Graph { nodes: Nodes::unknown(), ..Graph::default() })
+            .nodes
+    }
+
+    /// Changes a graph, and the copies of it in the graphs that hold it.
+    fn change(&mut self, mut graph: u64, change: impl FnOnce(&mut Nodes)) {
+        change(self.content_mut(graph));
+        // The bound is for stale handles that form a cycle.
+        for _ in 0..self.graphs.len() {
+            let Some(node) = self.graphs[&graph].parent else { return };
+            let Some(&outer) = self.graph_of_node.get(&node).filter(|&&outer| outer != graph) else { return };
+            let child = self.content(graph);
+            let nodes = self.content_mut(outer);
+            nodes.inherit(Some(&child));
+            match nodes.node(node) {
+                Some(node) => node.child = Some(child),
+                None => nodes.hide_all(),
+            }
+            graph = outer;
         }
     }
 
@@ -191,9 +189,9 @@ impl Graphs {
         }
     }
 
-    pub(super) fn capture(&mut self, capture: CaptureId, op: &Op, author: Author) {
+    pub(super) fn capture(&mut self, capture: CaptureId, op: &Op, node_origin: NodeOrigin) {
         if let Some(&Capture { graph, .. }) = self.captures.get(&capture) {
-            let node = self.make_node(0, op, author);
+            let node = self.make_node(0, op, node_origin);
             self.change(graph, |nodes| nodes.push(node));
         }
     }
@@ -243,7 +241,13 @@ impl Graphs {
     }
 
     /// For a call that succeeded.
-    pub(super) fn apply(&mut self, op: &GraphOp, stream: StreamId, streams: &mut Streams, author: Author) {
+    pub(super) fn apply(
+        &mut self,
+        op: &GraphOp,
+        stream: StreamId,
+        streams: &mut Streams,
+        node_origin: NodeOrigin,
+    ) {
         match *op {
             GraphOp::Create { graph } => self.create(graph, Nodes::default(), None),
             GraphOp::Clone { graph, original } => self.create(graph, self.content(original), None),
@@ -268,15 +272,17 @@ impl Graphs {
                 None => self.destroy(graph),
             },
             GraphOp::AddNode { graph, node, ref work } => {
-                let new = self.make_node(node, work, author);
+                let new = self.make_node(node, work, node_origin);
                 self.change(graph, |nodes| nodes.push(new));
                 self.name_node(graph, node);
             }
             GraphOp::SetNode { exec, node, ref work } => {
-                let new = self.make_node(node, work, author);
+                let new = self.make_node(node, work, node_origin);
                 match exec {
                     Some(exec) => {
-                        self.execs.get_mut(&exec).into_iter().for_each(|nodes| nodes.set(new.clone()))
+                        if let Some(nodes) = self.execs.get_mut(&exec) {
+                            nodes.set(new);
+                        }
                     }
                     None => self.change_graph_of(node, |nodes| nodes.set(new.clone())),
                 }
@@ -302,7 +308,9 @@ impl Graphs {
             }
             GraphOp::NameClonedNode { graph, node, original } => {
                 self.change(graph, |nodes| {
-                    nodes.node(original).into_iter().for_each(|own| own.handle = node)
+                    if let Some(own) = nodes.node(original) {
+                        own.handle = node;
+                    }
                 });
                 self.name_node(graph, node);
             }

@@ -51,7 +51,7 @@ impl Handles {
     }
 
     /// HIP has shown a graph that it owns, which may have the value of a destroyed handle.
-    pub(super) fn lend(&mut self, graph: u64, site: Site, epoch: u32) {
+    pub(super) fn create_if_reused(&mut self, graph: u64, site: Site, epoch: u32) {
         if self.latest(graph).is_some_and(|(_, made)| made.destroyed.is_some()) {
             self.create(Handle::Graph(graph), site, epoch);
         }

@@ -12,8 +12,14 @@ pub struct IdSet {
     top: Option<(u64, u64)>,
     /// The other runs, last id by first.
     runs: BTreeMap<u64, u64>,
-    /// How many absent ids were taken as present to stay in bounds, and the first of them.
-    forgotten: Option<(u64, u64)>,
+    forgotten: Option<Forgotten>,
+}
+
+/// The absent ids that were taken as present, to stay in bounds.
+#[derive(Clone, Copy)]
+pub struct Forgotten {
+    pub first: u64,
+    pub count: u64,
 }
 
 impl IdSet {
@@ -48,7 +54,7 @@ impl IdSet {
     fn forget_oldest_hole(&mut self) {
         if let (Some((first, end)), Some((resume, last))) = (self.runs.pop_first(), self.runs.pop_first()) {
             self.runs.insert(first, last);
-            self.forgotten.get_or_insert((0, end + 1)).0 += resume - end - 1;
+            self.forgotten.get_or_insert(Forgotten { first: end + 1, count: 0 }).count += resume - end - 1;
         }
     }
 
@@ -67,7 +73,7 @@ impl IdSet {
         self.top.map(|(_, last)| last)
     }
 
-    pub fn forgotten(&self) -> Option<(u64, u64)> {
+    pub fn forgotten(&self) -> Option<Forgotten> {
         self.forgotten
     }
 
@@ -112,8 +118,8 @@ mod tests {
         let mut ids = IdSet::default();
         (0..100_000).for_each(|step| assert!(ids.insert(1 + 2 * step)));
         assert!(ids.runs.len() <= MAX_RUNS);
-        let (forgotten, first) = ids.forgotten().unwrap();
-        assert_eq!((forgotten + ids.holes(1..=u64::MAX).count() as u64, first), (99_999, 2));
+        let Forgotten { first, count } = ids.forgotten().unwrap();
+        assert_eq!((count + ids.holes(1..=u64::MAX).count() as u64, first), (99_999, 2));
     }
 
     #[test]

@@ -16,6 +16,7 @@ impl KernelIndex {
     pub const UNKNOWN: Self = Self(0);
 }
 
+#[derive(Default)]
 pub struct Kernel {
     pub name: Arc<str>,
     pub is_helper: bool,
@@ -30,16 +31,7 @@ pub struct Kernel {
 
 impl Kernel {
     fn new(name: Arc<str>) -> Self {
-        let is_helper = event::is_helper(&name);
-        Self {
-            name,
-            is_helper,
-            is_named_by_calls: false,
-            launches: 0,
-            dispatches: 0,
-            scratch_bytes: None,
-            time: 0,
-        }
+        Self { is_helper: event::is_helper(&name), name, ..Self::default() }
     }
 }
 
@@ -49,10 +41,19 @@ enum Symbol {
     Launched(KernelIndex),
 }
 
+/// What the symbols and the calls that share a mangled name say of it.
+#[derive(Default)]
+struct Mangled {
+    /// Of its latest symbol.
+    scratch_bytes: Option<u32>,
+    /// Set once a call names it.
+    index: Option<KernelIndex>,
+}
+
 pub struct Kernels {
     symbols: FxHashMap<KernelId, Symbol>,
-    /// By mangled name without `.kd`: the scratch size of its latest symbol, and its index once a call names it.
-    mangled: FxHashMap<Arc<str>, (Option<u32>, Option<KernelIndex>)>,
+    /// By mangled name without `.kd`.
+    mangled: FxHashMap<Arc<str>, Mangled>,
     by_name: FxHashMap<Arc<str>, KernelIndex>,
     launched: Vec<Kernel>,
     /// The GPU that last loaded code.
@@ -75,7 +76,7 @@ impl Kernels {
     pub fn add(&mut self, symbol: &KernelSymbol) {
         let name = symbol.name.strip_suffix(".kd").unwrap_or(&symbol.name);
         let name = self.mangled.get_key_value(name).map_or_else(|| name.into(), |(known, _)| known.clone());
-        let (scratch_bytes, index) = self.mangled.entry(name.clone()).or_default();
+        let Mangled { scratch_bytes, index } = self.mangled.entry(name.clone()).or_default();
         *scratch_bytes = Some(symbol.scratch_bytes);
         if let Some(index) = *index {
             self.launched[index.0 as usize].scratch_bytes = *scratch_bytes;
@@ -87,9 +88,9 @@ impl Kernels {
     pub fn name(&mut self, id: KernelId, mangled: &str) {
         let index = self.first_launch(id, mangled);
         let known = self.mangled.entry(mangled.into()).or_default();
-        known.1 = Some(index);
+        known.index = Some(index);
         let kernel = &mut self.launched[index.0 as usize];
-        (kernel.is_named_by_calls, kernel.scratch_bytes) = (true, known.0);
+        (kernel.is_named_by_calls, kernel.scratch_bytes) = (true, known.scratch_bytes);
     }
 
     #[inline(always)]
@@ -104,6 +105,10 @@ impl Kernels {
     /// For a kernel that calls name.
     pub fn index_of(&self, id: KernelId) -> KernelIndex {
         if let Some(&Symbol::Launched(index)) = self.symbols.get(&id) { index } else { KernelIndex::UNKNOWN }
+    }
+
+    pub fn known_name(&self, index: KernelIndex) -> Option<String> {
+        (index != KernelIndex::UNKNOWN).then(|| self[index].name.to_string())
     }
 
     #[cold]

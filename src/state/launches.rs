@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
 
-use super::{KernelIndex, RegionIndex, Site, State, Work};
+use super::{KernelIndex, RegionEntry, Site, State, Work};
 use crate::event::{Dispatch, Evidence, KernelArguments, Launch, Origin, Source, ThreadId, Window};
 use crate::sorted::sorted_by_key;
 
@@ -25,8 +25,8 @@ pub struct KernelLaunch {
     pub site: Option<Site>,
     pub is_replayed: bool,
     pub window: Window,
-    /// The innermost region that was open, and which entry of it.
-    pub region: Option<(RegionIndex, u64)>,
+    /// The innermost region that was open.
+    pub region: Option<RegionEntry>,
     pub arguments: KernelArguments,
 }
 
@@ -39,7 +39,7 @@ pub struct Unpaired {
 }
 
 /// What the pairing found.
-pub enum Linked<'a> {
+pub enum Pairing<'a> {
     /// A kernel was launched. The dispatch is there if it has shown already.
     Launch(&'a KernelLaunch, Option<&'a Dispatch>),
     /// The dispatch of an earlier launch has shown.
@@ -120,7 +120,12 @@ impl Launches {
 
     /// Whether more of the program's own kernels were dispatched than HIP's calls can explain.
     pub fn has_bypassed_hip(&self) -> bool {
-        self.strays > self.undispatched.get(&KernelIndex::UNKNOWN).map_or(0, Backlog::len)
+        self.strays > self.of_unknown_kernels()
+    }
+
+    /// The launches that lack a dispatch, and whose call did not name a kernel.
+    fn of_unknown_kernels(&self) -> u64 {
+        self.undispatched.get(&KernelIndex::UNKNOWN).map_or(0, Backlog::len)
     }
 
     /// A dispatch that no call accounts for, though calls name its kernel.
@@ -132,10 +137,10 @@ impl Launches {
     }
 }
 
-/// Hears what the pairing found, with the state that follows from it.
-pub trait Listener: FnMut(Linked<'_>, &State) {}
+/// Is called with each result of the pairing, and the state after it.
+pub trait Listener: FnMut(Pairing<'_>, &State) {}
 
-impl<F: FnMut(Linked<'_>, &State)> Listener for F {}
+impl<F: FnMut(Pairing<'_>, &State)> Listener for F {}
 
 impl State {
     /// Whether each launch must get a dispatch. One that races an attach, a detach or the exit need not.
@@ -149,8 +154,9 @@ impl State {
         &mut self,
         dispatch: &Dispatch,
         kernel: KernelIndex,
-        (origin, window): (Origin, Window),
-        tell: &mut impl Listener,
+        origin: Origin,
+        window: Window,
+        listener: &mut impl Listener,
     ) {
         let unpaired = Unpaired { dispatch: *dispatch, kernel, window };
         if origin == Origin::Guard && self.kernels[kernel].is_helper {
@@ -160,29 +166,25 @@ impl State {
             return self.threads.get(dispatch.thread).dispatched_in_call.push_back(unpaired);
         }
         let is_own = !self.kernels[kernel].is_helper;
-        let is_owed = self
-            .launches
-            .undispatched
-            .get(&KernelIndex::UNKNOWN)
-            .is_some_and(|owed| owed.len() > self.launches.strays);
+        let is_owed = self.launches.of_unknown_kernels() > self.launches.strays;
         if is_own && is_owed && !self.kernels[kernel].is_named_by_calls {
-            tell(Linked::Unknown(dispatch.thread), self);
+            listener(Pairing::Unknown(dispatch.thread), self);
         }
         self.launches.has_late_dispatch |= is_own && self.shows(Evidence::LaunchCalls);
-        self.pair_elsewhere(unpaired, tell);
+        self.pair_elsewhere(unpaired, listener);
     }
 
     /// For a dispatch that is not of the call in which it showed.
-    fn pair_elsewhere(&mut self, unpaired: Unpaired, tell: &mut impl Listener) {
+    fn pair_elsewhere(&mut self, unpaired: Unpaired, listener: &mut impl Listener) {
         let Unpaired { ref dispatch, kernel, window } = unpaired;
         if !self.kernels[kernel].is_named_by_calls {
             self.launches.strays += u64::from(!self.kernels[kernel].is_helper);
             let launch = self.count_launch(kernel, dispatch.thread, window);
-            return self.announce(launch, dispatch, tell);
+            return self.announce(launch, dispatch, listener);
         }
         match self.launches.undispatched.get_mut(&kernel).and_then(Backlog::pop) {
             Some(launch) => {
-                tell(Linked::Late(&launch, dispatch), self);
+                listener(Pairing::Late(&launch, dispatch), self);
                 self.in_flight.set_launch(dispatch.id, launch);
             }
             None => self.launches.unclaimed.entry(kernel).or_default().push(unpaired),
@@ -195,21 +197,34 @@ impl State {
         self.functions.tree.launched(thread, is_autograd);
         self.kernels[kernel].launches += 1;
         self.launches.own += u64::from(!self.kernels[kernel].is_helper);
-        self.launches.serial += 1;
-        let (serial, region) = (self.launches.serial, self.innermost_region(thread));
-        let arguments = KernelArguments::Unread;
-        KernelLaunch { serial, kernel, thread, site: None, is_replayed: false, window, region, arguments }
+        KernelLaunch { region: self.innermost_region(thread), ..self.next_launch(kernel, thread, window) }
     }
 
     #[inline]
-    fn announce(&mut self, launch: KernelLaunch, dispatch: &Dispatch, tell: &mut impl Listener) {
-        tell(Linked::Launch(&launch, Some(dispatch)), self);
+    fn next_launch(&mut self, kernel: KernelIndex, thread: ThreadId, window: Window) -> KernelLaunch {
+        self.launches.serial += 1;
+        let (serial, arguments) = (self.launches.serial, KernelArguments::Unread);
+        KernelLaunch {
+            serial,
+            kernel,
+            thread,
+            site: None,
+            is_replayed: false,
+            window,
+            region: None,
+            arguments,
+        }
+    }
+
+    #[inline]
+    fn announce(&mut self, launch: KernelLaunch, dispatch: &Dispatch, listener: &mut impl Listener) {
+        listener(Pairing::Launch(&launch, Some(dispatch)), self);
         self.in_flight.set_launch(dispatch.id, launch);
     }
 
     /// Pairs a launch with its dispatch, now or later.
     #[inline]
-    pub fn pair_launch(&mut self, work: &Work<'_>, launch: &Launch, tell: &mut impl Listener) {
+    pub fn pair_launch(&mut self, work: &Work<'_>, launch: &Launch, listener: &mut impl Listener) {
         let (thread, named) = (work.call.hip.thread, self.kernels.resolve(launch.kernel));
         let is_unknown = named == KernelIndex::UNKNOWN;
         let found = self.claim(thread, named);
@@ -225,33 +240,22 @@ impl State {
         };
         if let Some(Unpaired { dispatch, .. }) = found {
             // One call may launch on several GPUs, but only once on each queue.
-            let is_rival = |other: &Unpaired| {
+            let is_other_candidate = |other: &Unpaired| {
                 other.dispatch.queue == dispatch.queue && !self.kernels[other.kernel].is_helper
             };
-            if is_unknown && self.threads.dispatched_in_call(thread).any(is_rival) {
-                tell(Linked::Unknown(thread), self);
+            if is_unknown && self.threads.dispatched_in_call(thread).any(is_other_candidate) {
+                listener(Pairing::Unknown(thread), self);
             }
             let launch = describe(self.count_launch(kernel, thread, window));
-            return self.announce(launch, &dispatch, tell);
+            return self.announce(launch, &dispatch, listener);
         }
         let launch = if is_unknown && self.shows(Evidence::Dispatches) {
             // Its dispatch is counted where it shows.
-            tell(Linked::Unknown(thread), self);
-            self.launches.serial += 1;
-            let (serial, arguments) = (self.launches.serial, KernelArguments::Unread);
-            describe(KernelLaunch {
-                serial,
-                kernel,
-                thread,
-                site: None,
-                is_replayed: false,
-                window,
-                region: None,
-                arguments,
-            })
+            listener(Pairing::Unknown(thread), self);
+            describe(self.next_launch(kernel, thread, window))
         } else {
             let launch = describe(self.count_launch(kernel, thread, window));
-            tell(Linked::Launch(&launch, None), self);
+            listener(Pairing::Launch(&launch, None), self);
             launch
         };
         if self.expects_dispatches() {
@@ -280,23 +284,27 @@ impl State {
     }
 
     /// Takes all that showed in a replay for its own, since the graph's kernels are not known.
-    pub fn pair_unknown_replay(&mut self, site: Site, tell: &mut impl Listener) {
+    pub fn pair_unknown_replay(&mut self, site: Site, listener: &mut impl Listener) {
         if !self.shows(Evidence::Dispatches) {
-            tell(Linked::Unknown(site.thread), self);
+            listener(Pairing::Unknown(site.thread), self);
         }
         while let Some(Unpaired { dispatch, kernel, window }) =
             self.threads.get(site.thread).dispatched_in_call.pop_front()
         {
             let launch = self.count_launch(kernel, site.thread, window);
-            self.announce(KernelLaunch { site: Some(site), is_replayed: true, ..launch }, &dispatch, tell);
+            self.announce(
+                KernelLaunch { site: Some(site), is_replayed: true, ..launch },
+                &dispatch,
+                listener,
+            );
         }
     }
 
     /// Pairs the dispatches that showed in a launch call and are not its own.
     #[inline]
-    pub fn end_launch_call(&mut self, thread: ThreadId, tell: &mut impl Listener) {
+    pub fn end_launch_call(&mut self, thread: ThreadId, listener: &mut impl Listener) {
         while let Some(unpaired) = self.threads.get(thread).dispatched_in_call.pop_front() {
-            self.pair_elsewhere(unpaired, tell);
+            self.pair_elsewhere(unpaired, listener);
         }
     }
 }

@@ -36,6 +36,12 @@ pub struct Allocation {
 }
 
 impl Allocation {
+    /// One that no call made. [`Memory::insert`] gives it its id.
+    pub fn new(address: u64, bytes: u64, kind: MemoryKind) -> Self {
+        let (id, device, alias_of, stream, made, freed, epoch) = Default::default();
+        Self { id, address, bytes, kind, device, alias_of, stream, made, freed, epoch }
+    }
+
     /// One past its last byte. Where the size is not known, only the first byte counts.
     pub fn end(&self) -> u64 {
         self.address.saturating_add(self.bytes.max(1))
@@ -96,13 +102,13 @@ pub struct Mapped {
 /// checker is given one and has none of its own.
 pub type Prober = Box<dyn Fn(u64) -> Option<Mapped> + Send>;
 
+#[derive(Default)]
 pub struct Memory {
     /// Places in `slots`, by address.
     live: BTreeMap<u64, u32>,
     slots: Vec<Option<Allocation>>,
     spare_slots: Vec<u32>,
-    /// The slot in which an address was last found, by the address's hash. Launches repeat their pointers.
-    cache: Box<[Cell<u32>; CACHE_SLOTS]>,
+    cache: SlotCache,
     /// Arrays and the like, by handle.
     opaque: FxHashMap<u64, Allocation>,
     /// None of these overlaps another, or a live one.
@@ -120,25 +126,12 @@ pub struct Memory {
     pub prober: Option<Prober>,
 }
 
-impl Default for Memory {
+/// The slot in which an address was last found, by the address's hash. Launches repeat their pointers.
+struct SlotCache(Box<[Cell<u32>; CACHE_SLOTS]>);
+
+impl Default for SlotCache {
     fn default() -> Self {
-        let (live, slots, spare_slots, opaque, freed, freed_order) = Default::default();
-        let cache = Box::new([const { Cell::new(0) }; CACHE_SLOTS]);
-        let (made, is_host_reachable, has_contexts, peers, prober) = Default::default();
-        Self {
-            live,
-            slots,
-            spare_slots,
-            cache,
-            opaque,
-            freed,
-            freed_order,
-            made,
-            is_host_reachable,
-            has_contexts,
-            peers,
-            prober,
-        }
+        Self(Box::new([const { Cell::new(0) }; CACHE_SLOTS]))
     }
 }
 
@@ -147,7 +140,7 @@ impl Memory {
     #[inline(always)]
     pub fn live(&self, address: u64) -> Option<&Allocation> {
         let hash = address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - CACHE_SLOTS.ilog2());
-        let cached = &self.cache[hash as usize];
+        let cached = &self.cache.0[hash as usize];
         self.in_slot(cached.get(), address).or_else(|| self.look_up(address, cached))
     }
 
@@ -201,20 +194,7 @@ impl Memory {
     /// Memory that HIP has registered stays HIP's if a library pins it too.
     pub fn map_below_hip(&mut self, address: u64, bytes: u64, epoch: u32) {
         if address != 0 && self.live(address).is_none_or(|live| live.kind != MemoryKind::Registered) {
-            let (id, device, alias_of, stream, made, freed) = Default::default();
-            let kind = MemoryKind::Imported;
-            self.insert(Allocation {
-                id,
-                address,
-                bytes,
-                kind,
-                device,
-                alias_of,
-                stream,
-                made,
-                freed,
-                epoch,
-            });
+            self.insert(Allocation { epoch, ..Allocation::new(address, bytes, MemoryKind::Imported) });
         }
     }
 

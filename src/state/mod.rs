@@ -45,15 +45,15 @@ pub use handles::{Handles, Made};
 pub use holdings::{Held, Holdings, Resource};
 pub use ids::IdSet;
 pub use kernels::{Kernel, KernelIndex, Kernels};
-pub use launches::{KernelLaunch, Launches, Linked};
+pub use launches::{KernelLaunch, Launches, Pairing};
 pub use memory::{Address, Allocation, Backing, Mapped, Memory, PAGE, Prober};
 pub use order::{Order, Stamp};
 pub use ordering::Orders;
-pub use regions::{Entry, EntryId, Left, RegionIndex, Regions};
+pub use regions::{Entry, EntryId, Left, RegionEntry, RegionIndex, Regions};
 pub use streams::{Stream, StreamId, Streams};
 pub use threads::{Thread, Threads};
 pub use timeline::Timeline;
-pub use waits::{Act, Question};
+pub use waits::{Act, Query};
 
 use crate::config::Settings;
 use crate::event::{Coverage, DispatchId, Evidence, Nanos, Source, StackId, Window};
@@ -62,6 +62,7 @@ use crate::report::{Backtrace, Place, Related, Totals};
 /// Turns a stack into lines. It reads files, so the checker is given one and has none of its own.
 pub type Symbolizer = Box<dyn Fn(StackId) -> Backtrace + Send>;
 
+#[derive(Default)]
 pub struct State {
     pub source: Source,
     pub coverage: Coverage,
@@ -108,40 +109,7 @@ pub struct State {
 
 impl State {
     pub fn new(source: Source, coverage: Coverage, settings: &Settings) -> Self {
-        let mut state = Self {
-            source,
-            coverage,
-            allows_replay: settings.kernel_replay,
-            gpus: Vec::new(),
-            kernels: Kernels::default(),
-            threads: Threads::default(),
-            regions: Regions::default(),
-            functions: Functions::default(),
-            memory: Memory::default(),
-            variables: FxHashSet::default(),
-            pools: Default::default(),
-            has_peer_links: false,
-            handles: Handles::default(),
-            holdings: Holdings::default(),
-            streams: Streams::default(),
-            orders: Orders::default(),
-            graphs: Graphs::default(),
-            launches: Launches::default(),
-            ids: IdSet::default(),
-            in_flight: Flights::default(),
-            observed: Observed::default(),
-            counters: Counters::default(),
-            totals: Totals::default(),
-            transfers: 0,
-            window: Window::Resumed,
-            timeline: Timeline::default(),
-            faulted: false,
-            waits_outside_hip: None,
-            symbolizer: None,
-            windows_seen: [false; 2],
-            last_before_exit: None,
-            latest_time: 0,
-        };
+        let mut state = Self { source, coverage, allows_replay: settings.kernel_replay, ..Self::default() };
         state.set_window(if settings.start_paused { Window::Paused } else { Window::Resumed });
         state
     }
@@ -219,9 +187,9 @@ impl State {
         symbolizer.map(|symbolize| symbolize(stack)).unwrap_or_default()
     }
 
-    /// Another call that matters to a finding, such as `freed by hipFree` for the deed `freed`.
-    pub fn related(&self, deed: &str, site: Site) -> Related {
-        let label = format!("{deed} by {}", site.function.name);
+    /// Another call that matters to a finding, such as `freed by hipFree` for the verb `freed`.
+    pub fn related(&self, verb: &str, site: Site) -> Related {
+        let label = format!("{verb} by {}", site.function.name);
         Related { label, thread: site.thread.0, backtrace: self.backtrace(site.stack).lines }
     }
 }

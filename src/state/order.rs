@@ -18,14 +18,15 @@ pub struct Stamp {
     pub tick: u64,
 }
 
+/// The last tick of each other stream that a stream follows.
 /// It may leave out what the host has waited for. A stream shares it with its events until it next waits.
-type Clock = Arc<FxHashMap<StreamId, u64>>;
+type VectorClock = Arc<FxHashMap<StreamId, u64>>;
 
 /// A point in a stream, with all that comes before it.
 #[derive(Clone)]
 struct Point {
     stamp: Stamp,
-    clock: Clock,
+    clock: VectorClock,
     is_gated: bool,
 }
 
@@ -35,7 +36,7 @@ pub struct Lane {
     tick: u64,
     /// Its entry in the host's clock.
     awaited: u64,
-    clock: Clock,
+    clock: VectorClock,
     /// The value of [`Order::host_waits`] when the clock was last pruned.
     pruned_at: u64,
     /// Its last wait for something unseen, until the host has waited for that.
@@ -224,7 +225,9 @@ impl Order {
     pub(super) fn host_awaits_null_stream(&mut self, device: u32) {
         let Some(device) = self.devices.iter().find(|known| known.number == device) else { return };
         let streams: SmallVec<[_; 8]> = device.ahead.iter().copied().chain(device.null).collect();
-        streams.into_iter().for_each(|id| self.host_awaits_stream(id));
+        for id in streams {
+            self.host_awaits_stream(id);
+        }
     }
 
     pub(super) fn host_awaits_device(&mut self, device: u32) {

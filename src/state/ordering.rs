@@ -137,7 +137,9 @@ impl State {
             Op::SetDevice(1..) => (orders.kernels_may_signal, orders.has_several_devices) = (true, true),
             // The program can now add to the capture's dependencies, which is not seen.
             Op::Graph(GraphOp::NameCapture { .. }) => {
-                self.streams[stream].capture.and_then(|capture| orders.captures.remove(&capture));
+                if let Some(capture) = self.streams[stream].capture {
+                    orders.captures.remove(&capture);
+                }
             }
             _ => {}
         }
@@ -151,7 +153,8 @@ impl State {
         })
     }
 
-    /// A record, a wait for an event, or a call that sets a flag or waits for one.
+    /// A record, a wait for an event, or a call that sets a flag or waits for one. Only the name of its
+    /// `function` tells which of the last two it does.
     fn order_edge(&mut self, stream: StreamId, op: &Op, function: &str) {
         let is_shared = matches!(op, Op::Record { event } if self.orders.interprocess_events.contains(event));
         let order = self.order_next(stream);
@@ -182,7 +185,7 @@ impl State {
             _ => true,
         };
         if is_external {
-            self.graphs.capture(capture, op, self.author(call));
+            self.graphs.capture(capture, op, self.node_origin(call));
         }
         let Some(order) = self.orders.captures.get_mut(&capture) else { return };
         order.advance(stream);
@@ -232,7 +235,9 @@ impl State {
     pub(super) fn order_destruction(&mut self, handle: Handle) {
         match handle {
             Handle::Stream(stream) => {
-                self.streams.find(stream).into_iter().for_each(|id| self.orders.running.destroy(id))
+                if let Some(id) = self.streams.find(stream) {
+                    self.orders.running.destroy(id);
+                }
             }
             Handle::Event(event) => {
                 self.orders.running.forget_event(event);
@@ -252,8 +257,8 @@ impl State {
     /// The stream-ordered allocation that this work frees, unless another thread has been given its address since.
     pub fn freed_in_order(&self, call: &Call<'_>, op: &Op) -> Option<&super::Allocation> {
         let Op::Free { address, how: Release::FreeAsync, .. } = *op else { return None };
-        self.memory.starting_at(address).filter(|freed| {
-            freed.kind == MemoryKind::StreamOrdered && !super::handles::is_after(freed.epoch, call.hip.epoch)
-        })
+        self.memory
+            .starting_at(address)
+            .filter(|freed| freed.kind == MemoryKind::StreamOrdered && !freed.is_newer_than(call.hip.epoch))
     }
 }

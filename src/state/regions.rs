@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::threads::LaunchCounts;
 use super::{State, Threads};
 use crate::config::{Pattern, Rules};
 use crate::event::{FunctionId, Name, RangeId, ThreadId};
@@ -21,6 +22,14 @@ pub struct RegionIndex(pub u32);
 /// Tells one entry of a region from all others.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct EntryId(pub u64);
+
+/// A region, and which entry of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RegionEntry {
+    pub region: RegionIndex,
+    /// Counts from 1.
+    pub number: u64,
+}
 
 struct Region {
     name: Name,
@@ -42,7 +51,7 @@ pub struct Entry {
     pub function: Option<FunctionId>,
     /// It began as a call that `run` follows, and goes on as the range of the same name that the call opened.
     pub is_continued: bool,
-    launches_before: (u64, u64),
+    launches_before: LaunchCounts,
 }
 
 impl Entry {
@@ -50,11 +59,11 @@ impl Entry {
         self.region.as_ref().ok().copied()
     }
 
-    /// Launches since it opened: by its own thread and the autograd threads, and by the rest.
-    fn launches(&self, threads: &Threads) -> (u64, u64) {
-        let (own, all) = threads.launches(self.thread);
-        let own = own.saturating_sub(self.launches_before.0);
-        (own, (all - self.launches_before.1).saturating_sub(own))
+    /// Launches since it opened.
+    fn launches(&self, threads: &Threads) -> LaunchCounts {
+        let (now, before) = (threads.launches(self.thread), self.launches_before);
+        let own = now.own.saturating_sub(before.own);
+        LaunchCounts { own, others: (now.own + now.others - before.own - before.others).saturating_sub(own) }
     }
 }
 
@@ -166,7 +175,7 @@ impl Regions {
 
     pub(super) fn close(&mut self, entry: Entry, threads: &Threads) -> Entry {
         if let Some(index) = entry.region() {
-            let (own, others) = entry.launches(threads);
+            let LaunchCounts { own, others } = entry.launches(threads);
             let region = &mut self.known[index.0 as usize];
             region.launches += own;
             region.other_thread_launches += others;
@@ -194,7 +203,7 @@ impl Regions {
         };
         let mut totals: Vec<_> = self.known.iter().map(closed).collect();
         for (entry, index) in self.open().into_iter().filter_map(|entry| Some((entry, entry.region()?))) {
-            let (own, others) = entry.launches(threads);
+            let LaunchCounts { own, others } = entry.launches(threads);
             totals[index.0 as usize].launches += own;
             totals[index.0 as usize].other_thread_launches += others;
         }
@@ -203,14 +212,14 @@ impl Regions {
 }
 
 impl State {
-    /// The innermost region with totals that a thread is in, and which entry of it.
+    /// The innermost region with totals that a thread is in.
     #[inline]
-    pub fn innermost_region(&self, thread: ThreadId) -> Option<(RegionIndex, u64)> {
+    pub fn innermost_region(&self, thread: ThreadId) -> Option<RegionEntry> {
         let ranges = self.regions.stacks.get(&thread).into_iter().flat_map(|stack| stack.open.iter().rev());
         ranges
             .chain(self.functions.regions_of(thread))
             .chain(self.regions.calls_of(thread))
-            .find_map(|entry| Some((entry.region()?, entry.number)))
+            .find_map(|entry| Some(RegionEntry { region: entry.region()?, number: entry.number }))
     }
 
     pub fn is_in_region(&self, thread: ThreadId) -> bool {

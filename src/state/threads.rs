@@ -20,6 +20,13 @@ pub struct Thread {
     pub(super) waits: Waits,
 }
 
+/// Launches as one thread sees them. Those of the autograd threads count as its own.
+#[derive(Clone, Copy)]
+pub struct LaunchCounts {
+    pub own: u64,
+    pub others: u64,
+}
+
 #[derive(Default)]
 pub struct Threads {
     /// The thread of the latest event is kept out of the map, since the next event is mostly its too.
@@ -57,6 +64,7 @@ impl Threads {
     }
 
     pub(super) fn remove(&mut self, id: ThreadId) {
+        // This moves it out of `latest`.
         self.get(ThreadId::default());
         self.others.remove(&id);
     }
@@ -81,9 +89,9 @@ impl Threads {
         self.find(id).into_iter().flat_map(|thread| &thread.dispatched_in_call)
     }
 
-    /// Launches so far by this thread and the autograd threads, and by all threads.
-    pub(super) fn launches(&self, id: ThreadId) -> (u64, u64) {
-        (self.find(id).map_or(0, |thread| thread.launches) + self.autograd_launches, self.launches)
+    pub(super) fn launches(&self, id: ThreadId) -> LaunchCounts {
+        let own = self.find(id).map_or(0, |thread| thread.launches) + self.autograd_launches;
+        LaunchCounts { own, others: self.launches - own }
     }
 
     /// "thread 4121 (pt_autograd_0)".

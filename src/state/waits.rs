@@ -43,7 +43,7 @@ impl Act<'_> {
             call,
             stack,
             effects,
-            possible: Effects::NONE,
+            possible: Effects::empty(),
             micros: 0,
             awaited: None,
             is_poll: false,
@@ -59,21 +59,21 @@ pub struct Waits {
     /// It has waited since it last gave a stream work.
     has_waited: bool,
     /// The queries that have found work not ready, and how many times.
-    unready: Vec<(Question, u32)>,
+    unready: Vec<(Query, u32)>,
     /// Lines that went on to other work after such an answer, as allocators do. They do not poll.
-    go_on: Vec<StackId>,
+    non_polling_lines: Vec<StackId>,
     pub(super) staging: Staging,
 }
 
 /// What a query asks about, and from which line.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Question {
+pub struct Query {
     awaited: Awaited,
     stream: StreamId,
     stack: StackId,
 }
 
-impl Question {
+impl Query {
     pub fn new(awaited: Awaited, call: &Call<'_>) -> Self {
         Self { awaited, stream: call.stream, stack: call.hip.stack }
     }
@@ -83,24 +83,24 @@ impl Waits {
     #[inline]
     pub fn submitted(&mut self) {
         self.has_waited = false;
-        while let Some((Question { stack, .. }, _)) = self.unready.pop() {
-            if self.go_on.len() < REMEMBERED && !self.go_on.contains(&stack) {
-                self.go_on.push(stack);
+        while let Some((Query { stack, .. }, _)) = self.unready.pop() {
+            if self.non_polling_lines.len() < REMEMBERED && !self.non_polling_lines.contains(&stack) {
+                self.non_polling_lines.push(stack);
             }
         }
     }
 
     /// Whether this query ends a loop of them.
-    fn ends_poll(&mut self, question: Question, status: HipStatus) -> bool {
-        let place = self.unready.iter().position(|(earlier, _)| *earlier == question);
+    fn ends_poll(&mut self, query: Query, status: HipStatus) -> bool {
+        let place = self.unready.iter().position(|(earlier, _)| *earlier == query);
         let before = place.map_or(0, |place| self.unready.remove(place).1);
         if status == HipStatus::NOT_READY {
             if self.unready.len() == REMEMBERED {
                 self.unready.remove(0);
             }
-            self.unready.push((question, before.saturating_add(1)));
+            self.unready.push((query, before.saturating_add(1)));
         }
-        status.is_success() && before >= POLLS && !self.go_on.contains(&question.stack)
+        status.is_success() && before >= POLLS && !self.non_polling_lines.contains(&query.stack)
     }
 }
 
@@ -114,7 +114,7 @@ impl State {
                 if hip.status.is_success() {
                     waits.staging.clear();
                 }
-                if waits.ends_poll(Question::new(awaited, call), hip.status) {
+                if waits.ends_poll(Query::new(awaited, call), hip.status) {
                     return Act { is_poll: true, ..self.wait(call, awaited) };
                 }
             }
@@ -134,7 +134,7 @@ impl State {
             Op::PeerAccess { .. } => self.has_peer_links = true,
             _ => {}
         }
-        call.act(Effects::NONE)
+        call.act(Effects::empty())
     }
 
     /// The act of a call that waits for this.
@@ -159,7 +159,7 @@ impl State {
     /// The effects of work other than a launch. Call it after [`Self::record_work`].
     pub fn act_of_work(&mut self, work: &Work<'_>) -> Act<'static> {
         let (call, is_node) = (&Call { stream: work.stream, ..work.call }, work.node.is_some());
-        let nothing = call.act(Effects::NONE);
+        let nothing = call.act(Effects::empty());
         match *work.op {
             Op::Copy(ref copy) => self.act_of_copy(call, copy, is_node),
             Op::Allocate { address: 0, .. } | Op::Free { address: 0, .. } => nothing,
@@ -177,7 +177,7 @@ impl State {
                     }
                     _ => nothing,
                 };
-                Act { effects: act.effects.with(Effect::Allocation), is_repeat: false, ..act }
+                Act { effects: act.effects | Effect::Allocation, is_repeat: false, ..act }
             }
             Op::Free { address, how, .. } if !is_node => self.act_of_free(call, address, how),
             Op::Fill { address, is_async: false, ref extent } if extent.bytes() > 0 => {
@@ -195,9 +195,9 @@ impl State {
         match (how, self.memory.starting_at(address).map(|freed| (freed.kind, freed.bytes))) {
             (Release::Free | Release::FreeAsync, Some((MemoryKind::StreamOrdered, bytes))) => {
                 self.pools.free(address, bytes, call.stream);
-                call.act(Effects::NONE)
+                call.act(Effects::empty())
             }
-            (Release::FreeAsync, None) | (Release::ReleaseHandle, _) => call.act(Effects::NONE),
+            (Release::FreeAsync, None) | (Release::ReleaseHandle, _) => call.act(Effects::empty()),
             (Release::Unmap, _) => self.wait_to_map(call),
             (Release::Free | Release::FreeAsync | Release::Unregister | Release::CloseImport, _) => {
                 self.wait(call, Awaited::Device)
@@ -215,8 +215,8 @@ impl State {
     }
 }
 
-const SYNC: Effects = Effects::NONE.with(Effect::HostSync);
+const SYNC: Effects = enumset::enum_set!(Effect::HostSync);
 
 pub(super) fn only(effect: Effect, is_so: bool) -> Effects {
-    if is_so { Effects::NONE.with(effect) } else { Effects::NONE }
+    if is_so { Effects::only(effect) } else { Effects::empty() }
 }

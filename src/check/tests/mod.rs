@@ -243,7 +243,7 @@ impl Story {
     }
 
     fn act(&mut self, call: &'static str, effect: Effect) {
-        self.feed(Event::Effects { thread: self.thread, call, effects: Effects::NONE.with(effect), at: 0 });
+        self.feed(Event::Effects { thread: self.thread, call, effects: Effects::only(effect), at: 0 });
     }
 
     fn sync(&mut self) {

@@ -62,7 +62,7 @@ pub struct EffectBounds {
     pub possible: Effects,
 }
 
-const SYNC: Effects = Effects::NONE.with(HostSync);
+const SYNC: Effects = enumset::enum_set!(HostSync);
 
 /// A call whose arguments say as little as they can: each is 4, which as a kind is `hipMemcpyDefault`, and no struct
 /// names an array.
@@ -158,13 +158,13 @@ impl Role {
             Self::Free(Release::Unmap)
             | Self::Allocate(MemoryKind::Virtual)
             | Self::MayWait
-            | Self::Fill { is_async: false } => (Effects::NONE, SYNC),
+            | Self::Fill { is_async: false } => (Effects::empty(), SYNC),
             Self::Wait | Self::Free(_) => (SYNC, SYNC),
-            Self::Allocate(MemoryKind::StreamOrdered) => (Effects::NONE.with(Allocation), SYNC),
+            Self::Allocate(MemoryKind::StreamOrdered) => (Effects::only(Allocation), SYNC),
             Self::Allocate(MemoryKind::Registered | MemoryKind::Imported | MemoryKind::Variable) => {
                 Default::default()
             }
-            Self::Allocate(_) => (Effects::NONE.with(Allocation), Effects::NONE),
+            Self::Allocate(_) => (Effects::only(Allocation), Effects::empty()),
             _ => Default::default(),
         };
         EffectBounds { certain, possible: possible.union(certain) }
@@ -175,28 +175,28 @@ impl Role {
 fn copy_effects(wait: Wait, way: Way, recorded: Option<Direction>, is_capturing: bool) -> (Effects, Effects) {
     let (mut certain, mut possible) = match recorded.map_or(way, Way::Known) {
         Way::Known(direction) => (crossing(direction), crossing(direction)),
-        Way::AtMost(direction) => (Effects::NONE, crossing(direction)),
+        Way::AtMost(direction) => (Effects::empty(), crossing(direction)),
         Way::Peer => Default::default(),
-        Way::Any => (Effects::NONE, Effects::NONE.with(DeviceToHost).with(HostToDevice)),
+        Way::Any => (Effects::empty(), DeviceToHost | HostToDevice),
     };
     if wait == Wait::Always || (wait == Wait::ForHostMemory && !certain.is_empty()) {
-        certain = certain.with(HostSync);
+        certain |= HostSync;
     }
     // Within one GPU, a copy runs as a kernel and leaves no record.
     if way != Way::Known(Direction::DeviceToDevice) || recorded.is_some() {
-        possible = possible.with(HostSync);
+        possible |= HostSync;
     }
     // It may only have been added to a graph.
     if is_capturing && wait == Wait::Perhaps && recorded.is_none() {
-        certain = Effects::NONE;
+        certain = Effects::empty();
     }
     (certain, possible)
 }
 
 fn crossing(direction: Direction) -> Effects {
     match direction {
-        Direction::HostToDevice => Effects::NONE.with(HostToDevice),
-        Direction::DeviceToHost => Effects::NONE.with(DeviceToHost),
-        Direction::HostToHost | Direction::DeviceToDevice => Effects::NONE,
+        Direction::HostToDevice => Effects::only(HostToDevice),
+        Direction::DeviceToHost => Effects::only(DeviceToHost),
+        Direction::HostToHost | Direction::DeviceToDevice => Effects::empty(),
     }
 }

@@ -4,13 +4,13 @@ use rustc_hash::FxHashSet;
 
 use super::declarations::CONTRACT_BASELINE;
 use crate::config::{Rules, WHOLE_PROCESS};
-use crate::report::{Baseline, Finding, Place, Severity, Shape};
+use crate::report::{Baseline, Finding, LaunchSet, Place, Severity};
 use crate::rules::Findings;
 use crate::sorted::sorted_by;
 use crate::state::State;
 
 /// A file with more than this would be no use in a review.
-const MAX_SHAPES: usize = 16;
+const MAX_SETS: usize = 16;
 const MAX_REGIONS: usize = 1024;
 const RECORD_HELP: &str = "if the change is meant, run again with ROCPROF_GUARD_RECORD_BASELINE=1";
 
@@ -36,13 +36,13 @@ impl Baselines {
     }
 
     /// Records or compares one entry. The message of a difference goes on from the entry's name.
-    pub fn observe(&mut self, arch: &str, region: Option<&str>, shape: Shape) -> Option<Finding> {
+    pub fn observe(&mut self, arch: &str, region: Option<&str>, set: LaunchSet) -> Option<Finding> {
         let arch = if arch.is_empty() { "unknown" } else { arch };
         let region = region.unwrap_or(WHOLE_PROCESS);
-        if self.is_recording { self.record(arch, region, shape) } else { self.compare(arch, region, &shape) }
+        if self.is_recording { self.record(arch, region, set) } else { self.compare(arch, region, &set) }
     }
 
-    fn record(&mut self, arch: &str, region: &str, shape: Shape) -> Option<Finding> {
+    fn record(&mut self, arch: &str, region: &str, set: LaunchSet) -> Option<Finding> {
         let unfit = |fault: String| {
             let help = "set baseline = true in a contract on each region that is steady, with a warmup if it needs one";
             Some(Finding::new(CONTRACT_BASELINE, fault).severity(Severity::Inconclusive).help(help))
@@ -51,19 +51,19 @@ impl Baselines {
         if regions.len() >= MAX_REGIONS && !regions.contains_key(region) {
             return unfit(format!("was not recorded: a baseline holds {MAX_REGIONS} regions"));
         }
-        let shapes = regions.entry(region.to_owned()).or_default();
-        if let Err(place) = shapes.binary_search(&shape) {
-            if shapes.len() >= MAX_SHAPES {
+        let sets = regions.entry(region.to_owned()).or_default();
+        if let Err(place) = sets.binary_search(&set) {
+            if sets.len() >= MAX_SETS {
                 return unfit(format!(
-                    "was not recorded: its region has had {MAX_SHAPES} different sets of launches"
+                    "was not recorded: its region has had {MAX_SETS} different sets of launches"
                 ));
             }
-            shapes.insert(place, shape);
+            sets.insert(place, set);
         }
         None
     }
 
-    fn compare(&mut self, arch: &str, region: &str, shape: &Shape) -> Option<Finding> {
+    fn compare(&mut self, arch: &str, region: &str, set: &LaunchSet) -> Option<Finding> {
         let finding = |message: String| Finding::new(CONTRACT_BASELINE, message).help(RECORD_HELP);
         let Some(regions) = self.baseline.get(arch) else {
             return Some(
@@ -71,15 +71,15 @@ impl Baselines {
                     .severity(Severity::Inconclusive),
             );
         };
-        let Some(shapes) = regions.get(region) else {
+        let Some(sets) = regions.get(region) else {
             return Some(Finding {
-                details: diff(&Shape::new(), shape),
+                details: diff(&LaunchSet::new(), set),
                 ..finding(format!("is not in the baseline for {arch}"))
             });
         };
         self.seen.insert((arch.to_owned(), region.to_owned()));
-        let nearest = shapes.iter().map(|recorded| diff(recorded, shape)).min_by_key(Vec::len);
-        let details = nearest.unwrap_or_else(|| diff(&Shape::new(), shape));
+        let nearest = sets.iter().map(|recorded| diff(recorded, set)).min_by_key(Vec::len);
+        let details = nearest.unwrap_or_else(|| diff(&LaunchSet::new(), set));
         (!details.is_empty())
             .then(|| Finding { details, ..finding(format!("differs from the baseline for {arch}")) })
     }
@@ -112,13 +112,13 @@ impl Baselines {
 }
 
 /// Lines in the manner of `diff`: `- 2 add(float*)`, then `+ 3 add(float*)`.
-fn diff(recorded: &Shape, seen: &Shape) -> Vec<String> {
+fn diff(recorded: &LaunchSet, seen: &LaunchSet) -> Vec<String> {
     let mut kernels = sorted_by(recorded.keys().chain(seen.keys()), Ord::cmp);
     kernels.dedup();
     let changed = kernels.into_iter().filter(|&kernel| recorded.get(kernel) != seen.get(kernel));
     let lines = changed.flat_map(|kernel| {
         [('-', recorded), ('+', seen)]
-            .map(|(sign, shape)| shape.get(kernel).map(|count| format!("{sign} {count} {kernel}")))
+            .map(|(sign, set)| set.get(kernel).map(|count| format!("{sign} {count} {kernel}")))
     });
     lines.flatten().collect()
 }

@@ -3,14 +3,14 @@
 use rustc_hash::FxHashMap;
 
 use super::declarations::{CONTRACT_LEAK, CONTRACT_UNEXAMINED};
+use super::entry_info::EntryInfo;
 use super::plan::Plan;
-use super::watch::Watch;
 use crate::report::Finding;
 use crate::rules::Findings;
 use crate::sorted::sorted_by_key;
 use crate::state::{Held, State};
 
-/// How an entry stands to the thread that made something.
+/// Whether an entry covers the thread that made something.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Maker {
     Covered,
@@ -22,7 +22,7 @@ pub enum Maker {
 pub fn judge<'a>(
     left: impl Iterator<Item = (&'a Held, Maker)>,
     plan: &Plan,
-    watch: &Watch,
+    info: &EntryInfo,
     state: &State,
     findings: &mut Findings,
 ) {
@@ -33,12 +33,12 @@ pub fn judge<'a>(
         (*count, *bytes) = (*count + 1, bytes.saturating_add(held.bytes));
     }
     let sites = sorted_by_key(sites, |&(key, _)| key);
-    for contract in plan.contracts.iter().filter(|contract| contract.no_leaks && watch.turn > contract.warmup)
+    for contract in plan.contracts.iter().filter(|contract| contract.no_leaks && info.turn > contract.warmup)
     {
         for &((stack, resource, maker), (site, count, bytes)) in &sites {
             let rule = if maker == Maker::Covered { CONTRACT_LEAK } else { CONTRACT_UNEXAMINED };
-            findings.raise_at(rule, watch.subject(contract, (resource, maker)), stack, state, || {
-                let (who, thread) = (watch.who(contract), state.threads.describe(site.thread));
+            findings.raise_at(rule, info.subject(contract, (resource, maker)), stack, state, || {
+                let (who, thread) = (info.who(contract), state.threads.describe(site.thread));
                 let what = format!("{} from {}", resource.amount(count, bytes), site.function.name);
                 let finding = match maker {
                     Maker::Covered => Finding::new(rule, format!("{who} left behind {what}"))
@@ -47,7 +47,7 @@ pub fn judge<'a>(
                     Maker::InDoubt => Finding::new(rule, format!("{who} does not cover {thread}, which left behind {what}"))
                         .help("if that thread works for the region, set threads = \"all\"; if not, set threads = \"own\""),
                 };
-                watch.locate(contract, finding.at(state.place_of_site(site)))
+                info.locate(contract, finding.at(state.place_of_site(site)))
             });
         }
     }

@@ -5,8 +5,9 @@
 
 mod baseline;
 mod declarations;
-mod frames;
+mod entry_info;
 mod leftovers;
+mod open_entries;
 mod plan;
 mod results;
 mod scope;
@@ -15,25 +16,24 @@ mod uncovered;
 mod usage;
 mod violation;
 mod warmup;
-mod watch;
 
 use std::sync::Arc;
 
 use baseline::Baselines;
 pub use declarations::*;
-use frames::Frames;
+use open_entries::OpenEntries;
 use plan::{Plan, PlanId, Plans};
 use results::Results;
 use rustc_hash::FxHashMap;
 pub use scope::ScopeId;
-use totals::Extent;
+use totals::Portion;
 
 use super::{Check, Findings, Moment};
 use crate::config::{Contract, Rules};
 use crate::event::{Event, Evidence, FunctionId, Source};
 use crate::report::{Baseline, Rule, RuleId};
 use crate::state::{
-    Act, Call, Completion, Enqueue, Entry, Left, Linked, PythonCall, Record, RegionIndex, State, names_of,
+    Act, Call, Completion, Enqueue, Entry, Left, Pairing, PythonCall, Record, RegionIndex, State, names_of,
 };
 
 /// What contracts are matched against.
@@ -50,7 +50,7 @@ pub struct Contracts {
     /// Region plans, by the places of their contracts in `all`.
     by_members: FxHashMap<Vec<usize>, PlanId>,
     by_region: FxHashMap<Matched, Arc<[PlanId]>>,
-    frames: Frames,
+    entries: OpenEntries,
     results: Results,
     baselines: Baselines,
     scopes: Vec<scope::Scope>,
@@ -85,7 +85,7 @@ impl Check for Contracts {
         self.results.note_contracts(&self.all[first..]);
         let process_wide = (first..self.all.len()).filter(|&index| self.all[index].region.is_none());
         for &plan in self.plans_of(process_wide.collect()).iter() {
-            self.frames.open_process(plan, &self.plans);
+            self.entries.open_process(plan, &self.plans);
         }
     }
 
@@ -93,7 +93,7 @@ impl Check for Contracts {
     fn on_region_entered(&mut self, entry: &Entry, state: &State, findings: &mut Findings) {
         if !self.all.is_empty() {
             let plans = self.plans_for(entry, state);
-            self.frames.open_region(entry, &plans, &mut self.plans, state, findings);
+            self.entries.open_region(entry, &plans, &mut self.plans, state, findings);
         }
     }
 
@@ -101,49 +101,47 @@ impl Check for Contracts {
     fn on_region_left(&mut self, left: &Left, state: &State, findings: &mut Findings) {
         match left {
             Left::Closed(entry) | Left::Unclosed(entry) => {
-                self.frames.close(entry.id, &mut self.plans, &mut self.baselines, state, findings);
+                self.entries.close(entry.id, &mut self.plans, &mut self.baselines, state, findings);
             }
-            Left::Abandoned(entry) => self.frames.give_up(entry.id, findings),
+            Left::Abandoned(entry) => self.entries.give_up(entry.id, findings),
             Left::NeverOpened(..) => {}
         }
     }
 
     #[inline]
-    fn on_launch(&mut self, linked: &Linked<'_>, state: &State, findings: &mut Findings) {
-        match *linked {
-            _ if self.frames.is_empty() && !self.results.are_wanted() => {}
-            Linked::Launch(launch, dispatch) => {
-                let watches = self.frames.count_launch(launch, dispatch, &mut self.plans, state, findings);
-                self.results.launched(launch, dispatch, watches, &mut self.plans, state, findings);
+    fn on_launch(&mut self, pairing: &Pairing<'_>, state: &State, findings: &mut Findings) {
+        match *pairing {
+            _ if self.entries.is_empty() && !self.results.are_wanted() => {}
+            Pairing::Launch(launch, dispatch) => {
+                let infos = self.entries.count_launch(launch, dispatch, &mut self.plans, state, findings);
+                self.results.launched(launch, dispatch, infos, &mut self.plans, state, findings);
             }
-            Linked::Late(launch, dispatch) => {
+            Pairing::Late(launch, dispatch) => {
                 self.results.dispatched(launch, dispatch, &mut self.plans, state, findings)
             }
-            Linked::Unknown(thread) => self.frames.doubt_launches(thread, &mut self.plans, state, findings),
+            Pairing::Unknown(thread) => self.entries.doubt_launches(thread, &mut self.plans, state, findings),
         }
     }
 
     #[inline]
     fn on_act(&mut self, act: &Act<'_>, state: &State, findings: &mut Findings) {
-        self.frames.count_act(act, &mut self.plans, state, findings);
+        self.entries.count_act(act, &mut self.plans, state, findings);
     }
 
-    #[inline]
-    fn on_call(&mut self, call: &Call<'_>, state: &State, _: &mut Findings) {
-        if call.hip.status.is_failure() {
-            self.fail_scopes(call, state);
-        }
+    #[cold]
+    fn on_failure(&mut self, call: &Call<'_>, state: &State, _: &mut Findings) {
+        self.fail_scopes(call, state);
     }
 
     #[inline]
     fn after_call(&mut self, _: &Call<'_>, state: &State, _: &mut Findings) {
-        self.frames.things_made = state.holdings.made;
+        self.entries.things_made = state.holdings.made;
     }
 
     #[inline]
     fn on_python_call(&mut self, call: &PythonCall, state: &State) {
-        if !self.frames.is_empty() {
-            self.frames.count_python_call(call, &mut self.plans, state);
+        if !self.entries.is_empty() {
+            self.entries.count_python_call(call, &mut self.plans, state);
         }
     }
 
@@ -167,10 +165,9 @@ impl Check for Contracts {
 
     fn on_event(&mut self, event: &Event, _: &State, _: &mut Findings) {
         match *event {
-            Event::Gate(window) => self.frames.gate_turned(window, &mut self.plans),
+            Event::Gate(window) => self.entries.gate_turned(window, &mut self.plans),
             Event::Dropped(_) => {
-                self.frames
-                    .abandon_regions(self.all.iter().flat_map(|contract| contract.allow.iter()).collect());
+                self.entries.abandon_regions(self.all.iter().flat_map(|contract| contract.allow).collect());
                 self.plans.values_mut().for_each(Plan::events_dropped);
             }
             _ => {}
@@ -185,7 +182,13 @@ impl Check for Contracts {
             self.judge_use(state, findings);
             self.judge_whole(state, findings);
         } else {
-            self.frames.judge_open(Extent::SoFar, &self.plans, &mut self.baselines.clone(), state, findings);
+            self.entries.judge_open(
+                Portion::SoFar,
+                &self.plans,
+                &mut self.baselines.clone(),
+                state,
+                findings,
+            );
         }
     }
 }
@@ -204,13 +207,13 @@ impl Contracts {
 
     /// At a checkpoint.
     pub fn end_interval(&mut self, state: &State, findings: &mut Findings) {
-        self.frames.end_interval(&self.plans, state, findings);
+        self.entries.end_interval(&self.plans, state, findings);
     }
 
     /// Judges the entries that are open at the end, the process's among them.
     fn judge_whole(&self, state: &State, findings: &mut Findings) -> Baselines {
         let mut baselines = self.baselines.clone();
-        self.frames.judge_open(Extent::Whole, &self.plans, &mut baselines, state, findings);
+        self.entries.judge_open(Portion::Whole, &self.plans, &mut baselines, state, findings);
         if state.source != Source::Attached {
             baselines.conclude(state, findings);
         }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::entry_info::EntryInfo;
 use super::violation::Launched;
 use super::warmup::{self, Series};
-use super::watch::Watch;
 use crate::config::{CallBound, Contract, Pattern};
 use crate::event::{AgentId, Effect, Effects, FunctionId, HELPER_PREFIX, Name, Nanos};
 use crate::rules::Findings;
@@ -80,6 +80,7 @@ pub struct Plan {
     entries: u64,
     series: Option<Series>,
     /// Steps mostly repeat, and one that equals the last good one needs no judging.
+    /// Each has its stage of the warm-ups.
     last_good: FxHashMap<Option<Name>, (usize, Tally)>,
     /// The counter bounds that met a value, by contract and place in it.
     pub bounds_met: FxHashSet<(usize, usize)>,
@@ -189,7 +190,7 @@ impl Plan {
         warmups.dedup();
         Self {
             own_findings,
-            allow: all().fold(Effects::NONE, |allow, contract| allow.union(contract.allow)),
+            allow: all().flat_map(|contract| contract.allow).collect(),
             budgets: Effect::ALL.map(|effect| least(&|contract| contract.budgets.get(&effect).copied())),
             max_launches: least(&|contract| contract.total_launches.max),
             max_scratch_bytes: least(&|contract| contract.max_scratch_bytes),
@@ -215,7 +216,7 @@ impl Plan {
         self.warmups.partition_point(|&warmup| warmup < turn)
     }
 
-    /// Counts an entry of a name, and gives its turn.
+    /// Counts an entry of a name, and gives its turn: its place among the entries that share a warm-up.
     pub fn entered(&mut self, name: &Name, entry: u64) -> u64 {
         self.entries += 1;
         self.series.as_mut().map_or(entry, |series| series.next_turn(name.as_str()))
@@ -280,21 +281,21 @@ impl Plan {
     }
 
     /// Only a baseline tells one region name from another.
-    fn key<'a>(&self, watch: &'a Watch) -> &'a Option<Name> {
-        if self.has_baseline { &watch.region } else { &None }
+    fn key<'a>(&self, info: &'a EntryInfo) -> &'a Option<Name> {
+        if self.has_baseline { &info.region } else { &None }
     }
 
     /// Whether the entry is warm-up, or equals the last good one.
-    pub fn is_known_good(&self, watch: &Watch, tally: &Tally) -> bool {
-        let stage = self.stage(watch.turn);
+    pub fn is_known_good(&self, info: &EntryInfo, tally: &Tally) -> bool {
+        let stage = self.stage(info.turn);
         stage == 0
-            || self.last_good.get(self.key(watch)).is_some_and(|good| good.0 == stage && good.1 == *tally)
+            || self.last_good.get(self.key(info)).is_some_and(|(at, good)| *at == stage && good == tally)
     }
 
-    pub fn remember_good(&mut self, watch: &Watch, tally: &Tally) {
+    pub fn remember_good(&mut self, info: &EntryInfo, tally: &Tally) {
         if self.last_good.len() >= MAX_REMEMBERED {
             self.last_good.clear();
         }
-        self.last_good.insert(self.key(watch).clone(), (self.stage(watch.turn), tally.clone()));
+        self.last_good.insert(self.key(info).clone(), (self.stage(info.turn), tally.clone()));
     }
 }

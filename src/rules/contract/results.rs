@@ -4,9 +4,9 @@
 
 use rustc_hash::FxHashMap;
 
+use super::entry_info::EntryInfo;
 use super::plan::{PlanId, Plans};
 use super::violation::{Launched, Violations};
-use super::watch::Watch;
 use crate::config::Contract;
 use crate::event::{Counting, Dispatch, DispatchId, Nanos, Span};
 use crate::rules::Findings;
@@ -17,7 +17,7 @@ const MAX_STALE: usize = 1 << 15;
 
 struct Pending {
     dispatch: Dispatch,
-    launch: Option<(KernelLaunch, Vec<Watch>)>,
+    launch: Option<(KernelLaunch, Vec<EntryInfo>)>,
     /// What has come and has not been judged.
     time: Option<Nanos>,
     values: Vec<(String, f64)>,
@@ -30,7 +30,7 @@ pub struct Results {
     are_wanted: bool,
     pending: FxHashMap<DispatchId, Pending>,
     /// By the serial of a launch whose dispatch has not shown.
-    undispatched: FxHashMap<u64, Vec<Watch>>,
+    undispatched: FxHashMap<u64, Vec<EntryInfo>>,
 }
 
 impl Results {
@@ -46,9 +46,9 @@ impl Results {
     /// Whether a kernel that was launched under this plan has yet to complete.
     pub fn has_running(&self, plan: PlanId) -> bool {
         let running = self.pending.values().filter(|pending| !pending.is_complete);
-        let watches =
+        let infos =
             running.filter_map(|pending| Some(&pending.launch.as_ref()?.1)).chain(self.undispatched.values());
-        watches.flatten().any(|watch| watch.plan == plan)
+        infos.flatten().any(|info| info.plan == plan)
     }
 
     pub fn enqueued(&mut self, &Enqueue { dispatch, counting, .. }: &Enqueue<'_>, state: &State) {
@@ -72,7 +72,7 @@ impl Results {
         &mut self,
         launch: &KernelLaunch,
         dispatch: Option<&Dispatch>,
-        watches: Vec<Watch>,
+        infos: Vec<EntryInfo>,
         plans: &mut Plans,
         state: &State,
         findings: &mut Findings,
@@ -80,14 +80,14 @@ impl Results {
         match dispatch {
             Some(dispatch) if self.are_wanted => {
                 self.update(dispatch.id, plans, state, findings, |pending| {
-                    pending.launch = Some((launch.clone(), watches))
+                    pending.launch = Some((launch.clone(), infos))
                 });
             }
-            None if !watches.is_empty()
+            None if !infos.is_empty()
                 && state.expects_dispatches()
                 && self.undispatched.len() < 4 * MAX_STALE =>
             {
-                self.undispatched.insert(launch.serial, watches);
+                self.undispatched.insert(launch.serial, infos);
             }
             _ => {}
         }
@@ -101,8 +101,8 @@ impl Results {
         state: &State,
         findings: &mut Findings,
     ) {
-        let watches = self.undispatched.remove(&launch.serial).unwrap_or_default();
-        self.launched(launch, Some(dispatch), watches, plans, state, findings);
+        let infos = self.undispatched.remove(&launch.serial).unwrap_or_default();
+        self.launched(launch, Some(dispatch), infos, plans, state, findings);
     }
 
     pub fn completed(
@@ -146,20 +146,20 @@ impl Results {
     ) {
         let Some(pending) = self.pending.get_mut(&id) else { return };
         change(pending);
-        let Some((launch, watches)) = &pending.launch else { return };
+        let Some((launch, infos)) = &pending.launch else { return };
         let (launched, time) = (Launched::new(launch, Some(&pending.dispatch)), pending.time.take());
-        for watch in watches {
+        for info in infos {
             // A scope's plan is gone once its verdict is taken.
-            let Some(plan) = plans.get_mut(watch.plan) else { continue };
+            let Some(plan) = plans.get_mut(info.plan) else { continue };
             if let Some(time) = time.filter(|&time| time > plan.max_kernel_time) {
-                Violations::new(plan, watch, state, findings).kernel_time(&launched, time);
+                Violations::new(plan, info, state, findings).kernel_time(&launched, time);
             }
             for (counter, value) in &pending.values {
-                Violations::new(plan, watch, state, findings).counter(&launched, counter, *value);
+                Violations::new(plan, info, state, findings).counter(&launched, counter, *value);
             }
         }
         pending.values.clear();
-        if watches.is_empty() || (pending.is_complete && !pending.awaits_record) {
+        if infos.is_empty() || (pending.is_complete && !pending.awaits_record) {
             self.pending.remove(&id);
         }
     }

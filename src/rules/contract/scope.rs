@@ -41,7 +41,7 @@ impl Contracts {
             let plan = self
                 .plans
                 .add(Plan::new(group.into_iter().cloned().collect(), Some(process.with_same_rules())));
-            self.frames.open_scope(entry, thread, &name, plan, &mut self.plans);
+            self.entries.open_scope(entry, thread, &name, plan, &mut self.plans);
             plans.push(plan);
         }
         self.scopes.push(Scope {
@@ -54,7 +54,7 @@ impl Contracts {
     }
 
     pub fn end_scope(&mut self, id: ScopeId, state: &State, process: &mut Findings) {
-        self.frames.close(id.0, &mut self.plans, &mut self.baselines, state, process);
+        self.entries.close(id.0, &mut self.plans, &mut self.baselines, state, process);
         if let Some(scope) = self.scopes.iter_mut().rfind(|scope| scope.id == id)
             && let Some(mut counts) = scope.counts.take()
         {
@@ -68,8 +68,8 @@ impl Contracts {
     /// A launch that HIP refused fails the scopes around it.
     pub(super) fn fail_scopes(&mut self, call: &Call<'_>, state: &State) {
         let Some(failure) = Failure::of(call, state) else { return };
-        self.frames.doubt_scopes(call.site(), &self.plans, state);
-        let covering: Vec<_> = self.frames.covering(call.hip.thread, state).collect();
+        self.entries.doubt_scopes(call.site(), &self.plans, state);
+        let covering: Vec<_> = self.entries.covering(call.hip.thread, state).collect();
         for plan in
             self.scopes.iter().filter_map(|scope| scope.plans.iter().find(|plan| covering.contains(plan)))
         {

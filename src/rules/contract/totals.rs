@@ -4,44 +4,44 @@ use std::hash::Hash;
 
 use super::baseline::Baselines;
 use super::declarations::{CONTRACT_BASELINE, CONTRACT_CALLS, CONTRACT_LAUNCHES, CONTRACT_UNEXAMINED};
+use super::entry_info::EntryInfo;
 use super::plan::{self, Plan, Tally};
 use super::uncovered::Uncovered;
 use super::violation::{TOO_MANY_LAUNCHES, total_key};
-use super::watch::Watch;
 use crate::config::{Bounds, CallBound, Contract};
 use crate::event::{AgentId, Evidence};
 use crate::report::text::quantity;
 use crate::report::words::list;
-use crate::report::{Finding, Place, Rule, Severity, Shape};
+use crate::report::{Finding, LaunchSet, Place, Rule, Severity};
 use crate::rules::Findings;
 use crate::sorted::sorted_by;
 use crate::state::{Kernel, KernelIndex, State};
 
 /// How much of an entry has been seen.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Extent {
+pub enum Portion {
     Whole,
     /// It goes on, or was cut short, so it can have too much of a thing but not too little.
     SoFar,
 }
 
-pub struct Totals<'a> {
+pub struct EntryTotals<'a> {
     pub plan: &'a Plan,
-    pub watch: &'a Watch,
+    pub info: &'a EntryInfo,
     pub tally: &'a Tally,
     pub state: &'a State,
-    pub extent: Extent,
+    pub portion: Portion,
 }
 
 /// One contract's view of an entry.
 struct Clauses<'a> {
-    entry: &'a Totals<'a>,
+    entry: &'a EntryTotals<'a>,
     contract: &'a Contract,
     findings: &'a mut Findings,
     is_good: bool,
 }
 
-impl Totals<'_> {
+impl EntryTotals<'_> {
     /// True if no clause was broken.
     pub fn judge(
         &self,
@@ -53,7 +53,7 @@ impl Totals<'_> {
         let has_kernels =
             !coverage.is_disjoint(Evidence::Dispatches | Evidence::Calls) && !self.tally.may_have_strays;
         let mut is_good = true;
-        for contract in self.plan.contracts.iter().filter(|contract| self.watch.turn > contract.warmup) {
+        for contract in self.plan.contracts.iter().filter(|contract| self.info.turn > contract.warmup) {
             // What the source cannot show is not judged here, and is reported as unexamined at the end.
             if contract.when.is_some() && !coverage.contains(Evidence::Gate) {
                 continue;
@@ -81,15 +81,15 @@ impl Totals<'_> {
         self.tally.kernels.iter().map(|(&index, &count)| (&self.state.kernels[index], count))
     }
 
-    fn shape(&self, contract: &Contract) -> Shape {
+    fn launch_set(&self, contract: &Contract) -> LaunchSet {
         let judged = self.kernels().filter(|(kernel, _)| plan::judges(contract, kernel));
-        let mut shape = Shape::new();
-        shape.extend(judged.map(|(kernel, count)| (kernel.name.to_string(), count)));
-        shape
+        let mut set = LaunchSet::new();
+        set.extend(judged.map(|(kernel, count)| (kernel.name.to_string(), count)));
+        set
     }
 
     fn is_whole(&self) -> bool {
-        self.extent == Extent::Whole && !self.tally.may_lack_launches
+        self.portion == Portion::Whole && !self.tally.may_lack_launches
     }
 
     /// An entry that is still open can only have too many.
@@ -110,22 +110,22 @@ impl Clauses<'_> {
     fn raise(&mut self, rule: Rule, subject: impl Hash, describe: impl FnOnce(String) -> Finding) {
         let Self { entry, contract, .. } = *self;
         self.is_good = false;
-        self.findings.raise(rule, entry.watch.subject(contract, (subject, entry.gpu())), || {
-            let mut finding = describe(entry.watch.who(contract));
+        self.findings.raise(rule, entry.info.subject(contract, (subject, entry.gpu())), || {
+            let mut finding = describe(entry.info.who(contract));
             finding.place = Place { kernel: finding.place.kernel, ..entry.place() };
-            entry.watch.locate(contract, finding)
+            entry.info.locate(contract, finding)
         });
     }
 
     fn uncovered(&mut self, uncovered: &Uncovered) {
-        let Self { entry: &Totals { watch, tally, state, .. }, contract, .. } = *self;
-        let Some((seen, deed)) = uncovered.decisive_work(contract, tally, state) else { return };
-        self.findings.raise_at(CONTRACT_UNEXAMINED, watch.subject(contract, "uncovered"), seen.stack, state, || {
-            let (who, thread) = (watch.who(contract), &seen.thread_name);
-            let finding = Finding::new(CONTRACT_UNEXAMINED, format!("{who} does not cover {thread}, where {deed} could change its verdict"))
+        let Self { entry: &EntryTotals { info, tally, state, .. }, contract, .. } = *self;
+        let Some((seen, action)) = uncovered.decisive_work(contract, tally, state) else { return };
+        self.findings.raise_at(CONTRACT_UNEXAMINED, info.subject(contract, "uncovered"), seen.stack, state, || {
+            let (who, thread) = (info.who(contract), &seen.thread_name);
+            let finding = Finding::new(CONTRACT_UNEXAMINED, format!("{who} does not cover {thread}, where {action} could change its verdict"))
                 .help("if that thread works for the region, set threads = \"all\"; if not, set threads = \"own\" or \"autograd\"")
                 .at(state.place_of_call(seen.thread, None));
-            watch.locate(contract, finding)
+            info.locate(contract, finding)
         });
     }
 
@@ -134,15 +134,12 @@ impl Clauses<'_> {
         let (bounds, count) = (contract.total_launches, entry.tally.launches_for(contract));
         if bounds.max.is_some_and(|max| count > max) {
             self.is_good = false;
-            self.findings.amend(
-                CONTRACT_LAUNCHES,
-                entry.watch.subject(contract, TOO_MANY_LAUNCHES),
-                |finding| {
-                    if finding.place.entry.is_none_or(|first| first == entry.watch.entry) {
-                        finding.details.insert(0, format!("it launched {count} in all"));
-                    }
-                },
-            );
+            let subject = entry.info.subject(contract, TOO_MANY_LAUNCHES);
+            self.findings.amend(CONTRACT_LAUNCHES, subject, |finding| {
+                if finding.place.entry.is_none_or(|first| first == entry.info.number) {
+                    finding.details.insert(0, format!("it launched {count} in all"));
+                }
+            });
         } else if entry.breaks(bounds, count) {
             self.raise(CONTRACT_LAUNCHES, "min_launches", |who| {
                 let message = format!("{who} launched {}; expected {bounds}", quantity(count, "kernel"));
@@ -194,9 +191,9 @@ impl Clauses<'_> {
         if !contract.baseline || !entry.is_whole() || is_left_to_ranges {
             return;
         }
-        let region = entry.watch.region.as_ref().map(|name| name.as_str());
+        let region = entry.info.region.as_ref().map(|name| name.as_str());
         let arch = entry.place().arch.unwrap_or_default();
-        if let Some(difference) = baselines.observe(&arch, region, entry.shape(contract)) {
+        if let Some(difference) = baselines.observe(&arch, region, entry.launch_set(contract)) {
             let subject = ("baseline", difference.details.clone());
             self.raise(CONTRACT_BASELINE, subject, |who| Finding {
                 message: format!("{who} {}", difference.message),

@@ -163,43 +163,24 @@ fn unused(contract: &Contract, usage: &ContractUse, seen: &[&str]) -> Finding {
 
 /// Reports the clauses that the source could not show. `plans` hold the contract, each at a place.
 pub fn unexamined(contract: &Contract, plans: &[(&Plan, usize)], state: &State, findings: &mut Findings) {
+    use Evidence::*;
     doubt_evidence(contract, state, findings);
     let has = state.coverage;
+    let lacks_gate = contract.when.is_some_and(|when| !has.contains(Gate) || !state.has_seen(when));
     let needs = [
+        (contract.region.is_some() && has.is_disjoint(Ranges | Functions), "ranges"),
+        (lacks_gate, "pauses and resumes"),
+        (contract.needs_dispatches() && !has.contains(Dispatches), "dispatches"),
+        (contract.needs_kernel_names() && has.is_disjoint(Dispatches | Calls), "kernel names"),
+        (!contract.total_launches.is_unbounded() && has.is_disjoint(Dispatches | LaunchCalls), "launches"),
         (
-            contract.region.is_some()
-                && !has.contains(Evidence::Ranges)
-                && !has.contains(Evidence::Functions),
-            "ranges",
-        ),
-        (
-            contract.when.is_some_and(|when| !has.contains(Evidence::Gate) || !state.has_seen(when)),
-            "pauses and resumes",
-        ),
-        (contract.needs_dispatches() && !has.contains(Evidence::Dispatches), "dispatches"),
-        (
-            contract.needs_kernel_names() && has.is_disjoint(Evidence::Dispatches | Evidence::Calls),
-            "kernel names",
-        ),
-        (
-            !contract.total_launches.is_unbounded()
-                && !has.contains(Evidence::Dispatches)
-                && !has.contains(Evidence::LaunchCalls),
-            "launches",
-        ),
-        (
-            contract.max_kernel_time.is_some()
-                && has.contains(Evidence::Dispatches)
-                && !has.contains(Evidence::Times),
+            contract.max_kernel_time.is_some() && has.contains(Dispatches) && !has.contains(Times),
             "kernel times",
         ),
-        (contract.needs_call_effects() && !has.contains(Evidence::Effects), "HIP calls with their arguments"),
-        (
-            contract.budgets.contains_key(&Effect::CodeLoad) && !has.contains(Evidence::CodeLoads),
-            "code-object loads",
-        ),
-        (contract.no_leaks && !has.contains(Evidence::Calls), "allocations and handles with their addresses"),
-        (!contract.calls.is_empty() && !has.contains(Evidence::Functions), "Python calls"),
+        (contract.needs_call_effects() && !has.contains(Effects), "HIP calls with their arguments"),
+        (contract.budgets.contains_key(&Effect::CodeLoad) && !has.contains(CodeLoads), "code-object loads"),
+        (contract.no_leaks && !has.contains(Calls), "allocations and handles with their addresses"),
+        (!contract.calls.is_empty() && !has.contains(Functions), "Python calls"),
     ];
     let mut lacks: Vec<_> =
         needs.into_iter().filter(|(is_lacking, _)| *is_lacking).map(|(_, data)| data.to_owned()).collect();
@@ -211,7 +192,7 @@ pub fn unexamined(contract: &Contract, plans: &[(&Plan, usize)], state: &State, 
     // A bound on depth alone holds for a misspelt function too.
     for bound in contract.calls.iter().filter(|bound| bound.count.is_unbounded() && bound.at_depth.is_empty())
     {
-        if has.contains(Evidence::Functions) && !plans.iter().any(|(plan, _)| plan.has_met(bound)) {
+        if has.contains(Functions) && !plans.iter().any(|(plan, _)| plan.has_met(bound)) {
             lacks.push(format!("calls of {}", bound.function.as_str()));
         }
     }
@@ -221,7 +202,7 @@ pub fn unexamined(contract: &Contract, plans: &[(&Plan, usize)], state: &State, 
     findings.raise(CONTRACT_UNEXAMINED, std::ptr::from_ref(contract) as usize, || {
         let help = match state.source {
             Source::Files => "record them too, or run the program under the guard",
-            _ if has.contains(Evidence::Dispatches) || has.contains(Evidence::LaunchCalls) => "check trace_dispatches, counters and the contract's patterns",
+            _ if !has.is_disjoint(Dispatches | LaunchCalls) => "check trace_dispatches, counters and the contract's patterns",
             _ => "the guard saw no GPU runtime: it must be loaded before HIP starts, and `rocprof-guard doctor` checks the rest",
         };
         let message = format!("the contract at {} needs {}, and none were traced", contract.location, list(lacks));
@@ -229,7 +210,7 @@ pub fn unexamined(contract: &Contract, plans: &[(&Plan, usize)], state: &State, 
     });
 }
 
-/// Reports what makes the calls less than the whole story.
+/// Reports the signs that the program does GPU work which the HIP calls do not show.
 fn doubt_evidence(contract: &Contract, state: &State, findings: &mut Findings) {
     let mut doubt = |clause: &str, cause: String, help: &str| {
         findings.raise(CONTRACT_UNEXAMINED, (std::ptr::from_ref(contract) as usize, clause), || {

@@ -4,8 +4,8 @@ use std::hash::Hash;
 use std::time::Duration;
 
 use super::declarations::{CONTRACT_FORBIDDEN, CONTRACT_KERNEL, CONTRACT_LAUNCHES, CONTRACT_UNEXAMINED};
+use super::entry_info::EntryInfo;
 use super::plan::{self, Plan, Tally};
-use super::watch::Watch;
 use crate::config::Contract;
 use crate::event::{Dispatch, Effect, Evidence, Nanos, StackId, ThreadId};
 use crate::report::text::quantity;
@@ -55,20 +55,25 @@ impl<'a> Launched<'a> {
 
 pub struct Violations<'a> {
     plan: &'a mut Plan,
-    watch: &'a Watch,
+    info: &'a EntryInfo,
     state: &'a State,
     findings: &'a mut Findings,
 }
 
 impl<'a> Violations<'a> {
-    pub fn new(plan: &'a mut Plan, watch: &'a Watch, state: &'a State, findings: &'a mut Findings) -> Self {
-        Self { plan, watch, state, findings }
+    pub fn new(
+        plan: &'a mut Plan,
+        info: &'a EntryInfo,
+        state: &'a State,
+        findings: &'a mut Findings,
+    ) -> Self {
+        Self { plan, info, state, findings }
     }
 
     /// The contracts that are past their warm-up, by their place in the plan.
     fn each(&mut self, mut judge: impl FnMut(&mut Self, usize, &Contract)) {
         let contracts = std::mem::take(&mut self.plan.contracts);
-        let turn = self.watch.turn;
+        let turn = self.info.turn;
         for (index, contract) in contracts.iter().enumerate().filter(|(_, contract)| turn > contract.warmup) {
             judge(self, index, contract);
         }
@@ -84,15 +89,15 @@ impl<'a> Violations<'a> {
         stack: StackId,
         describe: impl FnOnce(String) -> Finding,
     ) {
-        let (watch, findings) = (self.watch, self.plan.own_findings.as_mut().unwrap_or(self.findings));
-        let describe = || watch.locate(contract, describe(watch.who(contract)));
-        findings.raise_at(rule, watch.subject(contract, subject), stack, self.state, describe);
+        let (info, findings) = (self.info, self.plan.own_findings.as_mut().unwrap_or(self.findings));
+        let describe = || info.locate(contract, describe(info.who(contract)));
+        findings.raise_at(rule, info.subject(contract, subject), stack, self.state, describe);
     }
 
     pub fn effect(&mut self, effect: Effect, tally: &Tally, act: &Act<'_>) {
         let (state, kind) = (self.state, effect.name());
         let (count, possible) = (tally.effects[effect as usize], tally.possible[effect as usize]);
-        let deed = || match act.call {
+        let action = || match act.call {
             Some(call) if act.is_poll => format!("called {call} until it succeeded"),
             Some(call) => format!("called {call}"),
             None => "loaded a code object".to_owned(),
@@ -105,7 +110,7 @@ impl<'a> Violations<'a> {
                         0 => format!("{kind} is forbidden"),
                         _ => format!("that is {kind} number {count} of at most {budget}"),
                     };
-                    let mut finding = Finding::new(CONTRACT_FORBIDDEN, format!("{who} {}, and {limit}", deed()))
+                    let mut finding = Finding::new(CONTRACT_FORBIDDEN, format!("{who} {}, and {limit}", action()))
                         .detail(format!("on {}", state.threads.describe(act.thread)))
                         .help(advice(effect, contract))
                         .at(place());
@@ -115,7 +120,7 @@ impl<'a> Violations<'a> {
             }
             Some(&budget) if count <= budget && possible > budget => {
                 violations.raise(CONTRACT_UNEXAMINED, contract, (effect, act.call), act.stack, |who| {
-                    Finding::new(CONTRACT_UNEXAMINED, format!("{who} {}, which may have broken its bound on {kind}", deed()))
+                    Finding::new(CONTRACT_UNEXAMINED, format!("{who} {}, which may have broken its bound on {kind}", action()))
                         .detail("it used memory or graph nodes whose making the guard did not see")
                         .help("give copies their direction in place of hipMemcpyDefault, and run under the guard from the start")
                         .at(place())
@@ -226,19 +231,13 @@ impl<'a> Violations<'a> {
                 }
                 violations.plan.bounds_met.insert((place, clause));
                 if !bound.bounds.contains(value) {
-                    violations.raise(
-                        CONTRACT_KERNEL,
-                        contract,
-                        (clause, launched.kernel, agent),
-                        launched.stack(),
-                        |who| {
-                            let fault = format!("whose {counter} is {value}, and should be {}", bound.bounds);
-                            let mut finding =
-                                about_kernel(contract, &who, &fault, "counters", launched, state);
-                            finding.place.counter = Some(counter.to_owned());
-                            finding
-                        },
-                    );
+                    let subject = (clause, launched.kernel, agent);
+                    violations.raise(CONTRACT_KERNEL, contract, subject, launched.stack(), |who| {
+                        let fault = format!("whose {counter} is {value}, and should be {}", bound.bounds);
+                        let mut finding = about_kernel(contract, &who, &fault, "counters", launched, state);
+                        finding.place.counter = Some(counter.to_owned());
+                        finding
+                    });
                 }
             }
         });

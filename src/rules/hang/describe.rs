@@ -1,4 +1,4 @@
-//! The words of a `hang` finding.
+//! The text of a `hang` finding.
 
 use std::time::Duration;
 
@@ -38,8 +38,7 @@ impl Hangs {
         } else if let Some(Polling { site, .. }) = self.polling.filter(|_| stall.subject == Subject::Polling)
         {
             let message = format!("{} has found the work not ready for {waited}", site.function.name);
-            let finding =
-                Finding::new(HANG, message).at(state.place_of_call(site.thread, Some(site.function.name)));
+            let finding = Finding::new(HANG, message).at(state.place_of_site(site));
             (finding.called_from(state.backtrace(site.stack)), "work")
         } else {
             let name = own_call.map_or("a HIP call", |call| call.function.name);
@@ -92,8 +91,8 @@ pub(super) fn at_task(finding: Finding, task: &Task, state: &State) -> Finding {
     let waiter = state.observed.calls.first().filter(|_| !task.is_copy());
     let region = region.or_else(|| state.innermost_region(waiter?.thread));
     finding.place = Place {
-        region: region.map(|(region, _)| state.regions.name(region).to_string()),
-        entry: region.map(|(_, entry)| entry),
+        region: region.map(|entry| state.regions.name(entry.region).to_string()),
+        entry: region.map(|entry| entry.number),
         in_flight: finding.place.in_flight,
         ..state.place_of_call(task.thread, Some(task.call))
     };

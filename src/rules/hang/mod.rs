@@ -14,7 +14,7 @@ use crate::event::{AgentId, Evidence, HipStatus, Op, OpenCall};
 use crate::report::words::duration;
 use crate::report::{Ending, Finding, History, Rule, RuleId, Severity};
 use crate::sorted::sorted_by_key;
-use crate::state::{Call, Completion, Question, Site, State, Work};
+use crate::state::{Call, Completion, Query, Site, State, Work};
 
 pub const HANG: Rule = Rule {
     id: RuleId("hang"),
@@ -98,7 +98,7 @@ pub struct Hangs {
 #[derive(Clone, Copy)]
 struct Polling {
     site: Site,
-    question: Question,
+    query: Query,
     since: Option<Duration>,
     /// [`State::work`] at the last query. After new work, a query is no longer part of the same wait.
     work: u64,
@@ -129,13 +129,13 @@ impl Check for Hangs {
     #[inline]
     fn after_call(&mut self, call: &Call<'_>, state: &State, _: &mut Findings) {
         let Op::Query(awaited) = call.hip.op else { return };
-        let question = Question::new(awaited, call);
+        let query = Query::new(awaited, call);
         if call.hip.status != HipStatus::NOT_READY {
-            self.polling.take_if(|polling| polling.question == question);
+            self.polling.take_if(|polling| polling.query == query);
         } else if !state.shows(Evidence::Dispatches) {
             let work = state.work();
             let since = self.polling.filter(|polling| polling.work == work).and_then(|polling| polling.since);
-            self.polling = Some(Polling { site: call.site(), question, since, work, is_fresh: true });
+            self.polling = Some(Polling { site: call.site(), query, since, work, is_fresh: true });
         }
     }
 

@@ -26,14 +26,14 @@ pub enum Subject {
 }
 
 /// The order in which work was queued: a dispatch's id, and for a copy the dispatch before it and its own id.
-type Order = (DispatchId, u64);
+type Position = (DispatchId, u64);
 /// A host function that runs waits for no other work.
-const RUNNING: Order = (DispatchId(0), 0);
+const RUNNING: Position = (DispatchId(0), 0);
 
 /// The work at the head of a queue, a copy, or a host function.
 #[derive(Clone, Copy)]
 pub struct Head {
-    pub order: Order,
+    pub order: Position,
     /// None for a copy or a host function.
     pub queue: Option<(AgentId, QueueId)>,
     completions: u64,
@@ -54,12 +54,12 @@ impl Head {
 
 /// A count, and when it last changed.
 #[derive(Clone, Copy, Default)]
-struct Clock {
+struct LastChange {
     count: u64,
     since: Duration,
 }
 
-impl Clock {
+impl LastChange {
     /// Says whether it has changed.
     fn follow(&mut self, count: u64, now: Duration) -> bool {
         let has_changed = self.count != count;
@@ -76,11 +76,11 @@ pub struct Progress {
     pub host_functions_queued: u64,
     pub heads: FxHashMap<Subject, Head>,
     /// Each open call's page faults, and when it was first seen.
-    calls: FxHashMap<Subject, Clock>,
-    gpus: FxHashMap<AgentId, Clock>,
-    copies: Clock,
-    host_functions: Clock,
-    packets: Clock,
+    calls: FxHashMap<Subject, LastChange>,
+    gpus: FxHashMap<AgentId, LastChange>,
+    copies: LastChange,
+    host_functions: LastChange,
+    packets: LastChange,
     /// When any work last ended.
     pub moved_at: Duration,
     /// When a thread was last seen to be busy in a HIP call, as it is in loading code.
@@ -91,7 +91,7 @@ impl Progress {
     pub fn follow_calls(&mut self, now: Duration, calls: &[OpenCall]) {
         let earlier = std::mem::take(&mut self.calls);
         for call in calls {
-            let mut clock = earlier.get(&call.into()).copied().unwrap_or(Clock { count: 0, since: now });
+            let mut clock = earlier.get(&call.into()).copied().unwrap_or(LastChange { count: 0, since: now });
             let is_working = call.page_faults >= clock.count + PAGE_FAULTS_OF_WORK;
             if is_working && clock.count > 0 && call.function.role != Role::Wait {
                 self.loaded_at = now;

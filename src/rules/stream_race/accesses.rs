@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::history::{Argument, Deed, Exact, History, Origin, Use};
+use super::history::{AccessHistory, AccessKind, AccessOrigin, Argument, Exact, Use};
 use super::shape::Shape;
 use crate::event::{Launch, Op, Pointer, PointerKind, Side};
 use crate::state::{Allocation, Order, State, Work};
@@ -11,34 +11,34 @@ use crate::state::{Allocation, Order, State, Work};
 const SWEEP_INTERVAL: usize = 1 << 14;
 /// A sweep that leaves more accesses than this takes out the older half of each stream's.
 const MAX_ACCESSES: usize = 1 << 16;
-const MAX_UNSORTED: usize = 1 << 12;
+const MAX_DEFERRED: usize = 1 << 12;
 
 /// Two accesses to one allocation that nothing orders, and of which one may write.
 pub struct Conflict<'a> {
     pub earlier: &'a Use,
     pub later: &'a Use,
     pub allocation: &'a Allocation,
-    pub history: &'a History,
+    pub history: &'a AccessHistory,
 }
 
 #[derive(Default)]
 pub struct Accesses {
     /// By the allocation's id, with its address.
-    histories: FxHashMap<u64, (u64, History)>,
+    histories: FxHashMap<u64, (u64, AccessHistory)>,
     /// The pointers of launches that were made while no other stream had work, with the id of the last allocation
     /// before each. They are looked up only once another stream has.
-    unsorted: FxHashMap<Pointer, (Argument, u64)>,
+    deferred: FxHashMap<Pointer, (Argument, u64)>,
     until_sweep: usize,
     found: Vec<Use>,
 }
 
-/// What an access is added to, and who is told of its conflicts.
-struct Scope<'a, F> {
+/// What an access is judged by, and the callback for its conflicts.
+struct Context<'a> {
     state: &'a State,
     order: &'a Order,
     /// Later allocations are not the ones that the work means.
     last_allocation: u64,
-    tell: F,
+    on_conflict: &'a mut dyn FnMut(Conflict<'_>),
 }
 
 /// The allocation that holds an address, and the address. The GPU's view of host memory gives the host's.
@@ -51,51 +51,52 @@ fn locate(state: &State, address: u64, last_allocation: u64) -> Option<(&Allocat
 }
 
 impl Accesses {
-    pub fn history(&self, allocation: &Allocation) -> Option<&History> {
+    pub fn history(&self, allocation: &Allocation) -> Option<&AccessHistory> {
         self.histories.get(&allocation.id).map(|(_, history)| history)
     }
 
     /// Adds the accesses of the work that its stream has just been given.
     #[inline]
-    pub fn add(&mut self, work: &Work<'_>, state: &State, order: &Order, tell: impl FnMut(Conflict<'_>)) {
+    pub fn add(
+        &mut self,
+        work: &Work<'_>,
+        state: &State,
+        order: &Order,
+        mut on_conflict: impl FnMut(Conflict<'_>),
+    ) {
         let (stamp, is_gated) = (order.stamp(work.stream), order.is_gated(work.stream));
-        let origin = Origin { stamp, site: work.call.site(), is_gated };
+        let origin = AccessOrigin { stamp, site: work.call.site(), is_gated };
         let last_allocation = work.node.map_or(state.memory.made, |node| node.last_allocation);
         match work.op {
-            Op::Launch(launch) if order.has_one_busy_stream() && self.unsorted.len() < MAX_UNSORTED => {
+            Op::Launch(launch) if order.has_one_busy_stream() && self.deferred.len() < MAX_DEFERRED => {
                 for new in arguments(launch, origin) {
-                    let (earlier, last) = self.unsorted.entry(new.pointer).or_insert((new, 0));
+                    let (earlier, last) = self.deferred.entry(new.pointer).or_insert((new, 0));
                     new.replace(earlier, order);
                     *last = last_allocation;
                 }
             }
-            _ => self.add_sorted(work, origin, &mut Scope { state, order, last_allocation, tell }),
+            _ => {
+                let mut context = Context { state, order, last_allocation, on_conflict: &mut on_conflict };
+                self.add_by_allocation(work, origin, &mut context);
+            }
         }
     }
 
     #[inline(never)]
-    fn add_sorted(
-        &mut self,
-        work: &Work<'_>,
-        origin: Origin,
-        scope: &mut Scope<'_, impl FnMut(Conflict<'_>)>,
-    ) {
-        let Scope { state, order, .. } = *scope;
-        if !self.unsorted.is_empty() && (!order.has_one_busy_stream() || self.unsorted.len() >= MAX_UNSORTED)
+    fn add_by_allocation(&mut self, work: &Work<'_>, origin: AccessOrigin, context: &mut Context<'_>) {
+        let Context { state, order, .. } = *context;
+        if !self.deferred.is_empty() && (!order.has_one_busy_stream() || self.deferred.len() >= MAX_DEFERRED)
         {
-            let mut unsorted = std::mem::take(&mut self.unsorted);
-            for (_, (argument, last_allocation)) in unsorted.drain() {
-                self.add_argument(
-                    argument,
-                    false,
-                    &mut Scope { state, order, last_allocation, tell: |_: Conflict<'_>| {} },
-                );
+            let mut deferred = std::mem::take(&mut self.deferred);
+            for (_, (argument, last_allocation)) in deferred.drain() {
+                let mut context = Context { state, order, last_allocation, on_conflict: &mut |_| {} };
+                self.add_argument(argument, false, &mut context);
             }
-            self.unsorted = unsorted;
+            self.deferred = deferred;
         }
         match *work.op {
             Op::Launch(ref launch) => {
-                arguments(launch, origin).for_each(|new| self.add_argument(new, true, scope))
+                arguments(launch, origin).for_each(|new| self.add_argument(new, true, context))
             }
             Op::Copy(ref copy) => {
                 // An array's or a symbol's bytes have no address that the call gives.
@@ -103,21 +104,26 @@ impl Accesses {
                     .filter(|_| copy.from_side != Side::Opaque);
                 let to =
                     Shape::of(copy.to, &copy.extent, |rows| rows.to).filter(|_| copy.to_side != Side::Opaque);
-                self.add_exact(origin, Deed::Reads, from, scope);
-                self.add_exact(origin, Deed::Writes, to, scope);
+                self.add_exact(origin, AccessKind::Reads, from, context);
+                self.add_exact(origin, AccessKind::Writes, to, context);
             }
             Op::Fill { address, ref extent, .. } => {
-                self.add_exact(origin, Deed::Writes, Shape::of(address, extent, |rows| rows.to), scope);
+                self.add_exact(
+                    origin,
+                    AccessKind::Writes,
+                    Shape::of(address, extent, |rows| rows.to),
+                    context,
+                );
             }
             Op::Allocate { address, bytes: bytes @ 1.., .. }
                 if work.op.is_queued() && work.node.is_none() =>
             {
-                self.add_exact(origin, Deed::Allocates, Some(Shape::run(address, bytes)), scope);
+                self.add_exact(origin, AccessKind::Allocates, Some(Shape::run(address, bytes)), context);
             }
             Op::Free { .. } if work.node.is_none() => {
                 let freed = state.freed_in_order(&work.call, work.op);
                 let shape = freed.map(|freed| Shape::run(freed.address, freed.bytes.max(1)));
-                self.add_exact(origin, Deed::Frees, shape, scope);
+                self.add_exact(origin, AccessKind::Frees, shape, context);
             }
             _ => {}
         }
@@ -128,37 +134,32 @@ impl Accesses {
 
     fn add_exact(
         &mut self,
-        origin: Origin,
-        deed: Deed,
+        origin: AccessOrigin,
+        kind: AccessKind,
         shape: Option<Shape>,
-        scope: &mut Scope<'_, impl FnMut(Conflict<'_>)>,
+        context: &mut Context<'_>,
     ) {
         let Some(mut shape) = shape else { return };
-        let Some((allocation, start)) = locate(scope.state, shape.start, scope.last_allocation) else {
+        let Some((allocation, start)) = locate(context.state, shape.start, context.last_allocation) else {
             return;
         };
         shape.start = start;
-        let new = Exact { origin, deed, shape };
-        let order = scope.order;
-        self.change(allocation, Use::Exact(new), scope, |history, found| {
+        let new = Exact { origin, kind, shape };
+        let order = context.order;
+        self.change(allocation, Use::Exact(new), context, |history, found| {
             history.add_exact(new, order, found)
         });
     }
 
     #[inline]
-    fn add_argument(
-        &mut self,
-        mut new: Argument,
-        is_compared: bool,
-        scope: &mut Scope<'_, impl FnMut(Conflict<'_>)>,
-    ) {
-        let Scope { state, order, last_allocation, .. } = *scope;
+    fn add_argument(&mut self, mut new: Argument, is_compared: bool, context: &mut Context<'_>) {
+        let Context { state, order, last_allocation, .. } = *context;
         let Some((allocation, address)) = locate(state, new.pointer.address(), last_allocation) else {
             return;
         };
         new.pointer =
             Pointer::new(address, new.pointer.parameter(), new.pointer.kind(), new.pointer.access());
-        self.change(allocation, Use::Argument(new), scope, |history, found| {
+        self.change(allocation, Use::Argument(new), context, |history, found| {
             history.has_inner_pointers |= address != allocation.address;
             history.add_argument(new, state, order, is_compared.then_some(found));
         });
@@ -169,14 +170,16 @@ impl Accesses {
         &mut self,
         allocation: &Allocation,
         later: Use,
-        scope: &mut Scope<'_, impl FnMut(Conflict<'_>)>,
-        add: impl FnOnce(&mut History, &mut Vec<Use>),
+        context: &mut Context<'_>,
+        add: impl FnOnce(&mut AccessHistory, &mut Vec<Use>),
     ) {
-        let (_, history) =
-            self.histories.entry(allocation.id).or_insert_with(|| (allocation.address, History::default()));
+        let (_, history) = self
+            .histories
+            .entry(allocation.id)
+            .or_insert_with(|| (allocation.address, AccessHistory::default()));
         add(history, &mut self.found);
         for earlier in self.found.drain(..) {
-            (scope.tell)(Conflict { earlier: &earlier, later: &later, allocation, history });
+            (context.on_conflict)(Conflict { earlier: &earlier, later: &later, allocation, history });
         }
         self.until_sweep = self.until_sweep.saturating_sub(1);
     }
@@ -186,7 +189,7 @@ impl Accesses {
         self.histories
             .retain(|&id, (address, _)| state.memory.live(*address).is_some_and(|live| live.id == id));
         let mut oldest = FxHashMap::default();
-        let mut left = self.retain(&mut |Origin { stamp, .. }| {
+        let mut left = self.retain(&mut |AccessOrigin { stamp, .. }| {
             let is_kept = !order.host_has_awaited(*stamp);
             if is_kept {
                 let tick: &mut u64 = oldest.entry(stamp.stream).or_insert(stamp.tick);
@@ -195,21 +198,21 @@ impl Accesses {
             is_kept
         });
         if left > MAX_ACCESSES {
-            left = self.retain(&mut |Origin { stamp, .. }| {
+            left = self.retain(&mut |AccessOrigin { stamp, .. }| {
                 stamp.tick >= oldest[&stamp.stream].midpoint(order.stamp(stamp.stream).tick)
             });
         }
         self.until_sweep = SWEEP_INTERVAL.max(left).max(4 * self.histories.len());
     }
 
-    fn retain(&mut self, keep: &mut impl FnMut(&Origin) -> bool) -> usize {
+    fn retain(&mut self, keep: &mut impl FnMut(&AccessOrigin) -> bool) -> usize {
         self.histories.values_mut().map(|(_, history)| history.retain(keep)).sum()
     }
 }
 
 /// Words of large structs are left out: they are often stale.
 #[inline]
-fn arguments(launch: &Launch, origin: Origin) -> impl Iterator<Item = Argument> {
+fn arguments(launch: &Launch, origin: AccessOrigin) -> impl Iterator<Item = Argument> {
     let (kernel, since, mut last) = (launch.kernel, origin.stamp.tick, 0);
     launch.pointers().iter().filter(|pointer| pointer.kind() != PointerKind::WeakHint).map(move |&pointer| {
         Argument { origin, kernel, pointer, previous: std::mem::replace(&mut last, pointer.address()), since }

@@ -10,7 +10,7 @@ use crate::state::{Order, Site, Stamp, State, StreamId};
 
 /// The work that made an access.
 #[derive(Clone, Copy)]
-pub struct Origin {
+pub struct AccessOrigin {
     pub stamp: Stamp,
     pub site: Site,
     /// See [`Order::is_gated`].
@@ -18,7 +18,7 @@ pub struct Origin {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Deed {
+pub enum AccessKind {
     Reads,
     Writes,
     Allocates,
@@ -28,15 +28,15 @@ pub enum Deed {
 /// An access whose bytes are known.
 #[derive(Clone, Copy)]
 pub struct Exact {
-    pub origin: Origin,
-    pub deed: Deed,
+    pub origin: AccessOrigin,
+    pub kind: AccessKind,
     pub shape: Shape,
 }
 
 /// A pointer that a kernel was given. How far the kernel reaches from it is not known.
 #[derive(Clone, Copy)]
 pub struct Argument {
-    pub origin: Origin,
+    pub origin: AccessOrigin,
     pub kernel: KernelId,
     pub pointer: Pointer,
     /// The address of the kernel's pointer before this one, or 0.
@@ -52,7 +52,7 @@ pub enum Use {
 }
 
 impl Use {
-    pub fn origin(&self) -> &Origin {
+    pub fn origin(&self) -> &AccessOrigin {
         match self {
             Self::Exact(Exact { origin, .. }) | Self::Argument(Argument { origin, .. }) => origin,
         }
@@ -88,16 +88,16 @@ impl Argument {
 /// Exact accesses. They are sorted by the logarithm of their span first, so that a search need not look far back.
 #[derive(Default)]
 struct Ranges {
-    all: BTreeMap<(u32, Shape, u32), (Origin, Deed)>,
+    all: BTreeMap<(u32, Shape, u32), (AccessOrigin, AccessKind)>,
     /// A bit for each logarithm.
     classes: u64,
 }
 
 impl Ranges {
-    fn insert(&mut self, Exact { origin, deed, shape }: Exact) {
+    fn insert(&mut self, Exact { origin, kind, shape }: Exact) {
         let class = shape.span().ilog2();
         self.classes |= 1 << class;
-        self.all.insert((class, shape, origin.stamp.stream.0), (origin, deed));
+        self.all.insert((class, shape, origin.stamp.stream.0), (origin, kind));
     }
 
     fn remove(&mut self, Exact { origin, shape, .. }: &Exact) {
@@ -112,17 +112,17 @@ impl Ranges {
             classes &= classes - 1;
             let first = Shape::run(shape.start.saturating_sub(u64::MAX >> (63 - class)), 0);
             let near = self.all.range((class, first, 0)..);
-            for (&(_, other, _), &(origin, deed)) in
+            for (&(_, other, _), &(origin, kind)) in
                 near.take_while(|((own, other, _), _)| *own == class && other.start < shape.end())
             {
                 if other.overlaps(shape) {
-                    visit(Exact { origin, deed, shape: other });
+                    visit(Exact { origin, kind, shape: other });
                 }
             }
         }
     }
 
-    fn retain(&mut self, keep: &mut impl FnMut(&Origin) -> bool) {
+    fn retain(&mut self, keep: &mut impl FnMut(&AccessOrigin) -> bool) {
         self.all.retain(|_, (origin, _)| keep(origin));
         self.classes = self.all.keys().fold(0, |classes, (class, ..)| classes | 1 << class);
     }
@@ -142,7 +142,7 @@ struct Target {
 }
 
 #[derive(Default)]
-pub struct History {
+pub struct AccessHistory {
     reads: Ranges,
     writes: Ranges,
     targets: BTreeMap<u64, Target>,
@@ -153,10 +153,10 @@ pub struct History {
     pub has_inner_pointers: bool,
 }
 
-impl History {
+impl AccessHistory {
     /// Adds an access, and gives the earlier ones that it conflicts with and does not follow.
     pub fn add_exact(&mut self, new: Exact, order: &Order, conflicts: &mut Vec<Use>) {
-        let (stream, writes) = (new.origin.stamp.stream, new.deed != Deed::Reads);
+        let (stream, writes) = (new.origin.stamp.stream, new.kind != AccessKind::Reads);
         // Whatever races with an access that a write covers and follows, races with the write too.
         for ranges in [&mut self.writes, &mut self.reads].into_iter().take(if writes { 2 } else { 1 }) {
             let mut covered = Vec::new();
@@ -244,7 +244,7 @@ impl History {
     }
 
     /// Gives the number of accesses that are left.
-    pub fn retain(&mut self, keep: &mut impl FnMut(&Origin) -> bool) -> usize {
+    pub fn retain(&mut self, keep: &mut impl FnMut(&AccessOrigin) -> bool) -> usize {
         self.reads.retain(keep);
         self.writes.retain(keep);
         let mut arguments = 0;

@@ -171,18 +171,14 @@ impl StreamRaces {
     #[inline(never)]
     fn release(&mut self, state: &State, findings: &mut Findings) {
         self.captured.retain(|&capture, _| state.orders.of_capture(capture).is_some());
-        self.held.retain(|(capture, race)| {
-            let is_over = match capture {
-                Some(capture) => !self.captured.contains_key(capture),
-                None => race
-                    .uses
-                    .iter()
-                    .all(|access| state.orders.running.host_has_awaited(access.origin().stamp)),
-            };
-            if is_over {
-                race.raise(state, findings);
+        let is_over = |(capture, race): &mut (Option<CaptureId>, Race)| match capture {
+            Some(capture) => !self.captured.contains_key(capture),
+            None => {
+                race.uses.iter().all(|access| state.orders.running.host_has_awaited(access.origin().stamp))
             }
-            !is_over
-        });
+        };
+        for (_, race) in self.held.extract_if(.., is_over) {
+            race.raise(state, findings);
+        }
     }
 }

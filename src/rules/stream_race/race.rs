@@ -2,7 +2,7 @@
 
 use super::STREAM_RACE;
 use super::accesses::Conflict;
-use super::history::{Argument, Deed, Exact, History, Use};
+use super::history::{AccessHistory, AccessKind, Argument, Exact, Use};
 use super::shape::Shape;
 use crate::event::{Access, MemoryKind, PointerKind, Role};
 use crate::report::text::{quantity, short_name};
@@ -63,7 +63,7 @@ impl Conflict<'_> {
     }
 }
 
-fn is_divided([first, second]: [&Use; 2], history: &History, allocation: &Allocation) -> bool {
+fn is_divided([first, second]: [&Use; 2], history: &AccessHistory, allocation: &Allocation) -> bool {
     match (first, second) {
         (Use::Argument(argument), other) | (other, Use::Argument(argument)) => {
             history.is_divided(argument, other, allocation.address)
@@ -86,11 +86,11 @@ impl Race {
     pub fn new(conflict: &Conflict<'_>, certainty: Certainty, state: &State) -> Self {
         let (uses, site) = ([*conflict.earlier, *conflict.later], conflict.later.origin().site);
         let streams = uses.map(|access| state.streams[access.origin().stamp.stream].clone());
-        let place = state.place_of_call(site.thread, Some(site.function.name));
+        let place = state.place_of_site(site);
         Self { certainty, uses, allocation: conflict.allocation.clone(), streams, place }
     }
 
-    pub fn is_divided(&self, history: &History) -> bool {
+    pub fn is_divided(&self, history: &AccessHistory) -> bool {
         is_divided(self.uses.each_ref(), history, &self.allocation)
     }
 
@@ -98,11 +98,8 @@ impl Race {
     pub fn subject(&self) -> impl std::hash::Hash + PartialEq {
         let source = |access: &Use| {
             let site = access.origin().site;
-            (
-                site.function.name,
-                site.stack,
-                if let Use::Argument(user) = access { Some(user.kernel) } else { None },
-            )
+            let kernel = if let Use::Argument(user) = access { Some(user.kernel) } else { None };
+            (site.function.name, site.stack, kernel)
         };
         (self.uses.each_ref().map(source), self.certainty, &self.place.region)
     }
@@ -190,10 +187,10 @@ impl Race {
                     pointer.parameter() + 1
                 )
             }
-            Use::Exact(Exact { deed: Deed::Allocates, .. }) => "allocates it".into(),
-            Use::Exact(Exact { deed: Deed::Frees, .. }) => "frees it".into(),
-            Use::Exact(Exact { deed, shape, .. }) => {
-                let verb = if deed == Deed::Reads { "reads" } else { "writes" };
+            Use::Exact(Exact { kind: AccessKind::Allocates, .. }) => "allocates it".into(),
+            Use::Exact(Exact { kind: AccessKind::Frees, .. }) => "frees it".into(),
+            Use::Exact(Exact { kind, shape, .. }) => {
+                let verb = if kind == AccessKind::Reads { "reads" } else { "writes" };
                 let rows =
                     if shape.rows() > 1 { format!("{} rows of ", shape.rows()) } else { String::new() };
                 format!("{verb} {rows}{} at offset {}", quantity(shape.width(), "byte"), offset(shape.start))

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use rocprof_guard::config::{Rules, save_baseline};
-use rocprof_guard::report::{Baseline, Shape};
+use rocprof_guard::report::{Baseline, LaunchSet};
 
 use super::{assert_says, fixture};
 
@@ -13,7 +13,7 @@ fn load(path: &Path) -> Baseline {
 }
 
 fn one_entry(arch: &str, region: &str, kernel: &str) -> Baseline {
-    [(arch.into(), [(region.into(), vec![Shape::from([(kernel.into(), 1)])])].into())].into()
+    [(arch.into(), [(region.into(), vec![LaunchSet::from([(kernel.into(), 1)])])].into())].into()
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::time::Duration;
 use rocprof_guard::config::{Bounds, Export, Gate, Pattern, Rules, Threads};
 use rocprof_guard::event::{Effect, Window};
 use rocprof_guard::report::store::read_report;
-use rocprof_guard::report::{Severity, Shape};
+use rocprof_guard::report::{LaunchSet, Severity};
 use rocprof_guard::rules;
 use serde_json::Value;
 
@@ -93,8 +93,8 @@ fn the_baseline_is_read() {
     let baseline = rules().baseline.unwrap();
     let add = |launches| ("add(int, float*, float*)".to_owned(), launches);
     let scale = ("void ops::scale<float, 2>(float*)".to_owned(), 1);
-    assert_eq!(baseline["gfx90a"]["step"], [Shape::from([add(1)]), Shape::from([add(2), scale])]);
-    assert_eq!(baseline["gfx942"]["load data"], [Shape::new()]);
+    assert_eq!(baseline["gfx90a"]["step"], [LaunchSet::from([add(1)]), LaunchSet::from([add(2), scale])]);
+    assert_eq!(baseline["gfx942"]["load data"], [LaunchSet::new()]);
 }
 
 /// A later release may add fields, but must keep each old one.

@@ -9,15 +9,16 @@ use crate::report::Finding;
 
 /// One entry of a region under one plan. The whole process is an entry without a name.
 #[derive(Clone)]
-pub struct Watch {
+pub struct EntryInfo {
     pub plan: PlanId,
     pub region: Option<Name>,
-    pub entry: u64,
+    /// Counts the entries of its name from 1.
+    pub number: u64,
     /// Its place among the entries that share a warm-up.
     pub turn: u64,
 }
 
-impl Watch {
+impl EntryInfo {
     /// How a finding's sentence begins: `entry 5 of region "step"`, or `while paused, the process`.
     pub fn who(&self, contract: &Contract) -> String {
         let when = match contract.when {
@@ -28,7 +29,7 @@ impl Watch {
         match (&self.region, &contract.region) {
             (None, _) => format!("{when}the process"),
             (Some(scope), None) => format!("{when}\"{scope}\""),
-            (Some(region), Some(_)) => format!("{when}entry {} of region \"{region}\"", self.entry),
+            (Some(region), Some(_)) => format!("{when}entry {} of region \"{region}\"", self.number),
         }
     }
 
@@ -40,7 +41,7 @@ impl Watch {
     /// Adds the contract, region and entry to a finding.
     pub fn locate(&self, contract: &Contract, mut finding: Finding) -> Finding {
         finding.place.region = self.region.as_ref().map(ToString::to_string);
-        finding.place.entry = self.region.as_ref().map(|_| self.entry);
+        finding.place.entry = self.region.as_ref().map(|_| self.number);
         finding.place.contract = Some(contract.location.clone());
         finding
     }
