@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::Pattern;
 use crate::event::{Effect, Effects, Window};
-use crate::report::RuleId;
+use crate::report::{Finding, Frame, RuleId};
 
 /// One `[[contract]]`.
 #[derive(Clone, Debug, Default)]
@@ -183,4 +183,26 @@ pub struct Suppression {
     pub frame: Option<Pattern>,
     pub file: Option<Pattern>,
     pub library: Option<Pattern>,
+}
+
+impl Suppression {
+    pub fn matches(&self, finding: &Finding) -> bool {
+        let fits = |pattern: &Option<Pattern>, name: &Option<String>| {
+            pattern.as_ref().is_none_or(|pattern| name.as_ref().is_some_and(|name| pattern.matches(name)))
+        };
+        let in_stack = |pattern: &Option<Pattern>, part: fn(&Frame) -> Option<&String>| {
+            let mut names = finding.frames.iter().filter_map(part);
+            pattern.as_ref().is_none_or(|pattern| names.any(|name| pattern.matches(name)))
+        };
+        let place = &finding.place;
+        self.rule == finding.rule
+            && fits(&self.arch, &place.arch)
+            && fits(&self.kernel, &place.kernel)
+            && fits(&self.region, &place.region)
+            && fits(&self.counter, &place.counter)
+            && fits(&self.call, &place.call)
+            && in_stack(&self.frame, |frame| frame.function.as_ref())
+            && in_stack(&self.file, |frame| frame.source.as_ref().map(|(file, _)| file))
+            && in_stack(&self.library, |frame| frame.library.as_ref().map(|(path, _)| path))
+    }
 }

@@ -26,7 +26,7 @@ impl Display for ConfigError {
 
 impl std::error::Error for ConfigError {}
 
-/// The candidate that `name` is most likely a slip for, if any is close.
+/// The candidate that `name` is most likely a misspelling of, if any is close.
 pub fn nearest<'a, S>(name: &str, candidates: impl IntoIterator<Item = &'a S>) -> Option<&'a str>
 where
     S: AsRef<str> + ?Sized + 'a,
@@ -59,7 +59,7 @@ mod tests {
     use super::nearest;
 
     #[test]
-    fn slips_get_a_suggestion_and_strangers_do_not() {
+    fn a_misspelling_gets_a_suggestion_and_another_word_does_not() {
         let known = ["hang_timeout", "hang_signal", "counters", "SQ_WAVES", "gate"];
         assert_eq!(nearest("hang-timeout", known), Some("hang_timeout"));
         assert_eq!(nearest("timeout", known), Some("hang_timeout"));

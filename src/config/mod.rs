@@ -41,25 +41,21 @@ impl Rules {
     /// The contracts, and those that a baseline implies when none asks for it: one on every range, and one on a
     /// process that has no range.
     pub fn all_contracts(&self) -> impl Iterator<Item = Contract> {
-        let file = self
-            .settings
-            .baseline
-            .as_ref()
-            .filter(|_| self.contracts.iter().all(|contract| !contract.baseline));
+        let is_asked_for = self.contracts.iter().any(|contract| contract.baseline);
+        let file = self.settings.baseline.as_ref().filter(|_| !is_asked_for);
         let has_process = |regions: &BTreeMap<String, _>| regions.contains_key(WHOLE_PROCESS);
         let covers_process =
             self.settings.record_baseline || self.baseline.iter().flat_map(Baseline::values).any(has_process);
-        let regions = [Pattern::region("re:.*").ok()].into_iter().chain(covers_process.then_some(None));
-        let implied = regions.filter_map(move |region| {
-            let location = file?.display().to_string();
-            Some(Contract {
-                location,
-                region,
+        let implied = file.into_iter().flat_map(move |file| {
+            let of_process = Contract {
+                location: file.display().to_string(),
                 baseline: true,
                 is_implied: true,
                 names_threads: true,
                 ..Contract::default()
-            })
+            };
+            let of_ranges = Contract { region: Pattern::region("re:.*").ok(), ..of_process.clone() };
+            [of_ranges].into_iter().chain(covers_process.then_some(of_process))
         });
         self.contracts.iter().cloned().chain(implied)
     }

@@ -74,9 +74,11 @@ fn compile(
         Extent::Part => hir,
         Extent::Whole => Hir::concat(vec![Hir::look(Look::Start), hir, Hir::look(Look::End)]),
     };
-    let regex =
-        meta::Builder::new().configure(meta::Config::new().nfa_size_limit(limit)).build_from_hir(&hir);
-    let regex = regex
+    // A prefilter can take longer to build than all the rest, and pays off only on long texts.
+    let config = meta::Config::new().nfa_size_limit(limit).auto_prefilter(false);
+    let regex = meta::Builder::new()
+        .configure(config)
+        .build_from_hir(&hir)
         .map_err(|_| format!("compiled, it is over the size limit of {} MiB", MAX_COMPILED_BYTES >> 20))?;
     let cost = cost + regex.memory_usage() / 128;
     Ok((regex, cost))
@@ -137,6 +139,7 @@ impl ast::Visitor for ClassCost {
             Ast::Flags(set) => self.ignores_case |= ignores_case(&set.flags),
             Ast::Group(group) => self.ignores_case |= group.flags().is_some_and(ignores_case),
             Ast::ClassPerl(_) => self.add(Self::TABLE),
+            Ast::ClassBracketed(_) => self.cost += Self::TABLE,
             Ast::ClassUnicode(class) => self.add_property(class),
             _ => {}
         }
@@ -152,6 +155,11 @@ impl ast::Visitor for ClassCost {
             ClassSetItem::Perl(class) if !class.negated => self.add(Self::SEVERAL_TABLES),
             _ => self.add(Self::FOLDED_UNICODE),
         }
+        Ok(())
+    }
+
+    fn visit_class_set_binary_op_pre(&mut self, _: &ast::ClassSetBinaryOp) -> Result<(), Infallible> {
+        self.add(Self::SEVERAL_TABLES);
         Ok(())
     }
 

@@ -4,18 +4,20 @@ use std::cell::Cell;
 use std::fmt::Display;
 use std::time::Duration;
 
+use smallvec::SmallVec;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::error::unknown;
 use super::regex::{MAX_COST, TOO_COSTLY};
 use super::{ConfigError, Pattern, parse_duration};
-use crate::report::text::short_name;
 
 pub(crate) type Parsed<T> = Result<T, ConfigError>;
 
 /// Each regex takes time and memory to compile, inside the user's program.
 const MAX_REGEXES: usize = 1000;
+/// How much of a line, a key or a regex an error quotes.
+const QUOTED_CHARS: usize = 80;
 
 /// A TOML text and where it came from.
 pub(crate) struct Document<'a> {
@@ -28,7 +30,6 @@ pub(crate) struct Document<'a> {
 
 impl<'a> Document<'a> {
     pub fn parse(text: &'a str, origin: &'a str) -> Parsed<Self> {
-        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
         let line_starts: Vec<_> =
             [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
         match DeTable::parse(text) {
@@ -39,16 +40,15 @@ impl<'a> Document<'a> {
             Err(error) => {
                 let Some(span) = error.span() else { return Err(ConfigError::new(origin, error.message())) };
                 let line = line_at(&line_starts, span.start);
-                let quote: String =
-                    text.lines().nth(line - 1).unwrap_or("").trim().chars().take(80).collect();
-                let message = format!("not valid TOML: {}, in `{quote}`", error.message());
+                let quote = text.lines().nth(line - 1).unwrap_or("").trim();
+                let message = format!("not valid TOML: {}, in `{quote:.QUOTED_CHARS$}`", error.message());
                 Err(ConfigError::new(format!("{origin}:{line}"), message))
             }
         }
     }
 
     pub fn root(&self) -> Value<'_> {
-        Value { key: String::new(), form: Form::Toml { document: self, value: &self.root, offset: 0 } }
+        Value { path: SmallVec::new(), form: Form::Toml { document: self, value: &self.root, offset: 0 } }
     }
 }
 
@@ -59,8 +59,8 @@ fn line_at(line_starts: &[usize], offset: usize) -> usize {
 /// A value from a TOML text, a variable or a flag.
 #[derive(Clone)]
 pub(crate) struct Value<'a> {
-    /// The path to it, such as `contract.launches`.
-    key: String,
+    /// The keys that lead to it, such as `contract` and `launches`.
+    path: SmallVec<[&'a str; 4]>,
     form: Form<'a>,
 }
 
@@ -80,7 +80,7 @@ enum Form<'a> {
 
 impl<'a> Value<'a> {
     pub fn bare(name: &'a str, text: &'a str) -> Self {
-        Self { key: String::new(), form: Form::Bare { name, text } }
+        Self { path: SmallVec::new(), form: Form::Bare { name, text } }
     }
 
     /// `guard.toml:12`, or the name of the variable or flag.
@@ -94,10 +94,16 @@ impl<'a> Value<'a> {
     }
 
     pub fn error(&self, message: impl Display) -> ConfigError {
-        match self.key.as_str() {
-            "" => ConfigError::new(self.location(), message.to_string()),
-            key => ConfigError::new(self.location(), format!("{key}: {message}")),
-        }
+        let quoted = |key: &&str| {
+            let is_plain =
+                !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+            if is_plain { format!("{key:.QUOTED_CHARS$}") } else { format!("\"{key:.QUOTED_CHARS$}\"") }
+        };
+        let path = self.path.iter().map(quoted).collect::<Vec<_>>().join(".");
+        ConfigError::new(
+            self.location(),
+            if path.is_empty() { message.to_string() } else { format!("{path}: {message}") },
+        )
     }
 
     /// For a value whose key is none of `known`.
@@ -188,14 +194,15 @@ impl<'a> Value<'a> {
         }
     }
 
-    /// One of `choices`, by name.
+    /// One of `choices`, by name in any letter case.
     pub fn choice<T: Copy>(&self, kind: &str, choices: &[(&str, T)]) -> Parsed<T> {
         self.choice_of(self.text()?.trim(), kind, choices)
     }
 
     /// The same, for a name that is this value's key.
     pub fn choice_of<T: Copy>(&self, name: &str, kind: &str, choices: &[(&str, T)]) -> Parsed<T> {
-        let chosen = choices.iter().find(|(each, _)| *each == name).map(|&(_, choice)| choice);
+        let chosen =
+            choices.iter().find(|(each, _)| each.eq_ignore_ascii_case(name)).map(|&(_, choice)| choice);
         chosen.ok_or_else(|| {
             let names: Vec<_> = choices.iter().map(|&(name, _)| name).collect();
             self.error(unknown(kind, name, &names))
@@ -211,16 +218,16 @@ impl<'a> Value<'a> {
         if text.strip_prefix("re:").unwrap_or(text).trim().is_empty() {
             return Err(self.error("a pattern must not be empty"));
         }
-        if let (Form::Toml { document, .. }, true) = (self.form, text.starts_with("re:"))
-            && document.regexes.replace(document.regexes.get() + 1) == MAX_REGEXES
-        {
-            return Err(self.error(format!("over the limit of {MAX_REGEXES} regexes")));
-        }
-        let unusable = |cause| self.error(format!("`{}` is not a usable regex: {cause}", short_name(text)));
+        let unusable = |cause| self.error(format!("`{text:.QUOTED_CHARS$}` is not a usable regex: {cause}"));
         let pattern = compile(text).map_err(unusable)?;
-        if let Form::Toml { document, .. } = self.form {
+        if let Form::Toml { document, .. } = self.form
+            && pattern.is_regex()
+        {
+            document.regexes.update(|count| count + 1);
             document.regex_cost.update(|cost| cost + pattern.cost());
-            if document.regex_cost.get() > MAX_COST {
+            if document.regexes.get() > MAX_REGEXES {
+                return Err(self.error(format!("over the limit of {MAX_REGEXES} regexes")));
+            } else if document.regex_cost.get() > MAX_COST {
                 return Err(self.error(TOO_COSTLY));
             }
         }
@@ -233,7 +240,7 @@ impl<'a> Value<'a> {
             Form::Toml { document, value: DeValue::Array(items), .. } => {
                 let item = |item: &'a Spanned<DeValue<'a>>| {
                     let form = Form::Toml { document, value: item.get_ref(), offset: item.span().start };
-                    Self { key: self.key.clone(), form }
+                    Self { path: self.path.clone(), form }
                 };
                 items.iter().map(item).collect()
             }
@@ -258,7 +265,7 @@ impl<'a> Value<'a> {
                 let entries = entries.into_iter().map(|(key, value)| {
                     let form = Form::Toml { document, value: value.get_ref(), offset: key.span().start };
                     let name: &str = key.get_ref();
-                    (name, Self { key: self.path_to(name), form })
+                    (name, Self { path: self.path.iter().copied().chain([name]).collect(), form })
                 });
                 Ok(entries.collect())
             }
@@ -268,14 +275,6 @@ impl<'a> Value<'a> {
                 Ok((key.trim(), Self::bare(name, text)))
             }),
         }
-    }
-
-    fn path_to(&self, name: &str) -> String {
-        let is_plain =
-            !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
-        let dot = if self.key.is_empty() { "" } else { "." };
-        let quote = if is_plain { "" } else { "\"" };
-        format!("{}{dot}{quote}{}{quote}", self.key, short_name(name))
     }
 
     /// Refuses a file from a newer release, ahead of any key of that release's that this one lacks.

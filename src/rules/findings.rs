@@ -5,10 +5,10 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use rustc_hash::FxHashMap;
 
-use crate::config::{Pattern, Rules, Suppression};
+use crate::config::{Rules, Suppression};
 use crate::event::StackId;
 use crate::report::text::quantity;
-use crate::report::{Finding, Frame, History, Rule, RuleId, Severity, SuppressionUse};
+use crate::report::{Finding, History, Rule, RuleId, Severity, SuppressionUse};
 use crate::state::State;
 
 /// Past this many, further findings of a rule fold into one, whatever their subject.
@@ -206,11 +206,10 @@ impl Findings {
     }
 
     fn keep_or_suppress(&mut self, subject: Key, stack: StackId, finding: Finding) -> Fold {
-        let fold =
-            match self.suppressions.iter().position(|(suppression, _)| suppresses(suppression, &finding)) {
-                Some(index) => Fold::Suppressed(index),
-                None => Fold::Kept(self.keep(subject, finding)),
-            };
+        let fold = match self.suppressions.iter().position(|(suppression, _)| suppression.matches(&finding)) {
+            Some(index) => Fold::Suppressed(index),
+            None => Fold::Kept(self.keep(subject, finding)),
+        };
         if self.folds.len() < REMEMBERED_SUBJECTS {
             self.folds.insert((subject, stack), fold);
         }
@@ -322,24 +321,4 @@ impl Findings {
         };
         self.suppressions.iter().map(used).collect()
     }
-}
-
-fn suppresses(suppression: &Suppression, finding: &Finding) -> bool {
-    let fits = |pattern: &Option<Pattern>, name: &Option<String>| {
-        pattern.as_ref().is_none_or(|pattern| name.as_ref().is_some_and(|name| pattern.matches(name)))
-    };
-    let in_stack = |pattern: &Option<Pattern>, part: fn(&Frame) -> Option<&String>| {
-        let mut names = finding.frames.iter().filter_map(part);
-        pattern.as_ref().is_none_or(|pattern| names.any(|name| pattern.matches(name)))
-    };
-    let place = &finding.place;
-    suppression.rule == finding.rule
-        && fits(&suppression.arch, &place.arch)
-        && fits(&suppression.kernel, &place.kernel)
-        && fits(&suppression.region, &place.region)
-        && fits(&suppression.counter, &place.counter)
-        && fits(&suppression.call, &place.call)
-        && in_stack(&suppression.frame, |frame| frame.function.as_ref())
-        && in_stack(&suppression.file, |frame| frame.source.as_ref().map(|(file, _)| file))
-        && in_stack(&suppression.library, |frame| frame.library.as_ref().map(|(path, _)| path))
 }

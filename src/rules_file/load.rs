@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use super::environment::{Environment, Override};
-use super::read_contract::{self, Extent};
+use super::read_contract::{self, Covers};
 use super::read_settings;
 use crate::config::value::{Document, Parsed, Value, find};
 use crate::config::{ConfigError, Contract, Rules, baseline, file, nearest, read_text};
@@ -45,7 +45,7 @@ impl Rules {
 impl Contract {
     /// Reads the body of one `[[contract]]`, to be opened around a block of code.
     pub fn parse(text: &str, origin: &str) -> Result<Self, ConfigError> {
-        read_contract::contract(&document(text, origin)?.root(), Extent::Block)
+        read_contract::contract(&document(text, origin)?.root(), Covers::Block)
     }
 }
 
@@ -135,7 +135,7 @@ fn assemble(
         Some(value) => value.error(message),
         None => document.root().error(message),
     };
-    if let Some((key, message)) = disagreement(&rules, subject) {
+    if let Some((key, message)) = conflict(&rules, subject) {
         return Err(blame(key, message));
     }
     rules.contracts.iter().try_for_each(|contract| check_needs(contract, &rules, subject))?;
@@ -144,8 +144,8 @@ fn assemble(
     let is_overridden = overrides.iter().any(|each| each.key == "baseline");
     let baseline_folder = if is_overridden { &folders.working } else { &folders.of_rules_file };
     let settings = &mut rules.settings;
-    anchor(&mut settings.output, &folders.working).map_err(|message| blame("output", message))?;
-    anchor(&mut settings.baseline, baseline_folder).map_err(|message| blame("baseline", message))?;
+    make_absolute(&mut settings.output, &folders.working).map_err(|message| blame("output", message))?;
+    make_absolute(&mut settings.baseline, baseline_folder).map_err(|message| blame("baseline", message))?;
     if let Some(path) = &settings.baseline {
         // Read even when recording, so that a file which could not be saved over stops the run now.
         let stored = baseline::read(path)?;
@@ -160,7 +160,7 @@ fn read_key(rules: &mut Rules, key: &str, value: &Value) -> Parsed<()> {
     match key {
         "format" => {}
         "contract" => {
-            rules.contracts = value.list(|table| read_contract::contract(table, Extent::Process))?
+            rules.contracts = value.list(|table| read_contract::contract(table, Covers::Process))?
         }
         "suppress" => rules.suppressions = value.list(read_contract::suppression)?,
         "severity" => read_settings::severities(value, &mut rules.severities)?,
@@ -178,8 +178,8 @@ fn read_key(rules: &mut Rules, key: &str, value: &Value) -> Parsed<()> {
     Ok(())
 }
 
-/// Makes a path absolute, so that it means the same after the program changes folder.
-fn anchor(path: &mut Option<PathBuf>, folder: &Path) -> Result<(), String> {
+/// The path must mean the same after the program changes folder.
+fn make_absolute(path: &mut Option<PathBuf>, folder: &Path) -> Result<(), String> {
     let Some(path) = path else { return Ok(()) };
     *path = std::path::absolute(folder.join(&path))
         .map_err(|error| format!("cannot tell where {} is: {error}", path.display()))?;
@@ -187,7 +187,7 @@ fn anchor(path: &mut Option<PathBuf>, folder: &Path) -> Result<(), String> {
 }
 
 /// A setting that the others leave without effect, and why.
-fn disagreement(rules: &Rules, subject: Subject) -> Option<(&'static str, String)> {
+fn conflict(rules: &Rules, subject: Subject) -> Option<(&'static str, String)> {
     let settings = &rules.settings;
     if settings.record_baseline && settings.baseline.is_none() {
         Some(("record_baseline", "needs `baseline`, the file to write".into()))
@@ -210,7 +210,8 @@ fn check_needs(contract: &Contract, rules: &Rules, subject: Subject) -> Parsed<(
     if contract.baseline && rules.settings.baseline.is_none() {
         return refuse("baseline", "needs the top-level `baseline`, which names the file");
     }
-    match contract.counters.iter().find_map(|bound| uncollected(&bound.counter, rules)) {
+    let mut by_counter = contract.counters.chunk_by(|one, next| one.counter == next.counter);
+    match by_counter.find_map(|bounds| uncollected(&bounds[0].counter, rules)) {
         Some(message) if subject == Subject::Program => refuse("counters", &message),
         _ => Ok(()),
     }

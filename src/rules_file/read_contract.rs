@@ -31,29 +31,30 @@ const CONTRACT_KEYS: &[&str] = &[
 
 /// What a contract with no `region` covers.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Extent {
+pub(super) enum Covers {
     Process,
     /// The block of code that it was opened around.
     Block,
 }
 
-pub(super) fn contract(table: &Value, extent: Extent) -> Parsed<Contract> {
+pub(super) fn contract(table: &Value, covers: Covers) -> Parsed<Contract> {
     let mut contract = Contract { location: table.location(), ..Contract::default() };
     let entries = table.entries()?;
     for (key, value) in &entries {
         read_clause(&mut contract, key, value)?;
     }
-    if let Some((key, message)) = misfit(&contract, extent) {
+    if let Some((key, message)) = conflict(&contract, covers) {
         return Err(find(&entries, key).unwrap_or(table).error(message));
     }
     if let Some(value) = find(&entries, "threads")
-        && (extent, contract.region.is_none()) == (Extent::Process, true)
+        && covers == Covers::Process
+        && contract.region.is_none()
         && contract.threads != Threads::All
     {
         return Err(value.error("needs a `region`: without one, a contract covers all threads"));
     }
     // A block with no clause asks for its account.
-    let wants_account = extent == Extent::Block && entries.is_empty();
+    let wants_account = covers == Covers::Block && entries.is_empty();
     if !has_clause(&contract) && !wants_account {
         return Err(table.error("it could never fail; add a clause such as `max_launches` or `forbid`"));
     }
@@ -135,7 +136,7 @@ fn read_clause(contract: &mut Contract, key: &str, value: &Value) -> Parsed<()> 
 }
 
 /// A key that makes no sense beside the others, and why.
-fn misfit(contract: &Contract, extent: Extent) -> Option<(&'static str, String)> {
+fn conflict(contract: &Contract, covers: Covers) -> Option<(&'static str, String)> {
     let has_region = contract.region.is_some();
     let banned = |effect: &Effect| contract.budgets.get(effect) == Some(&0);
     if let Bounds { min: Some(min), max: Some(max) } = contract.total_launches
@@ -144,7 +145,7 @@ fn misfit(contract: &Contract, extent: Extent) -> Option<(&'static str, String)>
         Some(("min_launches", format!("{min} is above `max_launches`, which is {max}")))
     } else if contract.warmup > 0 && !has_region {
         Some(("warmup", "needs a `region`, whose first entries it skips".into()))
-    } else if !contract.allow.is_empty() && !has_region && extent == Extent::Process {
+    } else if !contract.allow.is_empty() && !has_region && covers == Covers::Process {
         Some(("allow", "needs a `region`, which it exempts from the contracts around it".into()))
     } else if contract.when == Some(Window::Paused) && !contract.counters.is_empty() {
         Some(("counters", "nothing is counted while paused, so this could never be judged".into()))

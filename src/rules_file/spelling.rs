@@ -8,7 +8,7 @@ use super::read_settings;
 use crate::config::{Export, Gate, Rules, variable_name};
 
 impl Rules {
-    /// A variable for every setting and for the severities, so that none that was set earlier has any say.
+    /// A variable for every setting and for the severities, so that each replaces any that was set earlier.
     /// Contracts and suppressions travel only in the rules file.
     pub fn variables(&self) -> Vec<(String, OsString)> {
         let severities = self.severities.iter().map(|(rule, level)| format!("{rule}={}", level.name()));

@@ -32,6 +32,14 @@ fn every_encoding_gives_the_same_rules() {
 }
 
 #[test]
+fn names_of_effects_rules_and_choices_take_any_letter_case() {
+    let text = "gate = 'context'\n[severity]\nflaky = 'off'\n[[contract]]\nforbid = 'host-sync'";
+    let other =
+        text.replace("context", "Context").replace("flaky", "FLAKY").replace("host-sync", "Host-Sync");
+    assert_eq!(format!("{:?}", load(other).unwrap()), format!("{:?}", load(text).unwrap()));
+}
+
+#[test]
 fn an_empty_file_means_the_built_in_rules() {
     for bytes in encodings("") {
         assert_eq!(load(bytes).unwrap().settings, Settings::default());

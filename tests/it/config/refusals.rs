@@ -122,7 +122,14 @@ fn limits_hold() {
             &["too long to compile"],
         );
     }
+    for regex in [format!(r"[\w{}]", "--a".repeat(200)).repeat(40), "[ab]|".repeat(6000)] {
+        contract_refused(
+            &format!("never_kernels = [{}]", format!("'re:{regex}',").repeat(3)),
+            &["too long to compile"],
+        );
+    }
     contract_refused(&format!("region = 're:{}'", "a".repeat(33 << 10)), &["32 KiB"]);
+    contract_refused(&format!("launches.'re:{}' = 1", "<".repeat(1_000_000)), &["32 KiB"]);
     refused(&format!("counters = [{}]", "'A',".repeat(1025)), &["1024 counters"]);
     contract_refused(&format!("counters.{} = 1", "A".repeat(257)), &["256 bytes"]);
 }
