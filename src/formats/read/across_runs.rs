@@ -16,7 +16,7 @@ pub fn judge(runs: &mut [Run]) {
 }
 
 /// Each pass is a run with its own counters, and a bound is judged in those that have its counter. No file says
-/// which runs are passes of one rank, but a counter that fewer runs have than another pass has runs was lost for some.
+/// which runs are passes of one rank. But each pass has a run for each rank, so a counter with fewer runs was lost for some.
 fn leave_counters_to_their_passes(runs: &mut [Run]) {
     let mut runs_of_pass = BTreeMap::<BTreeSet<String>, usize>::new();
     let mut runs_with_counter = BTreeMap::<String, usize>::new();
@@ -38,7 +38,7 @@ fn leave_counters_to_their_passes(runs: &mut [Run]) {
 
 /// A job can be traced for its calls alone. But where some runs have dispatches, the others' were lost.
 fn find_runs_without_dispatches(runs: &mut [Run]) {
-    let has_dispatches = |run: &Run| run.contents.traced_dispatches + run.contents.counter_records > 0;
+    let has_dispatches = |run: &Run| run.contents.has_dispatches();
     if !runs.iter().any(has_dispatches) {
         return;
     }

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-pub use super::roles::{EffectBounds, Role};
-use crate::event::Direction;
+use super::effects::Action;
+use crate::event::{Direction, HipFunction, Role};
 use crate::hip;
 
 /// What a row of an API table is.
@@ -21,7 +21,7 @@ pub enum Call {
     Mark,
     Pause,
     Resume,
-    /// A place in [`HIP_CALLS`].
+    /// A place in [`KNOWN_FUNCTIONS`].
     Hip(u16),
     /// A place in the trace's list of operations: JSON has numbers, whose names can come later in the file.
     Numbered(u16),
@@ -46,13 +46,13 @@ impl Call {
         }
     }
 
-    pub fn hip(self) -> Option<HipCall> {
-        if let Self::Hip(place) = self { Some(HIP_CALLS[usize::from(place)]) } else { None }
+    pub fn hip(self) -> Option<KnownFunction> {
+        if let Self::Hip(place) = self { Some(KNOWN_FUNCTIONS[usize::from(place)]) } else { None }
     }
 
     /// The same call where the file shows that its first argument is null. To free null does nothing.
     pub fn with_null_argument(self) -> Self {
-        let is_free = |call: HipCall| matches!(call.role, Role::Free(_));
+        let is_free = |call: KnownFunction| matches!(call.action, Some(Action::Free(_)));
         if self.hip().is_some_and(is_free) { Self::OtherHip } else { self }
     }
 }
@@ -99,29 +99,32 @@ pub const DIRECTIONS: [Direction; 4] =
     [Direction::HostToHost, Direction::HostToDevice, Direction::DeviceToHost, Direction::DeviceToDevice];
 
 #[derive(Clone, Copy, Debug)]
-pub struct HipCall {
-    pub name: &'static str,
-    pub role: Role,
+pub struct KnownFunction {
+    pub function: &'static HipFunction,
+    /// `None` for a launch, and for the start and end of a capture.
+    pub action: Option<Action>,
 }
 
-impl HipCall {
+impl KnownFunction {
     /// Whether a copy record in this direction tells what the call did. HSA is given one agent for both sides of a
     /// rectangle, so SDK 1.0.0 calls each such copy device to device. A batch can hold more than its records show.
     pub fn is_told_by(self, record: Direction) -> bool {
-        let is_rectangle = || self.name.contains("2D") || self.name.contains("3D");
-        !(self.name.contains("Batch") || (record == Direction::DeviceToDevice && is_rectangle()))
+        let name = self.function.name;
+        let is_rectangle = || name.contains("2D") || name.contains("3D");
+        !(name.contains("Batch") || (record == Direction::DeviceToDevice && is_rectangle()))
     }
 }
 
 /// The functions that a rule can look at. An `_spt` form is read as the plain one.
-static HIP_CALLS: LazyLock<Vec<HipCall>> = LazyLock::new(|| {
+static KNOWN_FUNCTIONS: LazyLock<Vec<KnownFunction>> = LazyLock::new(|| {
     let plain = hip::functions().filter(|function| !function.call.name.ends_with("_spt"));
-    plain
-        .filter_map(|function| Some(HipCall { name: function.call.name, role: Role::of(function)? }))
-        .collect()
+    let all = plain.map(|function| KnownFunction { function: &function.call, action: Action::of(function) });
+    let follows_launches =
+        |role: Role| role.is_launch() || matches!(role, Role::BeginCapture | Role::EndCapture);
+    all.filter(|known| known.action.is_some() || follows_launches(known.function.role)).collect()
 });
 
 /// By name, in lower case.
 static PLACES: LazyLock<FxHashMap<Vec<u8>, u16>> = LazyLock::new(|| {
-    HIP_CALLS.iter().map(|call| call.name.as_bytes().to_ascii_lowercase()).zip(0..).collect()
+    KNOWN_FUNCTIONS.iter().map(|known| known.function.name.as_bytes().to_ascii_lowercase()).zip(0..).collect()
 });

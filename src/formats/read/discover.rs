@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::csv::{self, Kind, Sheet, Table};
 use super::error::{InputError, Result};
 use super::input::{Input, Progress};
-use super::name::{Claim, Name, unpacked};
+use super::name::{Claim, FileName, unpacked};
 use super::{json, rocpd, sqlite};
 use crate::formats::export::notes::FILE_SUFFIX as NOTES_SUFFIX;
 
@@ -101,7 +101,7 @@ impl Search {
             if path.is_dir() {
                 self.folder(path);
             } else if (path.is_file() || !path.exists())
-                && Name::of(path).is_data
+                && FileName::of(path).is_data
                 && !unpacked(path).is_some_and(|plain| paths.contains(&plain))
             {
                 self.file(path, false);
@@ -113,7 +113,7 @@ impl Search {
         if !self.is_new(path) {
             return;
         }
-        let name = Name::of(path);
+        let name = FileName::of(path);
         let stem = (self.folder_of(path), name.prefix.clone());
         match identify(path, if was_named { Claim::Certain } else { name.claim }) {
             Ok(None) => {}
@@ -139,13 +139,13 @@ impl Search {
 
 /// `None` for a file that is none of rocprofv3's, and has no claim to be.
 fn identify(path: &Path, claim: Claim) -> Result<Option<Content>> {
-    let (name, must_be_read) = (Name::of(path), claim != Claim::None);
+    let (name, must_be_read) = (FileName::of(path), claim != Claim::None);
     let unknown = |cause: &str| if claim == Claim::Certain { Err(InputError::new(cause)) } else { Ok(None) };
     let progress = Progress::silent();
     let input = Input::new(path)?;
-    let window = input.open(&progress)?;
-    let head = window.rest().trim_ascii_start();
-    if head.is_empty() && window.is_last() {
+    let buffer = input.open(&progress)?;
+    let head = buffer.rest().trim_ascii_start();
+    if head.is_empty() && buffer.is_last() {
         return if must_be_read { Err(InputError::new("the file is empty")) } else { Ok(None) };
     }
     if name.is_notes {
@@ -153,10 +153,9 @@ fn identify(path: &Path, claim: Claim) -> Result<Option<Content>> {
     }
     if head.starts_with(sqlite::MAGIC) {
         let input = input.uncompressed()?;
-        return match rocpd::is_rocpd(&input) {
-            Ok(true) => Ok(Some(Content::Whole(Form::Rocpd(input)))),
-            Ok(false) => unknown("this SQLite database has no rocpd tables"),
-            Err(error) => Err(error),
+        return match rocpd::is_rocpd(&input)? {
+            true => Ok(Some(Content::Whole(Form::Rocpd(input)))),
+            false => unknown("this SQLite database has no rocpd tables"),
         };
     }
     if head.iter().take(16).any(|&byte| byte == 0) {
@@ -170,7 +169,7 @@ fn identify(path: &Path, claim: Claim) -> Result<Option<Content>> {
     if is_json && (has_key || opening.as_bytes().starts_with(head)) {
         return Ok(Some(Content::Whole(Form::Json(input))));
     }
-    match Table::new(window) {
+    match Table::new(buffer) {
         Ok(Some(table)) if table.header.kind == Kind::Unused && name.claim == Claim::Certain => {
             unknown("its header lacks the columns that a table of this name has")
         }
@@ -212,7 +211,7 @@ impl Group {
             return Vec::new();
         }
         self.add_companions(stem);
-        let mut runs = csv::part(self.sheets);
+        let mut runs = csv::split_into_runs(self.sheets);
         if self.notes.is_some() {
             // The guard wrote them all, even where a fault in the run makes them disagree.
             runs = vec![runs.concat()];
@@ -237,7 +236,7 @@ impl Group {
         {
             self.agents = Some(sheet).filter(|sheet| sheet.kind == Kind::Agents);
         }
-        // Notes speak of all the run's dispatch rows.
+        // The notes hold only for all of the run's dispatch rows together.
         let is_left_out =
             |(kind, name)| self.sheets.iter().all(|sheet| sheet.kind != kind) && beside(name).is_some();
         if [(Kind::Kernels, "kernel_trace.csv"), (Kind::Counters, "counter_collection.csv")]

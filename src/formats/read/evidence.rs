@@ -2,15 +2,14 @@
 
 use super::facts::Facts;
 use crate::config::{Contract, Rules, Threads};
-use crate::event::Evidence;
-use crate::event::Window;
+use crate::event::{Evidence, Window};
 use crate::report::text::quantity;
 use crate::report::{Finding, Place, Report, Rule, Severity, Verdict};
 use crate::rules;
 
 const OWN_THREAD_HELP: &str = "add --hip-runtime-trace to rocprofv3, or give the contract threads = \"own\"";
 
-/// The rules that the files can bear, and a finding for each contract that they cannot.
+/// The rules that the files have evidence for, and a finding for each contract that lacks it.
 pub fn fit(rules: &Rules, facts: &Facts, counters: &[String]) -> (Rules, Vec<Finding>) {
     let (mut fitted, mut findings) = (rules.clone(), Vec::new());
     let coverage = facts.coverage();
@@ -53,10 +52,7 @@ pub fn fit(rules: &Rules, facts: &Facts, counters: &[String]) -> (Rules, Vec<Fin
             let absent: Vec<_> =
                 contract.counters.extract_if(.., |bound| !collected.contains(&&bound.counter)).collect();
             findings.extend(absent.iter().map(|bound| left_to_another_pass(contract, &bound.counter)));
-            absent.is_empty()
-                || contract.needs_gpu()
-                || !contract.calls.is_empty()
-                || !contract.allow.is_empty()
+            absent.is_empty() || !contract.is_blank()
         });
     }
     let covers_regions =
@@ -134,7 +130,7 @@ pub fn qualify(report: &mut Report, facts: &Facts, rules: &Rules) {
     }
     // Launch calls show that there was work, but alone they give no built-in rule anything to look at.
     let has_examined = report.examined.values().flatten().any(|&count| count > 0);
-    if !has_examined && !facts.has_dispatches() && Verdict::of(&report.findings) == Verdict::Pass {
+    if !has_examined && !facts.contents.has_dispatches() && Verdict::of(&report.findings) == Verdict::Pass {
         let finding =
             Finding::new(rules::NO_GPU_WORK, "the files hold no dispatches, so there was nothing to judge");
         report

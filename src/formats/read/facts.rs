@@ -20,9 +20,15 @@ pub struct Contents {
     pub copies: u64,
 }
 
+impl Contents {
+    pub fn has_dispatches(&self) -> bool {
+        self.traced_dispatches + self.counter_records > 0
+    }
+}
+
 /// A row that no other run has: times are in nanoseconds since the machine started.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Landmark {
+pub struct Fingerprint {
     pub id: u64,
     pub thread: ThreadId,
     pub start: Nanos,
@@ -57,14 +63,10 @@ pub struct Facts {
     pub are_windows_in_doubt: bool,
     pub has_paused_dispatches: bool,
     /// The first and last dispatch, and the first call.
-    pub landmarks: [Option<Landmark>; 3],
+    pub fingerprints: [Option<Fingerprint>; 3],
 }
 
 impl Facts {
-    pub fn has_dispatches(&self) -> bool {
-        self.contents.traced_dispatches + self.contents.counter_records > 0
-    }
-
     /// With no calls traced, a dispatch in a range has that range's correlation id, and any other is in none.
     /// The same files come from a run whose call table was left out, but then no id is a range's.
     pub fn is_placed_by_ranges(&self) -> bool {
@@ -72,7 +74,7 @@ impl Facts {
     }
 
     pub fn coverage(&self) -> Coverage {
-        let dispatches = self.has_dispatches();
+        let dispatches = self.contents.has_dispatches();
         // A dispatch without its call shows that the call table was trimmed.
         let has_all_calls = self.contents.hip_calls > 0 && self.unplaced == 0;
         // Counter records can be filtered by kernel, so only a trace must answer each launch.

@@ -1,4 +1,4 @@
-//! Opens a file as UTF-8, through gzip and a byte order mark, and slides a window over it.
+//! Opens a file as UTF-8, through gzip and a byte order mark, and buffers the part that is being parsed.
 
 use std::cell::Cell;
 use std::fs::File;
@@ -14,7 +14,7 @@ use super::error::{InputError, Result, excerpt};
 use super::limits::MAX_RECORD_BYTES;
 
 /// Small enough to stay in the processor's cache between the read and the parse.
-const WINDOW_BYTES: usize = 128 << 10;
+const BUFFER_BYTES: usize = 128 << 10;
 
 /// Counts the bytes read from disk, for a progress bar.
 pub struct Progress<'a> {
@@ -32,12 +32,8 @@ impl<'a> Progress<'a> {
     }
 
     pub fn advance(&self, bytes: u64) {
-        self.reach(self.done.get() + bytes);
-    }
-
-    pub fn reach(&self, bytes: u64) {
-        self.done.set(bytes);
-        (self.show)(bytes);
+        self.done.update(|done| done + bytes);
+        (self.show)(self.done.get());
     }
 }
 
@@ -99,11 +95,11 @@ impl Input {
             Box::new(file)
         };
         let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
-        let window = Buffer::new(Box::new(text))?;
-        let is_at = |at, magic| window.rest().get(at..).is_some_and(|rest| rest.starts_with(magic));
+        let buffer = Buffer::new(Box::new(text))?;
+        let is_at = |at, magic| buffer.rest().get(at..).is_some_and(|rest| rest.starts_with(magic));
         match ARCHIVES.iter().find(|&&(at, magic, _)| is_at(at, magic)) {
             Some((.., cause)) => Err(InputError::new(*cause)),
-            None => Ok(window),
+            None => Ok(buffer),
         }
     }
 }
@@ -137,24 +133,22 @@ pub struct Buffer<'a> {
 
 impl<'a> Buffer<'a> {
     fn new(content: Box<dyn Read + 'a>) -> Result<Self> {
-        let data = vec![0; WINDOW_BYTES];
-        let (start, end, lines_before, bytes_before) = (0, 0, 0, 0);
-        let mut window = Self {
+        let mut buffer = Self {
             content,
-            data,
-            start,
-            end,
+            data: vec![0; BUFFER_BYTES],
+            start: 0,
+            end: 0,
             is_last: false,
             limit: MAX_RECORD_BYTES,
             newline: b'\n',
-            lines_before,
-            bytes_before,
+            lines_before: 0,
+            bytes_before: 0,
         };
-        window.extend()?;
-        if !window.rest().contains(&b'\n') && window.rest().contains(&b'\r') {
-            window.newline = b'\r';
+        buffer.extend()?;
+        if !buffer.rest().contains(&b'\n') && buffer.rest().contains(&b'\r') {
+            buffer.newline = b'\r';
         }
-        Ok(window)
+        Ok(buffer)
     }
 
     pub fn rest(&self) -> &[u8] {

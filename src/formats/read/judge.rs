@@ -6,27 +6,26 @@
 
 use rustc_hash::FxHashSet;
 
-use super::calls::EffectBounds;
+use super::effects::EffectBounds;
 use super::error::Result;
 use super::evidence::{baseline_unexamined, fit, qualify, uncounted};
 use super::facts::Facts;
-use super::limits::{self, MAX_WAITING};
+use super::limits;
 use super::trace::Trace;
 use crate::check::Checker;
 use crate::config::Rules;
-use crate::event::Evidence;
-use crate::event::{Coverage, Event, Name, Nanos, Source, ThreadId};
+use crate::event::{Coverage, Event, Evidence, Name, Nanos, Source, ThreadId};
 use crate::formats::export::notes::Restorer;
 use crate::report::{Baseline, Ending, Finding, Place, Report, RuleId, Verdict};
 use crate::rules;
 
-/// A checker, behind the notes of the guard's own export if there are any.
-struct Witness {
+/// A checker. For one of the guard's own exports, it also gets the events that the notes restore.
+struct RestoringChecker {
     checker: Checker,
     restorer: Option<Restorer>,
 }
 
-impl Witness {
+impl RestoringChecker {
     fn new(rules: &Rules, trace: &Trace, coverage: Coverage) -> Self {
         let restorer = trace.notes.clone().map(Restorer::new);
         let checker = match &restorer {
@@ -59,10 +58,10 @@ pub struct Judge<'a> {
     rules: &'a Rules,
     facts: &'a Facts,
     main_thread: ThreadId,
-    certain: Witness,
-    possible: Option<Witness>,
+    certain: RestoringChecker,
+    possible: Option<RestoringChecker>,
     /// The threads that `possible` takes for PyTorch's autograd threads.
-    suspects: FxHashSet<ThreadId>,
+    maybe_autograd: FxHashSet<ThreadId>,
     /// The events that `possible` gets only after the end of a range.
     held: Vec<Event>,
     is_holding: bool,
@@ -72,15 +71,24 @@ impl<'a> Judge<'a> {
     pub fn new(rules: &'a Rules, trace: &Trace, facts: &'a Facts) -> Self {
         let (fitted, unexamined) = fit(rules, facts, &trace.counters);
         let coverage = facts.coverage();
-        let mut certain = Witness::new(&fitted, trace, coverage);
+        let mut certain = RestoringChecker::new(&fitted, trace, coverage);
         unexamined.into_iter().for_each(|finding| certain.checker.add(finding));
         let is_judged = !fitted.contracts.is_empty() || fitted.settings.baseline.is_some();
         let has_doubts = is_judged
             && (coverage.contains(Evidence::Effects)
                 || (coverage.contains(Evidence::Ranges) && (facts.has_threads || facts.has_late_dispatches)));
-        let possible = has_doubts.then(|| Witness::new(&fitted, trace, coverage));
-        let (main_thread, suspects) = (ThreadId(trace.process.pid), Default::default());
-        Self { rules, facts, main_thread, certain, possible, suspects, held: Vec::new(), is_holding: false }
+        let possible = has_doubts.then(|| RestoringChecker::new(&fitted, trace, coverage));
+        let (main_thread, maybe_autograd) = (ThreadId(trace.process.pid), Default::default());
+        Self {
+            rules,
+            facts,
+            main_thread,
+            certain,
+            possible,
+            maybe_autograd,
+            held: Vec::new(),
+            is_holding: false,
+        }
     }
 
     #[inline]
@@ -93,12 +101,12 @@ impl<'a> Judge<'a> {
         }
     }
 
-    /// Tells a launch at the very end of a range, which may have come after it.
+    /// Feeds a launch at the very end of a range, which may have come after it.
     pub fn hold(&mut self, launch: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         self.is_holding = true;
         launch(self)?;
         self.is_holding = false;
-        limits::check(self.held.len(), MAX_WAITING, "dispatches and values that run behind one range")
+        limits::check_waiting(self.held.len())
     }
 
     /// Call this after the end of a range.
@@ -109,31 +117,30 @@ impl<'a> Judge<'a> {
     }
 
     pub fn effects(&mut self, thread: ThreadId, call: &'static str, bounds: EffectBounds, at: Nanos) {
-        let witnesses =
-            [(Some(&mut self.certain), bounds.certain), (self.possible.as_mut(), bounds.possible)];
-        for (witness, effects) in witnesses {
-            if let Some(witness) = witness.filter(|_| !effects.is_empty()) {
-                witness.feed(&Event::Effects { thread, call, effects, at });
+        let checkers = [(Some(&mut self.certain), bounds.certain), (self.possible.as_mut(), bounds.possible)];
+        for (checker, effects) in checkers {
+            if let Some(checker) = checker.filter(|_| !effects.is_empty()) {
+                checker.feed(&Event::Effects { thread, call, effects, at });
             }
         }
     }
 
     /// Any thread but the main one may run PyTorch's backward pass for another.
-    pub fn meet_thread(&mut self, thread: ThreadId) {
+    pub fn on_new_thread(&mut self, thread: ThreadId) {
         if let Some(possible) = self.possible.as_mut().filter(|_| thread != self.main_thread) {
-            self.suspects.insert(thread);
+            self.maybe_autograd.insert(thread);
             possible.feed(&Event::ThreadNamed { thread, name: Name::new("pt_autograd") });
         }
     }
 
-    /// A thread that opens a judged region itself works for itself.
-    pub fn meet_range(&mut self, thread: ThreadId, name: &str) {
+    /// A thread that opens a judged region is no autograd thread.
+    pub fn on_range(&mut self, thread: ThreadId, name: &str) {
         let mut regions =
             self.rules.contracts.iter().filter_map(|contract| contract.region.as_ref()).peekable();
-        if let Some(possible) = self.possible.as_mut().filter(|_| self.suspects.contains(&thread))
+        if let Some(possible) = self.possible.as_mut().filter(|_| self.maybe_autograd.contains(&thread))
             && (regions.peek().is_none() || regions.any(|region| region.matches(name)))
         {
-            self.suspects.remove(&thread);
+            self.maybe_autograd.remove(&thread);
             possible.feed(&Event::ThreadNamed { thread, name: Name::new("worker") });
         }
     }
@@ -146,20 +153,20 @@ impl<'a> Judge<'a> {
         if self.facts.uncounted > 0 && !is_explained {
             checker.add(uncounted(self.facts.uncounted));
         }
-        let possible = self.possible.map(|possible| Judgement::of(&possible.finish().0, ending));
+        let possible = self.possible.map(|possible| ContractResults::of(&possible.finish().0, ending));
         let mut unproven = Vec::new();
         let mut is_baseline_in_doubt = false;
         if let Some(possible) = possible {
-            let certain = Judgement::of(&checker, ending);
+            let certain = ContractResults::of(&checker, ending);
             unproven = certain.breaches_not_in(&possible);
-            // A kernel is mostly late because it waited for a copy. That takes the proof from a failure, but is
+            // A kernel is mostly late because it waited for a copy. That leaves a failure unproven, but is
             // no reason to doubt a pass.
             let doubts_pass = !self.facts.has_late_dispatches
                 || self.facts.coverage().contains(Evidence::Effects)
                 || self.facts.has_late_dispatches_of_started_range;
-            let feared = if doubts_pass { possible.breaches_not_in(&certain) } else { Vec::new() };
-            for finding in unproven.iter().chain(&feared) {
-                checker.add(in_doubt(finding, self.facts, !self.suspects.is_empty()));
+            let only_possible = if doubts_pass { possible.breaches_not_in(&certain) } else { Vec::new() };
+            for finding in unproven.iter().chain(&only_possible) {
+                checker.add(in_doubt(finding, self.facts, !self.maybe_autograd.is_empty()));
             }
             is_baseline_in_doubt = doubts_pass && certain.baseline != possible.baseline;
         }
@@ -177,13 +184,13 @@ impl<'a> Judge<'a> {
     }
 }
 
-/// What one witness makes of the contracts.
-struct Judgement {
+/// The breaches and the baseline that one checker found.
+struct ContractResults {
     breaches: Vec<Finding>,
     baseline: Option<Baseline>,
 }
 
-impl Judgement {
+impl ContractResults {
     fn of(checker: &Checker, ending: Ending) -> Self {
         let Report { findings: mut breaches, baseline, .. } = checker.report(ending);
         let clauses = [
@@ -206,7 +213,7 @@ impl Judgement {
     }
 }
 
-fn in_doubt(breach: &Finding, facts: &Facts, has_suspects: bool) -> Finding {
+fn in_doubt(breach: &Finding, facts: &Facts, may_have_autograd: bool) -> Finding {
     let Place { contract, region, entry, kind, call, .. } = breach.place.clone();
     let subject = contract.as_ref().map_or("the baseline".to_owned(), |at| format!("the contract at {at}"));
     let clause = kind.as_ref().map(|kind| format!(" as to {kind}")).unwrap_or_default();
@@ -224,7 +231,7 @@ fn in_doubt(breach: &Finding, facts: &Facts, has_suspects: bool) -> Finding {
             "a kernel started after its range had ended, and a range that is stopped on another thread also claims \
              later launches; rocprofv3's --hip-runtime-trace settles that",
         );
-    } else if has_suspects {
+    } else if may_have_autograd {
         finding = finding.detail(
             "files do not name PyTorch's autograd threads; threads = \"own\" or \"all\" settles that",
         );

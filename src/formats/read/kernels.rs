@@ -59,7 +59,7 @@ impl Kernels {
         Ok(id)
     }
 
-    /// Ends the reading.
+    /// Frees what only the reading of rows needs.
     pub fn close(&mut self) {
         self.by_name = FxHashMap::default();
     }

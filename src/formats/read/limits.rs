@@ -27,7 +27,11 @@ pub const MAX_SHORT_NAME_BYTES: usize = 256;
 pub const MAX_OPEN_RANGES: usize = 16_384;
 pub const MAX_RANGE_NAME_BYTES: usize = 8 << 20;
 /// Dispatches, and their counter values, that were launched outside a range and ran while it was open.
-pub const MAX_WAITING: usize = 131_072;
+const MAX_WAITING: usize = 131_072;
+
+pub fn check_waiting(count: usize) -> Result<()> {
+    check(count, MAX_WAITING, "dispatches and counter values that wait for the end of a range")
+}
 
 pub fn check(count: usize, limit: usize, what: &str) -> Result<()> {
     if count <= limit {

@@ -2,17 +2,18 @@
 //!
 //! `discover` groups the files into runs, and a reader for each format fills a `Trace` with their rows. Those
 //! come in no useful order, so three sorts on disk join them: `pair` by dispatch id, `place` by correlation id,
-//! and last by time. `replay` tells the result to the checker as events, and `judge` keeps its verdict within
+//! and last by time. `replay` feeds the result to the checker as events, and `judge` keeps its verdict within
 //! what the files can show. Memory does not grow with the number of rows.
 
 mod across_runs;
 mod calls;
 mod csv;
 mod discover;
+mod dispatches;
+mod effects;
 mod error;
 mod evidence;
 mod facts;
-mod flights;
 mod input;
 mod json;
 mod judge;
@@ -25,7 +26,6 @@ mod place;
 mod record;
 mod replay;
 mod rocpd;
-mod roles;
 mod runs;
 mod sort;
 pub(super) mod sqlite;

@@ -33,7 +33,7 @@ pub enum Claim {
 }
 
 /// A file's name, as `<prefix>_<kind>.<extension>[.gz]`.
-pub struct Name {
+pub struct FileName {
     pub prefix: String,
     pub claim: Claim,
     /// Whether a file of this name is worth opening.
@@ -43,7 +43,7 @@ pub struct Name {
     pub is_notes: bool,
 }
 
-impl Name {
+impl FileName {
     pub fn of(path: &Path) -> Self {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let lower = name.to_ascii_lowercase();

@@ -13,12 +13,12 @@ pub fn parse(text: &[u8]) -> Result<Notes> {
 pub fn read_file(input: &Input) -> Result<Notes> {
     let read = || {
         let progress = Progress::silent();
-        let mut window = input.open(&progress)?;
-        window.limit = MAX_NOTES_BYTES;
-        while !window.is_last() {
-            window.extend()?;
+        let mut buffer = input.open(&progress)?;
+        buffer.limit = MAX_NOTES_BYTES;
+        while !buffer.is_last() {
+            buffer.extend()?;
         }
-        parse(window.rest())
+        parse(buffer.rest())
     };
     read().map_err(|error| error.in_file(&input.path))
 }

@@ -3,9 +3,9 @@
 use rustc_hash::FxHashMap;
 
 use super::error::Result;
-use super::facts::{Facts, Landmark};
+use super::facts::{Facts, Fingerprint};
 use super::limits::{self, MAX_KERNELS, MAX_REPLAY_PASSES};
-use super::record::{Counted, DispatchRow, Launch, Placement, Shows, Values, Work};
+use super::record::{Counted, DispatchRow, LaunchState, Placement, Shows, Values, Work};
 use super::sort::{Sorter, unpack};
 use super::trace::TRACED;
 use crate::event::{AgentId, Counting, KernelId, Window};
@@ -18,7 +18,7 @@ pub fn pair(by_dispatch: Sorter, facts: &mut Facts, take: impl FnMut(Work) -> Re
         id: None,
         traced: None,
         passes: Vec::new(),
-        is_shown: false,
+        is_emitted: false,
         kernels: FxHashMap::default(),
     };
     by_dispatch.drain(|(id, kind), bytes| {
@@ -52,12 +52,12 @@ struct Pairing<'a, F> {
     facts: &'a mut Facts,
     take: F,
     id: Option<u64>,
-    /// The rows of this id that have not been passed on.
+    /// The rows of this id that have not been emitted.
     traced: Option<DispatchRow>,
     /// One record, or with kernel replay one for each run of the dispatch.
     passes: Vec<Counted>,
-    /// Whether this id was passed on as a dispatch.
-    is_shown: bool,
+    /// Whether this id was emitted as a dispatch.
+    is_emitted: bool,
     kernels: FxHashMap<KernelId, KernelTally>,
 }
 
@@ -66,17 +66,17 @@ impl<F: FnMut(Work) -> Result<()>> Pairing<'_, F> {
         self.flush()?;
         let id = row.dispatch.id.0;
         self.facts.has_gaps |= id - self.id.unwrap_or(0) > 1;
-        (self.id, self.is_shown) = (Some(id), false);
-        let landmark = Some(Landmark { id, thread: row.dispatch.thread, start: row.span.start });
-        let [first, last, _] = &mut self.facts.landmarks;
-        (*first, *last) = (first.or(landmark), landmark);
+        (self.id, self.is_emitted) = (Some(id), false);
+        let fingerprint = Some(Fingerprint { id, thread: row.dispatch.thread, start: row.span.start });
+        let [first, last, _] = &mut self.facts.fingerprints;
+        (*first, *last) = (first.or(fingerprint), fingerprint);
         Ok(())
     }
 
     fn trace_row(&mut self, row: DispatchRow) -> Result<()> {
         self.facts.contents.traced_dispatches += 1;
         match self.traced.replace(row) {
-            Some(double) => self.pass(double, Shows::Dispatch, Values::default()),
+            Some(double) => self.emit(double, Shows::Dispatch, Values::default()),
             None => Ok(()),
         }
     }
@@ -122,23 +122,23 @@ impl<F: FnMut(Work) -> Result<()>> Pairing<'_, F> {
             (None, None) => Ok(()),
             (Some(traced), None) => {
                 self.kernels.entry(traced.dispatch.kernel).or_default().uncounted += 1;
-                self.pass(traced, Shows::Dispatch, Values::default())
+                self.emit(traced, Shows::Dispatch, Values::default())
             }
             (Some(traced), Some((row, values))) if subject(&traced) == subject(&row) => {
-                self.pass(traced, Shows::CountedDispatch, values)
+                self.emit(traced, Shows::CountedDispatch, values)
             }
-            (None, Some((row, values))) if !self.is_shown => self.pass(row, Shows::CountedDispatch, values),
+            (None, Some((row, values))) if !self.is_emitted => self.emit(row, Shows::CountedDispatch, values),
             (traced, Some((row, values))) => {
                 if let Some(traced) = traced {
-                    self.pass(traced, Shows::DispatchOfOtherRecord, Values::default())?;
+                    self.emit(traced, Shows::DispatchOfOtherRecord, Values::default())?;
                 }
-                self.pass(row, Shows::RecordOnly, values)
+                self.emit(row, Shows::RecordOnly, values)
             }
         }
     }
 
-    fn pass(&mut self, row: DispatchRow, shows: Shows, values: Values) -> Result<()> {
-        self.is_shown = true;
+    fn emit(&mut self, row: DispatchRow, shows: Shows, values: Values) -> Result<()> {
+        self.is_emitted = true;
         self.kernels.entry(row.dispatch.kernel).or_default().is_counted |= shows == Shows::CountedDispatch;
         limits::check(self.kernels.len(), MAX_KERNELS, "kernels")?;
         if shows.has_record() {
@@ -146,7 +146,7 @@ impl<F: FnMut(Work) -> Result<()>> Pairing<'_, F> {
         }
         // rocprofv3 can be told to count some kernels or some of their runs, and no file says so.
         let counting = if shows == Shows::Dispatch { Counting::Optional } else { Counting::Due };
-        let launch = Launch { window: Window::Resumed, counting, placement: Placement::Unknown };
+        let launch = LaunchState { window: Window::Resumed, counting, placement: Placement::Unknown };
         (self.take)(Work { row, shows, values, launch })
     }
 }

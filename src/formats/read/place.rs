@@ -4,15 +4,15 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::calls::{Call, Role};
+use super::calls::Call;
 use super::error::Result;
-use super::facts::{Facts, Landmark};
+use super::facts::{Facts, Fingerprint};
 use super::pair::pair;
 use super::record::{CallRow, CopyMade, CopyRow, Placement, RangeKind, Work};
 use super::sort::{Sorter, unpack};
 use super::trace::{CALL, COPY, LABEL, Trace, WORK};
 use crate::config::Settings;
-use crate::event::{Counting, Nanos, Span, ThreadId, Window};
+use crate::event::{Counting, Nanos, Role, Span, ThreadId, Window};
 
 /// One step of a run, at its time on the host.
 #[derive(Serialize, Deserialize)]
@@ -63,13 +63,13 @@ fn join(trace: &mut Trace, settings: &Settings) -> Result<(Timeline, Facts)> {
         return Ok((timeline, facts));
     }
     pair(by_dispatch, &mut facts, |work| by_correlation.push((work.row.dispatch.correlation, WORK), &work))?;
-    let gate =
-        Gate { depth: u64::from(!settings.start_paused), is_nested: settings.nested_pauses, thread: None };
+    let pauses =
+        Pauses { depth: u64::from(!settings.start_paused), is_nested: settings.nested_pauses, thread: None };
     let (label, anchor, first_thread, placed_until, busy_until) = Default::default();
     let mut placer = Placer {
         facts,
         timeline,
-        gate,
+        pauses,
         correlation: 0,
         label,
         anchor,
@@ -96,7 +96,7 @@ fn join(trace: &mut Trace, settings: &Settings) -> Result<(Timeline, Facts)> {
 
 /// Follows pauses in the order of correlation ids. The SDK hands those out in order of time, also to a
 /// dispatch whose call has no row.
-struct Gate {
+struct Pauses {
     /// Profiling is on above 0.
     depth: u64,
     is_nested: bool,
@@ -104,7 +104,7 @@ struct Gate {
     thread: Option<ThreadId>,
 }
 
-impl Gate {
+impl Pauses {
     fn window(&self) -> Window {
         if self.depth > 0 { Window::Resumed } else { Window::Paused }
     }
@@ -133,7 +133,7 @@ struct Anchor {
 struct Placer {
     facts: Facts,
     timeline: Timeline,
-    gate: Gate,
+    pauses: Pauses,
     correlation: u64,
     label: Option<String>,
     anchor: Option<Anchor>,
@@ -164,7 +164,7 @@ impl Placer {
                 }
             }
             Call::Pause | Call::Resume => {
-                row.call = self.gate.apply(&row);
+                row.call = self.pauses.apply(&row);
                 self.facts.has_gate_calls = true;
                 self.facts.are_windows_in_doubt |= row.span.start < self.placed_until;
             }
@@ -179,17 +179,22 @@ impl Placer {
     }
 
     fn count(&mut self, row: &CallRow) {
-        self.facts.graph_launch_calls +=
-            u64::from(row.call.hip().is_some_and(|call| call.role == Role::GraphLaunch));
-        let Facts { contents, landmarks: [.., first_call], has_statuses, launch_calls, .. } = &mut self.facts;
+        let role = row.call.hip().map(|known| known.function.role);
+        self.facts.graph_launch_calls += u64::from(role == Some(Role::GraphLaunch));
+        let Facts { contents, fingerprints: [.., first_call], has_statuses, launch_calls, .. } =
+            &mut self.facts;
         *match row.call {
             Call::Hip(_) | Call::OtherHip => &mut contents.hip_calls,
             Call::Other | Call::Numbered(_) => &mut contents.other_calls,
             Call::Range | Call::Mark | Call::Pause | Call::Resume => &mut contents.markers,
         } += 1;
-        *launch_calls += u64::from(row.call.hip().is_some_and(|call| call.role == Role::Launch));
+        *launch_calls += u64::from(role == Some(Role::Launch));
         *has_statuses |= row.status.is_some();
-        first_call.get_or_insert(Landmark { id: row.correlation, thread: row.thread, start: row.span.start });
+        first_call.get_or_insert(Fingerprint {
+            id: row.correlation,
+            thread: row.thread,
+            start: row.span.start,
+        });
     }
 
     fn set_anchor(&mut self, placement: Placement, row: &CallRow) {
@@ -267,11 +272,11 @@ impl Placer {
             }
         };
         self.saw_thread(dispatch.thread);
-        work.launch.window = self.gate.window();
+        work.launch.window = self.pauses.window();
         if work.launch.window == Window::Paused {
             self.facts.has_paused_dispatches = true;
             // A launch on another thread may have raced the pause.
-            let has_raced = self.gate.thread.is_some_and(|thread| thread != dispatch.thread);
+            let has_raced = self.pauses.thread.is_some_and(|thread| thread != dispatch.thread);
             work.launch.counting = if has_raced { work.launch.counting } else { Counting::Declined };
         }
         self.timeline.push(at, self.correlation, Step::Work(work))

@@ -89,7 +89,7 @@ pub struct Work {
     pub row: DispatchRow,
     pub shows: Shows,
     pub values: Values,
-    pub launch: Launch,
+    pub launch: LaunchState,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -109,7 +109,7 @@ impl Shows {
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Launch {
+pub struct LaunchState {
     pub window: Window,
     pub counting: Counting,
     pub placement: Placement,

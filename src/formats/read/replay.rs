@@ -1,32 +1,32 @@
-//! Tells a run's steps as the events that the live guard would have seen.
+//! Turns a run's steps into the events that the live guard would have seen.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use rustc_hash::FxHashMap;
 
-use super::calls::{Call, HipCall, Role};
+use super::calls::{Call, KnownFunction};
+use super::dispatches::DispatchFeed;
+use super::effects::{Action, EarlierCalls};
 use super::error::Result;
 use super::facts::Facts;
-use super::flights::Flights;
 use super::judge::Judge;
-use super::limits::{self, MAX_OPEN_RANGES, MAX_RANGE_NAME_BYTES, MAX_THREADS, MAX_WAITING};
+use super::limits::{self, MAX_OPEN_RANGES, MAX_RANGE_NAME_BYTES, MAX_THREADS};
 use super::place::{Step, Timeline};
 use super::record::{CallRow, CopyMade, Placement, Work};
-use super::roles::History;
 use super::trace::Trace;
-use crate::event::Evidence;
 use crate::event::{
-    Coverage, Direction, Event, GraphOp, HipStatus, Name, Nanos, Op, Origin, RangeId, ThreadId, Window,
+    Coverage, Direction, Event, Evidence, GraphOp, HipCall, HipStatus, Name, Nanos, Op, Origin, RangeId,
+    Role, ThreadId, Window,
 };
 
 pub fn replay(timeline: Timeline, trace: &mut Trace, facts: &Facts, judge: &mut Judge) -> Result<()> {
-    let flights = Flights::new(trace, facts, judge);
+    let dispatches = DispatchFeed::new(trace, facts, judge);
     let (threads, closings) = Default::default();
     let coverage = facts.coverage();
     let mut replay = Replay {
         judge,
-        flights,
+        dispatches,
         coverage,
         threads,
         closings,
@@ -58,9 +58,9 @@ struct Thread {
 
 struct OpenCall {
     serial: u64,
-    call: HipCall,
+    known: KnownFunction,
     start: Nanos,
-    status: Option<i32>,
+    status: HipStatus,
     has_dispatched: bool,
     copied: Option<Direction>,
 }
@@ -91,7 +91,7 @@ enum Closes {
 
 struct Replay<'a, 'b> {
     judge: &'a mut Judge<'b>,
-    flights: Flights<'a>,
+    dispatches: DispatchFeed<'a>,
     coverage: Coverage,
     threads: FxHashMap<ThreadId, Thread>,
     closings: BinaryHeap<Closing>,
@@ -111,8 +111,8 @@ impl Replay<'_, '_> {
         loop {
             let closing = self.closings.peek().map(|closing| closing.end.0);
             let closing = closing.filter(|&end| end < now || (end == now && closes_at_now));
-            if self.flights.next_end().is_some_and(|end| end <= closing.unwrap_or(now)) {
-                self.flights.complete_next(self.judge);
+            if self.dispatches.next_end().is_some_and(|end| end <= closing.unwrap_or(now)) {
+                self.dispatches.complete_next(self.judge);
             } else if let Some(closing) = closing.and_then(|_| self.closings.pop()) {
                 self.close(&closing)?;
             } else {
@@ -124,7 +124,7 @@ impl Replay<'_, '_> {
     fn thread(&mut self, id: ThreadId) -> Result<&mut Thread> {
         limits::check(self.threads.len(), MAX_THREADS, "threads")?;
         Ok(self.threads.entry(id).or_insert_with(|| {
-            self.judge.meet_thread(id);
+            self.judge.on_new_thread(id);
             Thread::default()
         }))
     }
@@ -135,11 +135,8 @@ impl Replay<'_, '_> {
             (_, Some(call)) => self.open_call(call, &row)?,
             (Call::Range, _) if self.coverage.contains(Evidence::Ranges) => self.open_range(&row)?,
             (Call::Pause | Call::Resume, _) if self.coverage.contains(Evidence::Gate) => {
-                self.judge.feed(&Event::Gate(if row.call == Call::Pause {
-                    Window::Paused
-                } else {
-                    Window::Resumed
-                }));
+                let window = if row.call == Call::Pause { Window::Paused } else { Window::Resumed };
+                self.judge.feed(&Event::Gate(window));
                 return Ok(());
             }
             _ => return Ok(()),
@@ -151,13 +148,16 @@ impl Replay<'_, '_> {
         limits::check(self.closings.len(), MAX_OPEN_RANGES, "ranges and calls open at one time")
     }
 
-    fn open_call(&mut self, mut call: HipCall, row: &CallRow) -> Result<Closes> {
-        let (serial, start, status) = (self.serial, row.span.start, row.status);
-        self.has_pool |= call.role.is_from_pool();
+    fn open_call(&mut self, mut known: KnownFunction, row: &CallRow) -> Result<Closes> {
+        let (serial, start, status) = (self.serial, row.span.start, HipStatus(row.status.unwrap_or(0)));
+        self.has_pool |= known.action.is_some_and(Action::is_from_pool);
         let (has_pool, thread) = (self.has_pool, self.thread(row.thread)?);
-        call.role = call.role.after(History { has_pool, has_waited: thread.has_waited });
-        thread.has_waited = call.role.surely_waits(None) || (thread.has_waited && !call.role.is_work());
-        let open = OpenCall { serial, call, start, status, has_dispatched: false, copied: None };
+        if let Some(action) = &mut known.action {
+            *action = action.after(EarlierCalls { has_pool, has_waited: thread.has_waited });
+            thread.has_waited = action.surely_waits(None) || (thread.has_waited && !action.is_work());
+        }
+        thread.has_waited &= !known.function.role.is_launch();
+        let open = OpenCall { serial, known, start, status, has_dispatched: false, copied: None };
         if let Some(earlier) = thread.call.replace(open) {
             self.end_call(row.thread, &earlier);
         }
@@ -173,7 +173,7 @@ impl Replay<'_, '_> {
         if nests {
             ranges.push(OpenRange { correlation: row.correlation, end: row.span.end, outsiders: Vec::new() });
         }
-        self.judge.meet_range(thread, &row.text);
+        self.judge.on_range(thread, &row.text);
         self.judge.feed(&match nests {
             true => Event::RangePushed { thread, name, at },
             false => Event::RangeStarted { thread, range: RangeId(self.serial), name, at },
@@ -199,53 +199,50 @@ impl Replay<'_, '_> {
                 self.judge.release();
                 for work in self.thread(thread)?.ranges.pop().into_iter().flat_map(|range| range.outsiders) {
                     self.waiting -= 1 + work.values.len();
-                    self.flights.launch(work, Origin::Other, at, self.judge)?;
-                    self.flights.complete_until(at, self.judge);
+                    self.dispatches.launch(work, Origin::Other, at, self.judge)?;
+                    self.dispatches.complete_until(at, self.judge);
                 }
             }
         }
         Ok(())
     }
 
-    /// A call's effects are told at its end, when its copy record is known.
+    /// A call's effects are fed at its end, when its copy record is known.
     fn end_call(&mut self, thread: ThreadId, open: &OpenCall) {
-        let (call, status) = (open.call.name, open.status.unwrap_or(0));
-        match open.call.role {
-            Role::Launch | Role::GraphLaunch => self.end_launch(thread, open),
-            Role::BeginCapture if status == 0 => self.captures += 1,
-            Role::EndCapture => self.captures = self.captures.saturating_sub(1),
-            role => {
-                self.judge.effects(thread, call, role.effects(open.copied, self.captures > 0), open.start)
+        let KnownFunction { function, action } = open.known;
+        match (function.role, action) {
+            (_, Some(action)) => self.judge.effects(
+                thread,
+                function.name,
+                action.effects(open.copied, self.captures > 0),
+                open.start,
+            ),
+            (Role::Launch, _) => self.end_launch(thread, open, Op::Launch(Default::default())),
+            (Role::GraphLaunch, _) => {
+                self.end_launch(thread, open, Op::Graph(GraphOp::Replay { exec: Default::default() }))
             }
+            (Role::BeginCapture, _) if open.status.is_success() => self.captures += 1,
+            (Role::EndCapture, _) => self.captures = self.captures.saturating_sub(1),
+            _ => {}
         }
     }
 
     /// Files name neither the kernel nor the stream, so while any capture is open no launch has to dispatch.
-    fn end_launch(&mut self, thread: ThreadId, open: &OpenCall) {
-        let status = HipStatus(open.status.unwrap_or(0));
-        let may_be_captured = self.captures > 0 && !open.has_dispatched && status.is_success();
-        let function = crate::hip::function(open.call.name).map(|function| &function.call);
-        if let Some(function) =
-            function.filter(|_| self.coverage.contains(Evidence::LaunchCalls) && !may_be_captured)
-        {
-            let op = match open.call.role {
-                Role::GraphLaunch => Op::Graph(GraphOp::Replay { exec: Default::default() }),
-                _ => Op::Launch(Default::default()),
-            };
-            self.judge.feed(&Event::Call(crate::event::HipCall {
-                status,
-                ..crate::event::HipCall::new(function, thread, op)
-            }));
+    fn end_launch(&mut self, thread: ThreadId, open: &OpenCall, op: Op) {
+        let may_be_captured = self.captures > 0 && !open.has_dispatched && open.status.is_success();
+        if self.coverage.contains(Evidence::LaunchCalls) && !may_be_captured {
+            let call = HipCall { status: open.status, ..HipCall::new(open.known.function, thread, op) };
+            self.judge.feed(&Event::Call(call));
         }
     }
 
     fn copy(&mut self, thread: ThreadId, direction: Direction) -> Result<()> {
         let Thread { call, has_waited, .. } = self.thread(thread)?;
-        if let Some(call) = call.as_mut().filter(|open| open.call.is_told_by(direction)) {
+        if let Some(call) = call.as_mut().filter(|open| open.known.is_told_by(direction)) {
             // A copy between two GPUs that goes through the host has a record each way.
             let is_both_ways = call.copied.is_some_and(|earlier| earlier != direction);
             call.copied = Some(if is_both_ways { Direction::DeviceToDevice } else { direction });
-            *has_waited = call.call.role.surely_waits(call.copied);
+            *has_waited = call.known.action.is_some_and(|action| action.surely_waits(call.copied));
         }
         Ok(())
     }
@@ -269,23 +266,16 @@ impl Replay<'_, '_> {
             let weight = 1 + work.values.len();
             range.outsiders.push(work);
             self.waiting += weight;
-            return limits::check(
-                self.waiting,
-                MAX_WAITING,
-                "dispatches and values that run behind one range",
-            );
+            return limits::check_waiting(self.waiting);
         }
         if placement == Placement::InOrAfterRange {
-            return self.judge.hold(|judge| self.flights.launch(work, Origin::Other, at, judge));
+            return self.judge.hold(|judge| self.dispatches.launch(work, Origin::Other, at, judge));
         }
         let call = thread.call.as_mut().filter(|_| placement == Placement::InCall);
         let origin = call.map_or(Origin::Other, |call| {
             call.has_dispatched = true;
-            match call.call.role {
-                Role::Launch | Role::GraphLaunch => Origin::Launch,
-                _ => Origin::Other,
-            }
+            if call.known.function.role.is_launch() { Origin::Launch } else { Origin::Other }
         });
-        self.flights.launch(work, origin, at, self.judge)
+        self.dispatches.launch(work, origin, at, self.judge)
     }
 }

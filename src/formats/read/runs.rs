@@ -3,7 +3,7 @@
 use std::mem::{Discriminant, take};
 
 use super::discover::{Form, Stem};
-use super::facts::{Contents, Facts, Landmark};
+use super::facts::{Contents, Facts, Fingerprint};
 use crate::job::Summary;
 use crate::report::{Finding, Report, Severity, Verdict};
 use crate::rules;
@@ -20,15 +20,15 @@ pub struct Run {
     pub launch_calls: u64,
     stem: Stem,
     formats: Vec<Discriminant<Form>>,
-    landmarks: Vec<Landmark>,
+    fingerprints: Vec<Fingerprint>,
     has_statuses: bool,
     is_pooled: bool,
 }
 
 impl Run {
     pub fn new(report: Report, facts: &Facts, stem: &Stem, form: &Form) -> Self {
-        let landmarks =
-            facts.landmarks.into_iter().flatten().filter(|landmark| landmark.start != 0).collect();
+        let fingerprints =
+            facts.fingerprints.into_iter().flatten().filter(|fingerprint| fingerprint.start != 0).collect();
         let (stem, formats) = (stem.clone(), vec![std::mem::discriminant(form)]);
         Self {
             report,
@@ -36,7 +36,7 @@ impl Run {
             launch_calls: facts.launch_calls + facts.graph_launch_calls,
             stem,
             formats,
-            landmarks,
+            fingerprints,
             has_statuses: facts.has_statuses,
             is_pooled: false,
         }
@@ -47,10 +47,10 @@ impl Run {
         if pids[0] != pids[1] && !pids.contains(&0) {
             return false;
         }
-        if self.landmarks.is_empty() || other.landmarks.is_empty() {
+        if self.fingerprints.is_empty() || other.fingerprints.is_empty() {
             return self.stem == other.stem && !self.formats.contains(&other.formats[0]);
         }
-        self.landmarks.iter().any(|mark| other.landmarks.contains(mark))
+        self.fingerprints.iter().any(|it| other.fingerprints.contains(it))
     }
 
     /// Higher for the form that shows more.
@@ -83,7 +83,7 @@ impl Run {
         other.report.process.files.retain(|file| !files.contains(file));
         files.append(&mut other.report.process.files);
         self.formats.append(&mut other.formats);
-        self.landmarks.append(&mut other.landmarks);
+        self.fingerprints.append(&mut other.fingerprints);
     }
 }
 

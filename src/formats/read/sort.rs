@@ -27,11 +27,11 @@ pub struct Sorter {
     /// Each record of the batch, by its key and offset.
     index: Vec<(Key, usize)>,
     /// Oldest first.
-    runs: Vec<Run>,
+    runs: Vec<SortedRun>,
 }
 
 /// A file of sorted records.
-struct Run {
+struct SortedRun {
     file: File,
     last: Key,
     /// How many merges made it.
@@ -81,8 +81,8 @@ impl Sorter {
         };
         // Input that is in order already needs one file and no merge.
         let mut run = match self.runs.pop_if(|run| run.last <= first) {
-            Some(run) => Run { last, ..run },
-            None => Run { file: tempfile::tempfile().map_err(scratch_error)?, last, level: 0 },
+            Some(run) => SortedRun { last, ..run },
+            None => SortedRun { file: tempfile::tempfile().map_err(scratch_error)?, last, level: 0 },
         };
         self.write_batch(&mut run.file).map_err(scratch_error)?;
         self.runs.push(run);
@@ -113,7 +113,7 @@ impl Sorter {
                 out.write_all(stored).map_err(scratch_error)
             })?;
             let file = out.into_inner().map_err(|error| scratch_error(error.into_error()))?;
-            self.runs.push(Run { file, last, level: level + 1 });
+            self.runs.push(SortedRun { file, last, level: level + 1 });
         }
         Ok(())
     }
@@ -178,10 +178,10 @@ impl Cursor {
     }
 }
 
-fn merge(runs: Vec<Run>, mut take: impl FnMut(Key, &[u8]) -> Result<()>) -> Result<()> {
+fn merge(runs: Vec<SortedRun>, mut take: impl FnMut(Key, &[u8]) -> Result<()>) -> Result<()> {
     let mut cursors = Vec::new();
     let mut heads = BinaryHeap::new();
-    for Run { mut file, .. } in runs {
+    for SortedRun { mut file, .. } in runs {
         file.rewind().map_err(scratch_error)?;
         let mut cursor = Cursor { file: BufReader::with_capacity(FILE_BUFFER_BYTES, file), split: None };
         heads.extend(cursor.next_key().map_err(scratch_error)?.map(|key| Reverse((key, cursors.len()))));

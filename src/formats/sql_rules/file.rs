@@ -11,7 +11,7 @@ use crate::formats::read::InputError;
 
 type OtherKeys = BTreeMap<String, IgnoredAny>;
 
-/// The keys whose absence is no error, so that a slip in one would weaken a rule unseen.
+/// The keys whose absence is no error, so that a misspelling of one would weaken a rule unseen.
 const OPTIONAL_KEYS: [&str; 4] = ["required_columns", "min_rows", "validation_queries", "comparison"];
 
 #[derive(Deserialize)]

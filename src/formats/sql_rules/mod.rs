@@ -60,9 +60,9 @@ pub fn apply(files: &[SqlRules], inputs: &Inputs, rules: &Rules, checked: &mut C
         let examined =
             rules.is_on(rules::SQL_RULE.id).then(|| outcomes.iter().map(|outcome| outcome.examined).sum());
         // A checker with no events serves to apply the user's severities and suppressions.
-        let mut weigher = Checker::new(rules, Source::Files, Coverage::default());
-        outcomes.into_iter().flat_map(|outcome| outcome.findings).for_each(|finding| weigher.add(finding));
-        let Report { mut findings, suppressions, .. } = weigher.report(Ending::Finalized);
+        let mut checker = Checker::new(rules, Source::Files, Coverage::default());
+        outcomes.into_iter().flat_map(|outcome| outcome.findings).for_each(|finding| checker.add(finding));
+        let Report { mut findings, suppressions, .. } = checker.report(Ending::Finalized);
         findings.retain(|finding| [rules::SQL_RULE.id, rules::BAD_INPUT.id].contains(&finding.rule));
 
         let name = database.path.display().to_string();

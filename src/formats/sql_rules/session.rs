@@ -60,9 +60,8 @@ impl Session {
     }
 
     pub fn check(&self, rule: &TableRule, outcome: &mut SqlOutcome) {
-        let (wanted, is_prefix) =
-            rule.name.as_ref().map_or((rule.name_prefix.as_ref(), true), |name| (Some(name), false));
-        let wanted = wanted.map_or("", String::as_str);
+        let is_prefix = rule.name.is_none();
+        let wanted = rule.name.as_deref().or(rule.name_prefix.as_deref()).unwrap_or_default();
         let matches = |name: &&String| if is_prefix { name.starts_with(wanted) } else { *name == wanted };
         let mut tables = self.names.iter().filter(matches).peekable();
         if tables.peek().is_none() {

@@ -68,6 +68,17 @@ fn any_way_to_save_a_csv_file_gives_the_same_report() {
 }
 
 #[test]
+fn a_trace_in_lower_case_gives_the_same_verdict() {
+    let mut sample = Sample::new();
+    let tables = sample.launch("a").copy("hipMemcpy", "NONE").copy("hipMemcpy", "DEVICE_TO_HOST").csv();
+    let run = check().rules("[[contract]]\nforbid = 'device-to-host'");
+    let run = tables
+        .iter()
+        .fold(run, |run, (kind, text)| run.file(&format!("in/r_{kind}.csv"), text.to_lowercase()));
+    run.run().exits(86).says("device-to-host is forbidden");
+}
+
+#[test]
 fn any_way_to_save_a_json_file_gives_the_same_report() {
     let json = Sample::counted().json();
     let expected = report("r_results.json", json.to_string());

@@ -95,24 +95,24 @@ pub struct Header {
 
 impl Header {
     /// Consumes the header and the lines above it. `None` if this is no table of rocprofv3's.
-    pub fn find(window: &mut Buffer) -> Result<Option<Self>> {
+    pub fn find(buffer: &mut Buffer) -> Result<Option<Self>> {
         let mut cells = Vec::new();
-        while window.line() <= MAX_TITLE_LINES as u64 + 1 && !(window.rest().is_empty() && window.is_last()) {
-            let Some(length) = line_length(window.rest()).or(window.is_last().then(|| window.rest().len()))
+        while buffer.line() <= MAX_TITLE_LINES as u64 + 1 && !(buffer.rest().is_empty() && buffer.is_last()) {
+            let Some(length) = line_length(buffer.rest()).or(buffer.is_last().then(|| buffer.rest().len()))
             else {
-                window.extend()?;
+                buffer.extend()?;
                 continue;
             };
-            let line = &window.rest()[..length];
+            let line = &buffer.rest()[..length];
             let header = b",;\t|".iter().find_map(|&delimiter| Self::parse(line, delimiter, &mut cells));
             if let Some(header) = &header {
-                header.validate().map_err(|error| error.on_line(window.line()))?;
+                header.validate().map_err(|error| error.on_line(buffer.line()))?;
             }
             // In a file that ends its lines in one way, the other character must not let this go on for ever.
-            if header.is_none() && window.offset() > (MAX_TITLE_LINES << 10) as u64 {
+            if header.is_none() && buffer.offset() > (MAX_TITLE_LINES << 10) as u64 {
                 break;
             }
-            window.consume((length + 1).min(window.rest().len()));
+            buffer.consume((length + 1).min(buffer.rest().len()));
             if header.is_some() {
                 return Ok(header);
             }
@@ -207,7 +207,9 @@ impl Header {
     pub fn is_repeated_by<'a>(&self, cells: impl Iterator<Item = &'a [u8]>) -> bool {
         let mut places = [None; NAMES.len()];
         for (cell, place) in cells.zip(0..) {
-            Column::named(cell).into_iter().for_each(|column| places[column as usize] = Some(place));
+            if let Some(column) = Column::named(cell) {
+                places[column as usize] = Some(place);
+            }
         }
         places == self.places
     }
@@ -227,7 +229,7 @@ impl Header {
     }
 
     /// A column of numbers that this kind of file always has, by which a repeated header can be told.
-    pub fn witness(&self) -> Column {
+    pub fn numeric_column(&self) -> Column {
         match self.kind {
             Kind::Agents => Column::NodeId,
             Kind::Counters | Kind::Kernels => Column::AgentId,

@@ -14,7 +14,7 @@ use std::ops::ControlFlow;
 pub use header::Kind;
 use rows::RowReader;
 use survey::Owner;
-pub use survey::{Sheet, part};
+pub use survey::{Sheet, split_into_runs};
 pub use table::Table;
 
 use super::error::{InputError, Result};

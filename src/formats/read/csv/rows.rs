@@ -175,7 +175,7 @@ impl RowReader {
         let (correlation, span) = (row.whole(Column::CorrelationId)?, row.span()?);
         match calls::direction(utf8(&row.text(Column::Direction))?) {
             Some(direction) => self.trace.add_copy(&CopyRow { direction, correlation, span }),
-            None if row.text(Column::Direction).ends_with(b"NONE") => Ok(()),
+            None if row.text(Column::Direction).to_ascii_uppercase().ends_with(b"NONE") => Ok(()),
             None => {
                 Err(row.error(Column::Direction, "is not a direction such as MEMORY_COPY_HOST_TO_DEVICE"))
             }

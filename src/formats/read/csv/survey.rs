@@ -100,7 +100,7 @@ impl Sheet {
     }
 
     /// Whether both come from one run, if their first rows tell.
-    fn is_kin(&self, other: &Self) -> Option<bool> {
+    fn is_same_run(&self, other: &Self) -> Option<bool> {
         let kinds = [self.kind, other.kind];
         // Calls come in several tables, but a second copy of one begins with the same row.
         if self.kind == other.kind && (self.kind != Kind::Calls || self.first_start == other.first_start) {
@@ -127,12 +127,12 @@ impl Sheet {
 }
 
 /// Splits the files of one prefix into runs. Files stay together unless their contents conflict.
-pub fn part(mut sheets: Vec<Sheet>) -> Vec<Vec<Sheet>> {
+pub fn split_into_runs(mut sheets: Vec<Sheet>) -> Vec<Vec<Sheet>> {
     sheets.sort_by_key(|sheet| sheet.kind);
     let mut runs: Vec<Vec<Sheet>> = Vec::new();
     for sheet in sheets {
         let support = |run: &[Sheet]| {
-            let votes: Vec<bool> = run.iter().filter_map(|member| member.is_kin(&sheet)).collect();
+            let votes: Vec<bool> = run.iter().filter_map(|member| member.is_same_run(&sheet)).collect();
             (!votes.contains(&false)).then_some(votes.len())
         };
         let best = runs
@@ -145,7 +145,7 @@ pub fn part(mut sheets: Vec<Sheet>) -> Vec<Vec<Sheet>> {
             None => runs.push(vec![sheet]),
         }
     }
-    // A job can have thousands of files, and their samples have served.
+    // A job can have thousands of files, and their samples are no longer needed.
     runs.iter_mut().flatten().for_each(|sheet| sheet.spans.clear());
     runs
 }

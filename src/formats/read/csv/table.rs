@@ -15,26 +15,26 @@ use crate::report::text::quantity;
 const MAX_REPAIRED_LINES: usize = 16;
 
 pub struct Table<'a> {
-    window: Buffer<'a>,
+    buffer: Buffer<'a>,
     pub header: Header,
 }
 
 impl<'a> Table<'a> {
     /// `None` if this is no table of rocprofv3's.
-    pub fn new(mut window: Buffer<'a>) -> Result<Option<Self>> {
-        Ok(Header::find(&mut window)?.map(|header| Self { window, header }))
+    pub fn new(mut buffer: Buffer<'a>) -> Result<Option<Self>> {
+        Ok(Header::find(&mut buffer)?.map(|header| Self { buffer, header }))
     }
 
     /// Gives each row but blank ones and repeats of the header. Errors get its line.
     pub fn for_each(mut self, mut take: impl FnMut(&Row) -> Result<ControlFlow<()>>) -> Result<()> {
         let mut cells = Vec::new();
-        while !(self.window.rest().is_empty() && self.window.is_last()) {
-            let on_line = |error: InputError| error.on_line(self.window.line());
+        while !(self.buffer.rest().is_empty() && self.buffer.is_last()) {
+            let on_line = |error: InputError| error.on_line(self.buffer.line());
             let Some(length) = self.next_row(&mut cells).map_err(on_line)? else {
-                self.window.extend()?;
+                self.buffer.extend()?;
                 continue;
             };
-            let row = Row { text: self.window.rest(), cells: &cells, header: &self.header };
+            let row = Row { text: self.buffer.rest(), cells: &cells, header: &self.header };
             if length == row.text.len() && !row.text.ends_with(b"\n") && !row.is_blank() {
                 row.check_ending().map_err(on_line)?;
             }
@@ -42,22 +42,22 @@ impl<'a> Table<'a> {
             if is_data && take(&row).map_err(on_line)?.is_break() {
                 break;
             }
-            self.window.consume(length);
+            self.buffer.consume(length);
         }
         Ok(())
     }
 
-    /// Splits the next row and gives its length, or `None` if the window ends within it.
+    /// Splits the next row and gives its length, or `None` if the buffer ends within it.
     #[inline]
     fn next_row(&self, cells: &mut Vec<Cell>) -> Result<Option<usize>> {
-        let text = self.window.rest();
+        let text = self.buffer.rest();
         // A range's name can start with `#`, but no other cell does.
         if text.first() == Some(&b'#') && self.header.free_text() != Some(0) {
             cells.clear();
             let length = line_length(text).map(|length| length + 1);
-            return Ok(length.or(self.window.is_last().then_some(text.len())));
+            return Ok(length.or(self.buffer.is_last().then_some(text.len())));
         }
-        match split(text, self.window.is_last(), self.header.delimiter, cells) {
+        match split(text, self.buffer.is_last(), self.header.delimiter, cells) {
             Split::Row(length) if cells.len() == self.header.width => Ok(Some(length)),
             Split::Row(length) if cells.iter().all(|cell| cell.is_blank(text)) => Ok(Some(length)),
             // A comment, or the fence around a table that was pasted from Markdown.
@@ -74,7 +74,7 @@ impl<'a> Table<'a> {
 
     #[cold]
     fn irregular_row(&self, fault: Split, cells: &mut Vec<Cell>) -> Result<Option<usize>> {
-        let (text, width, found) = (self.window.rest(), self.header.width, cells.len());
+        let (text, width, found) = (self.buffer.rest(), self.header.width, cells.len());
         if let Split::Row(length) = fault {
             // Spreadsheets add empty cells at the end of a row, and some tools drop them.
             let has_only_blanks_over = found > width && cells[width..].iter().all(|cell| cell.is_blank(text));
@@ -88,7 +88,7 @@ impl<'a> Table<'a> {
         for _ in 0..MAX_REPAIRED_LINES {
             end += match line_length(&text[end..]) {
                 Some(length) => length,
-                None if self.window.is_last() => text.len() - end,
+                None if self.buffer.is_last() => text.len() - end,
                 None => return Ok(None),
             };
             let repair = |free| split_around(&text[..end], self.header.delimiter, width, free, cells);
@@ -123,7 +123,7 @@ impl Row<'_> {
     }
 
     fn is_header(&self) -> Result<bool> {
-        let cell = self.raw(self.header.witness());
+        let cell = self.raw(self.header.numeric_column());
         if cell.last().is_none_or(u8::is_ascii_digit) || Column::named(cell).is_none() {
             return Ok(false);
         }

@@ -161,7 +161,8 @@ impl ProcessReader {
             "counter_collection" => records::counter_records(stream, trace, numbering),
             "spm_counter_collection" => records::streamed_records(stream, trace, numbering),
             "memory_copy" => records::copies(stream, trace),
-            _ if key.ends_with("_api") => records::calls(stream, key == "hip_api", trace, numbering),
+            "hip_api" => records::calls(stream, &records::HIP_CALL, trace, numbering),
+            _ if key.ends_with("_api") => records::calls(stream, &records::CALL, trace, numbering),
             _ => stream.skip(),
         }
     }

@@ -46,8 +46,8 @@ static COUNTED: Shape = Object(&[
     ("dispatch_data", Object(&[CORRELATION, START, END, DISPATCH_INFO])),
     ("records", List(&VALUE)),
 ]);
-static CALL: Shape = Object(&[("kind", Whole(Kind)), OPERATION, THREAD, CORRELATION, START, END]);
-static HIP_CALL: Shape = Object(&[
+pub static CALL: Shape = Object(&[("kind", Whole(Kind)), OPERATION, THREAD, CORRELATION, START, END]);
+pub static HIP_CALL: Shape = Object(&[
     ("kind", Whole(Kind)),
     OPERATION,
     THREAD,
@@ -112,7 +112,7 @@ pub fn counter_records(stream: &mut Stream, trace: &mut Trace, numbering: &mut N
     })
 }
 
-/// One dispatch can have more samples than a window holds, so they are read one by one.
+/// One dispatch can have more samples than the buffer holds, so they are read one by one.
 pub fn streamed_records(stream: &mut Stream, trace: &mut Trace, numbering: &mut Numbering) -> Result<()> {
     stream.elements(|stream| {
         let (mut counted, mut thread, mut data) = (Counted::default(), 0, RecordReader::new(&DISPATCH));
@@ -133,8 +133,13 @@ pub fn streamed_records(stream: &mut Stream, trace: &mut Trace, numbering: &mut 
     })
 }
 
-pub fn calls(stream: &mut Stream, is_hip: bool, trace: &mut Trace, numbering: &mut Numbering) -> Result<()> {
-    each(stream, if is_hip { &HIP_CALL } else { &CALL }, IN_CALL, |record| {
+pub fn calls(
+    stream: &mut Stream,
+    shape: &'static Shape,
+    trace: &mut Trace,
+    numbering: &mut Numbering,
+) -> Result<()> {
+    each(stream, shape, IN_CALL, |record| {
         let known = numbering.operations.len();
         limits::check(known, u16::MAX.into(), "kinds of call")?;
         let key = (record.get(Kind), record.get(Operation), record.has(NullArgument));

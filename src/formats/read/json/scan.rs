@@ -1,7 +1,7 @@
 //! JSON tokens in a slice that may end anywhere.
 //!
 //! serde_json reads a stream a byte at a time, and a slice only if it is whole. The long lists of a results
-//! file need a window, and more speed: `docs/performance.md` compares the two.
+//! file need a sliding buffer, and more speed: `docs/performance.md` compares the two.
 
 use std::ops::Range;
 

@@ -146,11 +146,11 @@ impl RecordReader {
         self.record.clear();
         let mut from = 0;
         for (place, hole) in &self.holes {
-            pass(scanner, &self.template[from..place.start])?;
+            skip_literal(scanner, &self.template[from..place.start])?;
             self.record.read(*hole, scanner, depth).ok()?;
             from = place.end;
         }
-        pass(scanner, &self.template[from..])
+        skip_literal(scanner, &self.template[from..])
     }
 
     fn parse(&mut self, shape: &Shape, scanner: &mut Scanner, depth: usize) -> Scan<()> {
@@ -197,7 +197,7 @@ impl RecordReader {
 }
 
 #[inline(always)]
-fn pass(scanner: &mut Scanner, literal: &[u8]) -> Option<()> {
+fn skip_literal(scanner: &mut Scanner, literal: &[u8]) -> Option<()> {
     let text = scanner.rest().get(..literal.len())?;
     scanner.at += literal.len();
     // Literals are a few words long, so a call to memcmp would cost more than the comparison.

@@ -8,25 +8,25 @@ use crate::formats::read::input::{Buffer, utf8};
 use crate::formats::read::limits::MAX_JSON_DEPTH;
 
 pub struct Stream<'a> {
-    window: Buffer<'a>,
+    buffer: Buffer<'a>,
     depth: usize,
 }
 
 impl<'a> Stream<'a> {
-    pub fn new(window: Buffer<'a>) -> Self {
-        Self { window, depth: 0 }
+    pub fn new(buffer: Buffer<'a>) -> Self {
+        Self { buffer, depth: 0 }
     }
 
-    /// Runs `scan`, and again on a longer window whenever it runs off the end.
+    /// Runs `scan`, and again on a longer buffer whenever it runs off the end.
     #[inline]
     pub fn scan<T>(&mut self, mut scan: impl FnMut(&mut Scanner, usize) -> Scan<T>) -> Result<T> {
         loop {
-            let mut scanner = Scanner { text: self.window.rest(), at: 0 };
+            let mut scanner = Scanner { text: self.buffer.rest(), at: 0 };
             let (outcome, length) = (scan(&mut scanner, self.depth), scanner.at);
             match outcome {
-                Err(Stop::Short) if !self.window.is_last() => self.window.extend()?,
+                Err(Stop::Short) if !self.buffer.is_last() => self.buffer.extend()?,
                 Ok(value) => {
-                    self.window.consume(length);
+                    self.buffer.consume(length);
                     return Ok(value);
                 }
                 Err(stop) => return Err(self.stopped(stop, length)),
@@ -36,17 +36,17 @@ impl<'a> Stream<'a> {
 
     #[cold]
     fn stopped(&mut self, stop: Stop, length: usize) -> InputError {
-        self.window.consume(if stop == Stop::Short { self.window.rest().len() } else { length });
+        self.buffer.consume(if stop == Stop::Short { self.buffer.rest().len() } else { length });
         self.error(&match stop {
             Stop::Short => "the file is cut short: it ends inside a value".to_owned(),
-            Stop::Expected(what) => format!("expected {what}, found {}", excerpt(self.window.rest())),
+            Stop::Expected(what) => format!("expected {what}, found {}", excerpt(self.buffer.rest())),
             Stop::TooDeep => format!("values nest deeper than the limit of {MAX_JSON_DEPTH}"),
         })
     }
 
     /// A results file is one line, so the byte is what locates a fault.
     pub fn error(&self, cause: &str) -> InputError {
-        InputError::new(format!("{cause} (byte {})", self.window.offset())).on_line(self.window.line())
+        InputError::new(format!("{cause} (byte {})", self.buffer.offset())).on_line(self.buffer.line())
     }
 
     pub fn peek(&mut self) -> Result<u8> {
@@ -56,12 +56,12 @@ impl<'a> Stream<'a> {
     /// Whether only white space is left.
     pub fn is_at_end(&mut self) -> Result<bool> {
         loop {
-            let rest = self.window.rest();
-            self.window.consume(rest.len() - rest.trim_ascii_start().len());
-            if !self.window.rest().is_empty() || self.window.is_last() {
-                return Ok(self.window.rest().is_empty());
+            let rest = self.buffer.rest();
+            self.buffer.consume(rest.len() - rest.trim_ascii_start().len());
+            if !self.buffer.rest().is_empty() || self.buffer.is_last() {
+                return Ok(self.buffer.rest().is_empty());
             }
-            self.window.extend()?;
+            self.buffer.extend()?;
         }
     }
 
@@ -96,7 +96,7 @@ impl<'a> Stream<'a> {
         self.depth += 1;
         let mut has_more = !self.scan(|scanner, _| scanner.eat(closer))?;
         while has_more {
-            read(self).map_err(|error| error.on_line(self.window.line()))?;
+            read(self).map_err(|error| error.on_line(self.buffer.line()))?;
             has_more = self.scan(|scanner, _| scanner.has_more(closer))?;
         }
         self.depth -= 1;
@@ -115,9 +115,9 @@ impl<'a> Stream<'a> {
 
     /// The same for a value that may have up to `limit` bytes.
     pub fn large_value<T: DeserializeOwned>(&mut self, limit: usize) -> Result<T> {
-        let usual = std::mem::replace(&mut self.window.limit, limit);
+        let usual = std::mem::replace(&mut self.buffer.limit, limit);
         let value = self.value();
-        self.window.limit = usual;
+        self.buffer.limit = usual;
         value
     }
 

@@ -10,15 +10,16 @@ use super::facts::Facts;
 use super::judge::Judge;
 use super::record::{DispatchRow, Shows, Values, Work};
 use super::trace::Trace;
-use crate::event::Evidence;
-use crate::event::{AgentId, Counter, CounterId, Counting, Dispatch, Event, KernelId, Nanos, Origin, Window};
+use crate::event::{
+    AgentId, Counter, CounterId, Counting, Dispatch, Event, Evidence, KernelId, Nanos, Origin, Window,
+};
 
 /// Far more than a GPU's queues hold. Past it the earliest completes early, which changes only the plot.
 const MAX_IN_FLIGHT: usize = 32_768;
 /// The same, in counter values.
 const MAX_VALUES_IN_FLIGHT: usize = 1 << 19;
 
-pub struct Flights<'a> {
+pub struct DispatchFeed<'a> {
     trace: &'a mut Trace,
     facts: &'a Facts,
     has_gate: bool,
@@ -33,7 +34,7 @@ pub struct Flights<'a> {
     sets: FxHashMap<AgentId, usize>,
 }
 
-impl<'a> Flights<'a> {
+impl<'a> DispatchFeed<'a> {
     pub fn new(trace: &'a mut Trace, facts: &'a Facts, judge: &mut Judge) -> Self {
         trace.agents.drain(..).for_each(|agent| judge.feed(&Event::Agent(Box::new(agent))));
         let (ends, slots, free_slots, sets) = Default::default();

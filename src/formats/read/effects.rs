@@ -2,20 +2,17 @@
 
 use crate::event::Effect::{Allocation, DeviceToHost, HostSync, HostToDevice};
 use crate::event::{
-    self, Direction, Effects, Geometry, Launch, MemoryKind, Op, PoolOp, Release, Side, Transfer,
+    Direction, Effects, Geometry, Handle, Launch, MemoryKind, Op, PoolOp, Release, Role, Side, Transfer,
 };
 use crate::hip::{Function, MAX_WORDS, Naming, Process};
 
+/// What a function's effects follow from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    Launch,
-    GraphLaunch,
-    BeginCapture,
-    EndCapture,
+pub enum Action {
     Wait,
     Allocate(MemoryKind),
     Free(Release),
-    /// It waits or not by what no file tells.
+    /// No file tells whether it waits.
     MayWait,
     Fill {
         is_async: bool,
@@ -47,7 +44,7 @@ pub enum Way {
 
 /// What came before a call.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct History {
+pub struct EarlierCalls {
     /// The process has allocated stream-ordered memory.
     pub has_pool: bool,
     /// The thread has waited, and since then has neither given the GPU work nor entered a range.
@@ -88,21 +85,18 @@ impl Process for Unstated {
     fn note(&self, _: Naming) {}
 }
 
-impl Role {
-    /// `None` if no rule looks at the function.
+impl Action {
+    /// `None` if the function has no effects.
     pub fn of(function: &Function) -> Option<Self> {
         Some(match (function.call.role, function.decode(&[4; MAX_WORDS], &Unstated).1) {
-            (event::Role::Launch, _) => Self::Launch,
-            (event::Role::GraphLaunch, _) => Self::GraphLaunch,
-            (event::Role::BeginCapture, _) => Self::BeginCapture,
-            (event::Role::EndCapture, _) => Self::EndCapture,
-            (event::Role::Wait, _) | (_, Op::Destroy(event::Handle::Stream(_))) => Self::Wait,
+            (Role::Launch | Role::GraphLaunch | Role::BeginCapture | Role::EndCapture, _) => return None,
+            (Role::Wait, _) | (_, Op::Destroy(Handle::Stream(_))) => Self::Wait,
             (_, Op::Allocate { kind, .. }) => Self::Allocate(kind),
             (_, Op::Free { how, .. }) => Self::Free(how),
             (_, Op::Pool(PoolOp::Trim { .. })) => Self::MayWait,
             (_, Op::Fill { is_async, .. }) => Self::Fill { is_async },
             (_, Op::Copy(copy)) => Self::of_copy(&copy, function.word("symbol").is_some()),
-            (event::Role::Copy, _) => Self::Copy(Wait::Perhaps, Way::Any),
+            (Role::Copy, _) => Self::Copy(Wait::Perhaps, Way::Any),
             _ => return None,
         })
     }
@@ -127,12 +121,12 @@ impl Role {
         Self::Copy(wait, way)
     }
 
-    pub fn after(self, history: History) -> Self {
+    pub fn after(self, earlier: EarlierCalls) -> Self {
         match self {
             // Memory from a pool is freed with no wait.
-            Self::Free(Release::Free | Release::FreeAsync) if history.has_pool => Self::MayWait,
+            Self::Free(Release::Free | Release::FreeAsync) if earlier.has_pool => Self::MayWait,
             // A wait for work that the thread has just drained is no second sync, and files do not name the stream.
-            Self::Wait | Self::Free(_) if history.has_waited && self.surely_waits(None) => Self::MayWait,
+            Self::Wait | Self::Free(_) if earlier.has_waited && self.surely_waits(None) => Self::MayWait,
             _ => self,
         }
     }
@@ -147,7 +141,7 @@ impl Role {
 
     /// Whether the call gives a stream work.
     pub fn is_work(self) -> bool {
-        matches!(self, Self::Launch | Self::GraphLaunch | Self::Fill { .. } | Self::Copy(..))
+        matches!(self, Self::Fill { .. } | Self::Copy(..))
     }
 
     /// `recorded` is the direction in the call's copy record. Small copies run as kernels, and have none.
@@ -165,7 +159,7 @@ impl Role {
                 Default::default()
             }
             Self::Allocate(_) => (Effects::only(Allocation), Effects::empty()),
-            _ => Default::default(),
+            Self::Fill { is_async: true } => Default::default(),
         };
         EffectBounds { certain, possible: possible.union(certain) }
     }
