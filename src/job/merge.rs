@@ -84,7 +84,7 @@ impl Used {
     }
 
     /// Whether the finding says only that one process never ran what another did.
-    fn answers(&self, finding: &Finding) -> bool {
+    fn refutes(&self, finding: &Finding) -> bool {
         let Place { contract, region, entry, .. } = &finding.place;
         match finding.rule {
             rule if rule == rules::CONTRACT_UNUSED => {
@@ -114,7 +114,7 @@ fn findings_that_count(report: &mut Report, used: &Used) -> Vec<Finding> {
         rule if rule == rules::NO_GPU_WORK => false,
         rule if WITHOUT_WORK.iter().any(|&own| rule == own) => true,
         rule if rule == rules::INCOMPLETE => report.did_work || report.ending == Ending::Running,
-        _ => report.did_work && !used.answers(finding),
+        _ => report.did_work && !used.refutes(finding),
     });
     // A snapshot lags its process, so one that shows no work proves nothing either.
     if report.ending == Ending::Running && !findings.iter().any(|finding| finding.rule == rules::INCOMPLETE) {
@@ -155,7 +155,7 @@ pub fn fold_findings(findings: Vec<Finding>) -> Vec<Finding> {
             (
                 it.rule,
                 it.severity,
-                (it.message.clone(), telling_details(it).to_vec(), it.backtrace.clone()),
+                (it.message.clone(), distinguishing_details(it).to_vec(), it.backtrace.clone()),
                 it.place.dispatch_id,
                 place,
             )
@@ -169,7 +169,7 @@ pub fn fold_findings(findings: Vec<Finding>) -> Vec<Finding> {
 }
 
 /// The details that tell a finding from a like one. With a call site, they only add its process's threads and addresses.
-pub(super) fn telling_details(finding: &Finding) -> &[String] {
+pub(super) fn distinguishing_details(finding: &Finding) -> &[String] {
     if finding.backtrace.is_empty() { &finding.details } else { &[] }
 }
 

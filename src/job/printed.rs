@@ -1,6 +1,6 @@
 //! Which findings a job has printed, so that each is printed once.
 
-use super::merge::telling_details;
+use super::merge::distinguishing_details;
 use crate::report::Finding;
 
 /// More than this would bury the rest; `summary.json` has them all.
@@ -13,13 +13,14 @@ pub struct Printed {
 }
 
 impl Printed {
-    /// Records a finding, unless it should not be printed. Between attempts, other details are only other thread ids
-    /// and times.
+    /// Records a finding, and says whether to print it. Between attempts, details are not compared, since they hold
+    /// thread ids and times.
     pub fn add(&mut self, attempt: u64, finding: &Finding) -> bool {
         let of_rule = || self.findings.iter().filter(|(_, old)| old.rule == finding.rule);
         let is_new = of_rule().count() < SHOWN_OF_EACH_RULE
             && !of_rule().any(|(at, old)| {
-                is_like(old, finding) && (*at != attempt || telling_details(old) == telling_details(finding))
+                is_like(old, finding)
+                    && (*at != attempt || distinguishing_details(old) == distinguishing_details(finding))
             });
         if is_new {
             self.findings.push((attempt, finding.clone()));

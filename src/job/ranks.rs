@@ -9,23 +9,20 @@ use crate::report::text::{quantity, short_name};
 use crate::report::{Ending, Finding, Place, Report, RuleId};
 use crate::rules;
 
-/// How many stretches of ranks, groups of ranks or kernels a finding names.
+/// How many ranges of ranks, groups of ranks or kernels a finding names.
 const NAMED: usize = 8;
 
 /// Launches by kernel name.
 type Launches<'a> = BTreeMap<&'a str, u64>;
 
-/// Each launch is judged apart, so that a rank of one never stands in for that of another.
+/// The ranks of each `mpirun` or `srun` are judged apart, so that a rank of one never stands in for that of another.
 pub(super) fn check(reports: &[Report], examined: &mut BTreeMap<RuleId, Option<u64>>) -> Vec<Finding> {
-    let mut launches: BTreeMap<_, Vec<&Report>> = BTreeMap::new();
+    let mut worlds: BTreeMap<_, Vec<&Report>> = BTreeMap::new();
     for report in reports.iter().filter(|report| report.process.rank.is_some()) {
-        launches
-            .entry((report.process.launch.as_deref(), report.process.world_size))
-            .or_default()
-            .push(report);
+        worlds.entry((report.process.launch.as_deref(), report.process.world_size)).or_default().push(report);
     }
     let mut findings = Vec::new();
-    for (&(launch, world_size), reports) in &launches {
+    for (&(launch, world_size), reports) in &worlds {
         let highest = reports.iter().filter_map(|report| report.process.rank).max().unwrap_or(0);
         let world_size = world_size.unwrap_or(highest.saturating_add(1));
         let by_rank = launches_by_rank(reports);
@@ -34,16 +31,15 @@ pub(super) fn check(reports: &[Report], examined: &mut BTreeMap<RuleId, Option<u
         {
             *examined.entry(rule.id).or_default().get_or_insert(0) += count;
         }
-        let of_launch = missing(reports, world_size)
-            .into_iter()
-            .chain(idle(reports, world_size))
-            .chain(differing(&by_rank));
-        findings.extend(of_launch.map(|finding| match launch.filter(|_| launches.len() > 1) {
-            Some(launch) => {
-                finding.detail(format!("in launch {launch}, one of {} that left reports", launches.len()))
+        let absent = [missing(reports, world_size), idle(reports, world_size)];
+        for mut finding in absent.into_iter().flatten().chain(differing(&by_rank)) {
+            if let Some(launch) = launch.filter(|_| worlds.len() > 1) {
+                finding
+                    .details
+                    .push(format!("in launch {launch}, one of {} that left reports", worlds.len()));
             }
-            None => finding,
-        }));
+            findings.push(finding);
+        }
     }
     findings
 }
@@ -80,7 +76,7 @@ fn idle(reports: &[&Report], world_size: u32) -> Option<Finding> {
     (!idle.is_empty() && reports.iter().any(|report| report.did_work)).then(|| {
         Finding::new(
             rules::RANK_MISSING,
-            format!("no GPU work from {} of {world_size}", name_ranks(&stretches(&idle))),
+            format!("no GPU work from {} of {world_size}", name_ranks(&ranges(&idle))),
         )
         .times(idle.len() as u64)
         .help("check that it found its GPU; if it is meant to have none, lower the severity of rank-missing")
@@ -128,8 +124,8 @@ fn difference(ranks: &[u32], launches: &Launches, rest: &[u32], usual: &Launches
     let kernels: BTreeSet<&str> = launches.keys().chain(usual.keys()).copied().collect();
     let changed: Vec<&str> =
         kernels.into_iter().filter(|it| count(launches, it) != count(usual, it)).collect();
-    let odd = name_ranks(&stretches(ranks));
-    let message = format!("the launch counts of {odd} differ from those of {}", name_ranks(&stretches(rest)));
+    let odd = name_ranks(&ranges(ranks));
+    let message = format!("the launch counts of {odd} differ from those of {}", name_ranks(&ranges(rest)));
     let mut finding = Finding::new(rules::RANK_DIFFERS, message)
         .times(ranks.len() as u64)
         .at(Place { kernel: changed.first().map(|&name| name.into()), source: Some(odd), ..Place::default() })
@@ -151,20 +147,20 @@ fn difference(ranks: &[u32], launches: &Launches, rest: &[u32], usual: &Launches
     finding
 }
 
-pub(super) fn stretches(sorted: &[u32]) -> Vec<RangeInclusive<u32>> {
+pub(super) fn ranges(sorted: &[u32]) -> Vec<RangeInclusive<u32>> {
     sorted.chunk_by(|a, b| b - a == 1).map(|run| run[0]..=run[run.len() - 1]).collect()
 }
 
 /// Such as "rank 3" or "ranks 0-2, 5".
-pub(super) fn name_ranks(stretches: &[RangeInclusive<u32>]) -> String {
+pub(super) fn name_ranks(ranges: &[RangeInclusive<u32>]) -> String {
     let name = |it: &RangeInclusive<u32>| match (it.start(), it.end()) {
         (first, last) if first == last => first.to_string(),
         (first, last) => format!("{first}-{last}"),
     };
-    let list = stretches.iter().take(NAMED).map(name).collect::<Vec<_>>().join(", ");
-    match stretches {
+    let list = ranges.iter().take(NAMED).map(name).collect::<Vec<_>>().join(", ");
+    match ranges {
         [only] if only.start() == only.end() => format!("rank {list}"),
-        _ if stretches.len() > NAMED => format!("ranks {list} and more"),
+        _ if ranges.len() > NAMED => format!("ranks {list} and more"),
         _ => format!("ranks {list}"),
     }
 }

@@ -23,7 +23,7 @@ pub struct Summary {
     pub format: u32,
     pub verdict: Verdict,
     pub totals: Totals,
-    /// Heaviest first.
+    /// Most severe first.
     pub findings: Vec<Finding>,
     pub simulated: bool,
     /// Those that count towards the verdict, by rank, host and pid.
@@ -148,18 +148,9 @@ impl Summary {
         self.judge();
     }
 
-    /// Counts a hit if one of the user's suppressions covers a finding of the job, whose only place is a kernel.
+    /// Counts a hit if one of the user's suppressions matches the finding.
     fn suppress(&mut self, rules: &Rules, finding: &Finding) -> bool {
-        let Some(found) = rules.suppressions.iter().find(|it| {
-            let kernel = finding.place.kernel.as_deref();
-            it.rule == finding.rule
-                && [&it.arch, &it.region, &it.counter, &it.call, &it.frame, &it.file, &it.library]
-                    .iter()
-                    .all(|pattern| pattern.is_none())
-                && it.kernel.as_ref().is_none_or(|pattern| kernel.is_some_and(|name| pattern.matches(name)))
-        }) else {
-            return false;
-        };
+        let Some(found) = rules.suppressions.iter().find(|it| it.matches(finding)) else { return false };
         match self.suppressions.iter_mut().find(|used| used.suppression == found.location) {
             Some(used) => used.hits += finding.count,
             None => self.suppressions.push(SuppressionUse {
@@ -172,16 +163,28 @@ impl Summary {
         true
     }
 
-    /// Brings the order of the findings and the verdict up to date.
+    /// Brings the findings and the verdict up to date.
     pub fn judge(&mut self) {
+        self.drop_stacks_that_a_timeout_has();
         self.findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
         self.verdict = Verdict::of(&self.findings);
     }
 
+    /// A `timeout` has the stacks of the processes that it ended, so their own findings need not repeat them.
+    fn drop_stacks_that_a_timeout_has(&mut self) {
+        let timeouts = self.findings.iter().filter(|finding| finding.rule == rules::TIMEOUT);
+        let known: Vec<_> = timeouts.flat_map(|finding| finding.related.clone()).collect();
+        for finding in self.findings.iter_mut().filter(|finding| finding.rule == rules::INCOMPLETE) {
+            finding.related.retain(|own| {
+                !known.iter().any(|it| (it.thread, &it.backtrace) == (own.thread, &own.backtrace))
+            });
+        }
+    }
+
     /// The rules that keep the job from passing.
     pub fn broken_rules(&self) -> Vec<RuleId> {
-        let heavy = self.findings.iter().filter(|finding| finding.severity > Severity::Warning);
-        let mut rules: Vec<RuleId> = heavy.map(|finding| finding.rule).collect();
+        let severe = self.findings.iter().filter(|finding| finding.severity > Severity::Warning);
+        let mut rules: Vec<RuleId> = severe.map(|finding| finding.rule).collect();
         rules.sort();
         rules.dedup();
         rules
@@ -189,36 +192,20 @@ impl Summary {
 
     /// The job as if it were one process.
     pub fn into_report(self) -> Report {
-        let Self {
-            format,
-            verdict,
-            totals,
-            findings,
-            simulated,
-            examined,
-            stood_down,
-            contracts,
-            suppressions,
-            kernels,
-            regions,
-            counters,
-            account,
-            ..
-        } = self;
         Report {
-            format,
-            verdict,
-            totals,
-            findings,
-            simulated,
-            examined,
-            stood_down,
-            contracts,
-            suppressions,
-            kernels,
-            regions,
-            counters,
-            account,
+            format: self.format,
+            verdict: self.verdict,
+            totals: self.totals,
+            findings: self.findings,
+            simulated: self.simulated,
+            examined: self.examined,
+            stood_down: self.stood_down,
+            contracts: self.contracts,
+            suppressions: self.suppressions,
+            kernels: self.kernels,
+            regions: self.regions,
+            counters: self.counters,
+            account: self.account,
             ..Report::default()
         }
     }

@@ -17,6 +17,7 @@ use rocprof_guard::report::text::{printable, quantity};
 
 use crate::console;
 use crate::failure::Failure;
+use crate::flags::ResultFlags;
 use crate::outcome::{self, Files};
 
 /// Files need not name their host or pid, so their runs' reports are numbered.
@@ -41,12 +42,8 @@ pub struct Args {
     /// The folder for summary.json and a report of each run
     #[arg(long, short, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     output: Option<PathBuf>,
-    /// Write the verdict as JUnit XML
-    #[arg(long, value_name = "FILE")]
-    junit: Option<PathBuf>,
-    /// Write the findings as SARIF, which code hosts show on the lines of a pull request
-    #[arg(long, value_name = "FILE")]
-    sarif: Option<PathBuf>,
+    #[command(flatten)]
+    results: ResultFlags,
     /// List each run with its files and rows
     #[arg(long, short)]
     verbose: bool,
@@ -82,8 +79,8 @@ pub fn run(args: Args) -> Result<i32, Failure> {
         &summary,
         Files {
             output,
-            junit: args.junit.as_deref(),
-            sarif: args.sarif.as_deref(),
+            junit: args.results.junit.as_deref(),
+            sarif: args.results.sarif.as_deref(),
             rules_file: args.rules.as_deref(),
             suite: "check",
         },

@@ -30,7 +30,7 @@ launches = { "add(int, float*, float*)" = 10000 }"#;
 const LAUNCHES: u64 = 10_000;
 /// If the guard missed the hang, nothing else would end the program.
 const TIME_LIMIT: Duration = Duration::from_secs(60);
-const STATUS_SURPRISED: i32 = 1;
+const STATUS_UNEXPECTED: i32 = 1;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -39,9 +39,9 @@ pub struct Args {
     output: Option<PathBuf>,
 }
 
-struct Act {
+struct Example {
     folder: &'static str,
-    story: &'static str,
+    title: &'static str,
     scene: [&'static str; 2],
     variables: &'static [(&'static str, &'static str)],
     /// The one finding that is due, and its dispatch.
@@ -50,25 +50,25 @@ struct Act {
 
 const STREAMS: [&str; 2] = ["streams", "100"];
 
-const ACTS: [Act; 4] = [
-    Act { folder: "pass", story: "Nothing goes wrong.", scene: STREAMS, variables: &[], finding: None },
-    Act {
+const EXAMPLES: [Example; 4] = [
+    Example { folder: "pass", title: "Nothing goes wrong.", scene: STREAMS, variables: &[], finding: None },
+    Example {
         folder: "use-after-free",
-        story: "The program frees a buffer before its last launch.",
+        title: "The program frees a buffer before its last launch.",
         scene: ["use-after-free", "9999"],
         variables: &[],
         finding: Some((rules::USE_AFTER_FREE, None)),
     },
-    Act {
+    Example {
         folder: "dropped-record",
-        story: "The profiler drops the counter record of dispatch 4242.",
+        title: "The profiler drops the counter record of dispatch 4242.",
         scene: STREAMS,
         variables: &[("SIM_FAULT", "lose-record@4242")],
         finding: Some((rules::COUNTER_MISSING, Some(4242))),
     },
-    Act {
+    Example {
         folder: "hang",
-        story: "The GPU hangs at dispatch 5001, with hang_timeout = \"2s\".",
+        title: "The GPU hangs at dispatch 5001, with hang_timeout = \"2s\".",
         scene: STREAMS,
         variables: &[("SIM_FAULT", "hang@5001"), ("ROCPROF_GUARD_HANG_TIMEOUT", "2s")],
         finding: Some((rules::HANG, Some(5001))),
@@ -76,12 +76,12 @@ const ACTS: [Act; 4] = [
 ];
 
 pub fn run(args: Args) -> Result<i32, Failure> {
-    let stage = tempfile::Builder::new().prefix("rocprof-guard-demo-").tempdir();
-    let stage = stage.context("cannot make a temporary folder")?;
-    let stage = &path::absolute(stage.path())?;
-    unpack(stage, &library::locate()?)
-        .context(format!("cannot unpack the simulator in {}", stage.display()))?;
-    let output = path::absolute(args.output.as_deref().unwrap_or(stage))?;
+    let scratch = tempfile::Builder::new().prefix("rocprof-guard-demo-").tempdir();
+    let scratch = scratch.context("cannot make a temporary folder")?;
+    let scratch = &path::absolute(scratch.path())?;
+    unpack(scratch, &library::locate()?)
+        .context(format!("cannot unpack the simulator in {}", scratch.display()))?;
+    let output = path::absolute(args.output.as_deref().unwrap_or(scratch))?;
 
     console::print_line(format!(
         "A simulated program makes 10,000 launches. No GPU is used.\n\
@@ -91,11 +91,11 @@ pub fn run(args: Args) -> Result<i32, Failure> {
     for line in RULES.lines() {
         console::print_line(format!("    {line}").trim_end())?;
     }
-    for (number, act) in (1..).zip(&ACTS) {
-        console::print_line(format!("\n{number}. {}", act.story))?;
-        let (status, report) = act.play(stage, &output.join(act.folder))?;
+    for (number, example) in (1..).zip(&EXAMPLES) {
+        console::print_line(format!("\n{number}. {}", example.title))?;
+        let (status, report) = example.run(scratch, &output.join(example.folder))?;
         console::print_line(format!("   {status}"))?;
-        act.judge(status, &report)?;
+        example.judge(status, &report)?;
     }
     console::print_line(
         "\nThe guard passed the sound run and caught all three faults. To watch a program of your own:\n\n    \
@@ -104,20 +104,20 @@ pub fn run(args: Args) -> Result<i32, Failure> {
     Ok(0)
 }
 
-fn unpack(stage: &Path, guard: &Path) -> io::Result<()> {
+fn unpack(scratch: &Path, guard: &Path) -> io::Result<()> {
     for (name, content) in SIMULATOR {
-        let file = stage.join(name);
-        fs::create_dir_all(file.parent().unwrap_or(stage))?;
+        let file = scratch.join(name);
+        fs::create_dir_all(file.parent().unwrap_or(scratch))?;
         OpenOptions::new().write(true).create_new(true).mode(0o700).open(file)?.write_all(content)?;
     }
     // By a link, since a list of tools cannot hold a path with a colon in it.
-    symlink(guard, stage.join(library::FILE_NAME))?;
-    fs::write(stage.join("guard.toml"), RULES)
+    symlink(guard, scratch.join(library::FILE_NAME))?;
+    fs::write(scratch.join("guard.toml"), RULES)
 }
 
-impl Act {
-    fn play(&self, stage: &Path, output: &Path) -> Result<(ExitStatus, Report), Failure> {
-        let mut program = Command::new(stage.join(SIMULATOR[0].0));
+impl Example {
+    fn run(&self, scratch: &Path, output: &Path) -> Result<(ExitStatus, Report), Failure> {
+        let mut program = Command::new(scratch.join(SIMULATOR[0].0));
         // The user's own settings would change the outcomes.
         for (name, _) in env::vars_os() {
             if ["ROCP", "SIM_"].iter().any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes())) {
@@ -126,7 +126,7 @@ impl Act {
         }
         program
             .args(self.scene)
-            .current_dir(stage)
+            .current_dir(scratch)
             .stdin(Stdio::null())
             .env("ROCP_TOOL_LIBRARIES", Path::new(".").join(library::FILE_NAME))
             .env("ROCPROF_GUARD_RULES", "guard.toml")
@@ -142,7 +142,7 @@ impl Act {
         let mut files = fs::read_dir(output).into_iter().flatten().flatten();
         let file = files.find(|file| file.file_name().to_string_lossy().ends_with(&suffix));
         let file =
-            file.ok_or_else(|| surprise(format!("the program ended with {status}, and left no report")))?;
+            file.ok_or_else(|| unexpected(format!("the program ended with {status}, and left no report")))?;
         Ok((status, store::read_report(&file.path())?))
     }
 
@@ -150,7 +150,7 @@ impl Act {
         let verdict = if self.finding.is_some() { Verdict::Fail } else { Verdict::Pass };
         let found = report.findings.iter().map(|finding| (finding.rule, finding.place.dispatch_id));
         if !found.eq(self.finding.map(|(rule, dispatch)| (rule.id, dispatch))) {
-            return Err(surprise(match self.finding {
+            return Err(unexpected(match self.finding {
                 Some((rule, Some(dispatch))) => {
                     format!("expected one finding, {} at dispatch {dispatch}", rule.id)
                 }
@@ -159,14 +159,17 @@ impl Act {
             }));
         }
         if report.verdict != verdict || status.code() != Some(verdict.exit_status()) {
-            return Err(surprise(format!(
+            return Err(unexpected(format!(
                 "expected {} and exit status {}",
                 verdict.name(),
                 verdict.exit_status()
             )));
         }
         if verdict == Verdict::Pass && report.totals.counted != LAUNCHES {
-            return Err(surprise(format!("expected {LAUNCHES} counted, and saw {}", report.totals.counted)));
+            return Err(unexpected(format!(
+                "expected {LAUNCHES} counted, and saw {}",
+                report.totals.counted
+            )));
         }
         Ok(())
     }
@@ -183,6 +186,6 @@ fn wait(child: &mut Child) -> io::Result<ExitStatus> {
     child.wait()
 }
 
-fn surprise(what: String) -> Failure {
-    Failure::new(format!("the demo did not go as it should: {what}")).status(STATUS_SURPRISED)
+fn unexpected(what: String) -> Failure {
+    Failure::new(format!("the demo did not go as it should: {what}")).status(STATUS_UNEXPECTED)
 }

@@ -1,4 +1,4 @@
-//! The flags for rules and settings, which `run` and `attach` hand on to the guard as variables.
+//! The flags that subcommands share. `run` and `attach` hand those for rules and settings on to the guard as variables.
 
 use std::ffi::OsString;
 use std::os::unix::fs::FileTypeExt;
@@ -65,6 +65,16 @@ pub struct RuleFlags {
     set: Vec<(String, String)>,
 }
 
+#[derive(clap::Args)]
+pub struct ResultFlags {
+    /// Write the verdict as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
+    /// Write the findings as SARIF, which code hosts show on the lines of a pull request
+    #[arg(long, value_name = "FILE")]
+    pub sarif: Option<PathBuf>,
+}
+
 /// Rules that were found valid, and what makes another process load the same.
 pub struct Setup {
     pub rules: Rules,
@@ -87,7 +97,7 @@ impl RuleFlags {
             self.rules.clone().or_else(from_variable).map(|it| rereadable(it, scratch)).transpose()?;
         let settings = self.settings();
         let mut rules = Rules::load(given.as_deref(), &settings)?;
-        if rules.settings.supervised && self.output.is_none() {
+        if rules.settings.supervised && settings.iter().all(|(key, _)| *key != "output") {
             // That folder belongs to an enclosing `run`.
             rules.settings.output = None;
         }

@@ -111,8 +111,7 @@ fn make_private(folder: &Path) -> io::Result<()> {
 }
 
 pub fn user() -> u32 {
-    // SAFETY: `geteuid` takes nothing and cannot fail.
-    unsafe { libc::geteuid() }
+    nix::unistd::geteuid().as_raw()
 }
 
 #[cfg(test)]

@@ -59,7 +59,7 @@ enum Command {
     Report(report::Args),
     /// Check that the guard can see GPU work on this machine
     Doctor(doctor::Args),
-    /// Show a pass, a dropped record and a hang on a simulated GPU; needs no ROCm
+    /// Show a pass, a use after free, a dropped record and a hang on a simulated GPU; needs no ROCm
     Demo(demo::Args),
     /// Say when a rule fires and what to do about it, or list the rules
     Explain(explain::Args),

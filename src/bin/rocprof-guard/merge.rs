@@ -9,6 +9,7 @@ use rocprof_guard::report::Finding;
 use rocprof_guard::rules;
 
 use crate::failure::{Context, Failure};
+use crate::flags::ResultFlags;
 use crate::outcome::{self, Files};
 
 #[derive(clap::Args)]
@@ -16,7 +17,7 @@ pub struct Args {
     /// The job's output folder, or one from each machine
     #[arg(required = true, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     folders: Vec<PathBuf>,
-    /// The rules file, for the weight of rank-missing and rank-differs, and the baseline to record
+    /// The rules file, for the severities of rank-missing and rank-differs, and the baseline to record
     #[arg(long, value_name = "FILE")]
     rules: Option<PathBuf>,
     /// Make warnings errors
@@ -25,12 +26,8 @@ pub struct Args {
     /// The folder for summary.json [default: the first DIR]
     #[arg(long, short, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     output: Option<PathBuf>,
-    /// Write the verdict as JUnit XML
-    #[arg(long, value_name = "FILE")]
-    junit: Option<PathBuf>,
-    /// Write the findings as SARIF, which code hosts show on the lines of a pull request
-    #[arg(long, value_name = "FILE")]
-    sarif: Option<PathBuf>,
+    #[command(flatten)]
+    results: ResultFlags,
 }
 
 pub fn run(args: Args) -> Result<i32, Failure> {
@@ -69,8 +66,8 @@ pub fn run(args: Args) -> Result<i32, Failure> {
         &summary,
         Files {
             output: Some(output),
-            junit: args.junit.as_deref(),
-            sarif: args.sarif.as_deref(),
+            junit: args.results.junit.as_deref(),
+            sarif: args.results.sarif.as_deref(),
             rules_file: args.rules.as_deref(),
             suite: "merge",
         },

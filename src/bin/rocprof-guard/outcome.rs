@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use rocprof_guard::config::{self, Rules};
 use rocprof_guard::job::{self, JUNIT_SIGNATURE, Printed, SUMMARY_FILE, Summary, sarif, suggest};
-
 use rocprof_guard::report::text::{Style, printable, quantity};
 use rocprof_guard::report::{Baseline, Finding, Rule, Verdict};
 use rocprof_guard::rules;
@@ -41,12 +40,12 @@ pub fn deliver_after(printed: &Printed, summary: &Summary, files: Files) -> i32 
 /// A file that cannot be written costs a line on stderr, not the verdict.
 fn store(summary: &Summary, files: Files) {
     if let Some(dir) = files.output
-        && let Err(error) = output::spare_foreign_summary(dir).and_then(|()| summary.write(dir))
+        && let Err(error) = output::move_foreign_summary_aside(dir).and_then(|()| summary.write(dir))
     {
         console::note(error);
         // Any other may be all that knows of a timeout, or that this run has begun.
         if Summary::read(dir).is_ok_and(|earlier| earlier.verdict == Verdict::Pass) {
-            user_files::withdraw(&dir.join(SUMMARY_FILE));
+            user_files::remove_stale(&dir.join(SUMMARY_FILE));
         }
     }
     if let Some(path) = files.junit {
@@ -64,7 +63,7 @@ fn write(path: &Path, content: &str, signature: &str) {
     if let Err(failure) = user_files::write(path, content.as_bytes(), signature) {
         console::note(failure);
         if user_files::is_signed(path, signature) {
-            user_files::withdraw(path);
+            user_files::remove_stale(path);
         }
     }
 }
@@ -124,8 +123,8 @@ pub fn suggest(path: &Path, summary: &Summary) {
     // An earlier suggestion may have been edited.
     let is_other = user_files::is_stored(path)
         && std::fs::read(path).is_ok_and(|old| !old.is_empty() && old != rules.as_bytes());
-    let spared = if is_other { user_files::spare(path) } else { Ok(()) };
-    match spared.and_then(|()| user_files::write(path, rules.as_bytes(), suggest::SIGNATURE)) {
+    let moved = if is_other { user_files::move_aside(path) } else { Ok(()) };
+    match moved.and_then(|()| user_files::write(path, rules.as_bytes(), suggest::SIGNATURE)) {
         Ok(()) => console::note(printable(&format!("suggested rules in {}", path.display()))),
         Err(failure) => console::note(failure),
     }

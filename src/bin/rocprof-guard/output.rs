@@ -144,7 +144,7 @@ fn folder_of(root: &Path, task: Option<Task>) -> PathBuf {
 }
 
 /// Programs write files of that name too.
-pub fn spare_foreign_summary(dir: &Path) -> io::Result<()> {
+pub fn move_foreign_summary_aside(dir: &Path) -> io::Result<()> {
     if !Summary::read(dir).is_err_and(|error| error.kind() == ErrorKind::InvalidData) {
         return Ok(());
     }

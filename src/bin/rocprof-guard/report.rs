@@ -6,7 +6,6 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use rocprof_guard::job::{self, Folder, SUMMARY_FILE, Summary};
-
 use rocprof_guard::report::{Finding, Report, Verdict};
 use rocprof_guard::rules;
 
@@ -35,7 +34,7 @@ pub fn run(args: Args) -> Result<i32, Failure> {
     let usual = dir.join("report.html");
     // Only a path that the user gave may lead elsewhere.
     if args.output.is_none() && usual.symlink_metadata().is_ok_and(|found| !found.is_file()) {
-        user_files::spare(&usual)?;
+        user_files::move_aside(&usual)?;
     }
     let path = args.output.unwrap_or(usual);
     user_files::write(&path, job::html::page(&summary, &folder.reports).as_bytes(), PAGE_SIGNATURE)?;

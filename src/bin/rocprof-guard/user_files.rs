@@ -40,7 +40,7 @@ pub fn rename_as_earlier(path: &Path) -> io::Result<PathBuf> {
 }
 
 /// Frees a name that something of the user's has.
-pub fn spare(path: &Path) -> Result<(), Failure> {
+pub fn move_aside(path: &Path) -> Result<(), Failure> {
     let what = format!("{} is in the way, and cannot be moved", path.display());
     let moved = rename_as_earlier(path).context(what)?;
     console::note(printable(&format!("{} was in the way; it is now {}", path.display(), moved.display())));
@@ -52,7 +52,7 @@ pub fn spare(path: &Path) -> Result<(), Failure> {
 pub fn write(path: &Path, content: &[u8], signature: &str) -> Result<(), Failure> {
     let what = format!("{}: cannot write", path.display());
     if is_stored(path) && !is_signed(path, signature) && path.metadata().is_ok_and(|file| file.len() > 0) {
-        spare(path)?;
+        move_aside(path)?;
     }
     if is_stored(path) {
         return Ok(write_atomically(&path.canonicalize().context(&what)?, content)?);
@@ -73,7 +73,7 @@ pub fn write(path: &Path, content: &[u8], signature: &str) -> Result<(), Failure
 }
 
 /// Removes an earlier result that could not be replaced, as it would be taken for this run's.
-pub fn withdraw(path: &Path) {
+pub fn remove_stale(path: &Path) {
     if is_stored(path) && path.canonicalize().and_then(fs::remove_file).is_err() {
         warn_of_stale(path);
     }

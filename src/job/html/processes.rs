@@ -8,7 +8,7 @@ use maud::{Markup, html};
 use super::badge;
 use super::numbers::Count;
 use super::tables::{bar, count, table};
-use crate::job::ranks::{name_ranks, stretches};
+use crate::job::ranks::{name_ranks, ranges};
 use crate::job::{ProcessRow, Summary, label};
 use crate::report::Ending;
 use crate::report::text::quantity;
@@ -57,7 +57,7 @@ fn name(group: &[&ProcessRow]) -> String {
     let mut ranks: Vec<u32> = group.iter().filter_map(|row| row.process.rank).collect();
     ranks.sort_unstable();
     ranks.dedup();
-    format!("each of {} processes: {}", Count(group.len() as u64), name_ranks(&stretches(&ranks)))
+    format!("each of {} processes: {}", Count(group.len() as u64), name_ranks(&ranges(&ranks)))
 }
 
 fn ending_note(ending: Ending) -> &'static str {

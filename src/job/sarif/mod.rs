@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use self::checkout::{Checkout, ROOT, Source};
+use self::checkout::{Checkout, ROOT, SourceLine};
 use super::Summary;
 use crate::report::text::{printable, short_name};
 use crate::report::{Finding, Rule, Severity, Verdict};
@@ -65,7 +65,7 @@ fn result(finding: &Finding, job: &str, rules_file: Option<&Path>, checkout: &Ch
     let source = checkout.users_line(&finding.backtrace).or_else(|| contract.clone()).or_else(input);
     let source = source
         .or_else(|| finding.related.iter().find_map(|related| checkout.users_line(&related.backtrace)))
-        .unwrap_or_else(|| Source::named(job));
+        .unwrap_or_else(|| SourceLine::named(job));
 
     let help = finding.help.iter().map(|help| format!("help: {help}"));
     let lines = [finding.message.clone()].into_iter().chain(finding.details.iter().cloned()).chain(help);

@@ -57,6 +57,8 @@ fn a_nested_run_counts_by_its_verdict() {
     let nested = |inner: &str| run_shell("", &format!("$SIM plain 2; $GUARD run {inner}; true")).run();
     nested("-- $SIM plain 7").job_ends(0, &[]).says("9 dispatches");
     nested("-- $SIM idle 1").job_ends(0, &[]);
+    let with_folder = nested("--set output=inner -- $SIM plain 7").job_ends(0, &[]);
+    assert_eq!(with_folder.job_in("inner").totals.completed, 7);
     nested("-- true").job_ends(87, &["not-loaded"]);
     let failed = nested(&format!("-- {FAILS}")).job_ends(86, UNFINISHED);
     assert_eq!(failed.stderr.matches("error[dispatch-unfinished]").count(), 1, "{failed}");

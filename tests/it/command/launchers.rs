@@ -54,6 +54,12 @@ fn open_mpi_can_start_run_itself_and_merge_then_judges_the_job() {
 }
 
 #[test]
+fn a_task_writes_to_a_stream_under_its_own_name() {
+    let ran = shell("ln -s /dev/stdout link; $GUARD run --task 3 --junit link -- $SIM plain 1 | cat").run();
+    assert!(ran.stdout.contains("<testsuites"), "{ran}");
+}
+
+#[test]
 fn each_launchers_variables_give_the_rank() {
     for variables in [
         "RANK=1 WORLD_SIZE=3",

@@ -112,6 +112,7 @@ fn a_timeout_names_what_was_in_flight() {
     let related = ran.job_finding("timeout").related;
     for label in ["dispatch 2 was launched by hipLaunchKernel", "blocked in hipDeviceSynchronize"] {
         assert!(related.iter().any(|it| it.label.ends_with(label) && !it.backtrace.is_empty()), "{ran}");
+        assert_eq!(ran.stderr.matches(label).count(), 1, "{ran}");
     }
     assert_eq!(place.entry, Some(1));
 }

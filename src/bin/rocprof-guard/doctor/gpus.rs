@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::Path;
 
-use super::Check;
+use super::Diagnosis;
 use crate::rocm::starting_with;
 
 const NODES: &str = "sys/devices/virtual/kfd/kfd/topology/nodes";
@@ -32,25 +32,27 @@ impl Gpu {
 }
 
 /// `root` is `/`, except in tests.
-pub fn check(root: &Path) -> Vec<Check> {
+pub fn check(root: &Path) -> Vec<Diagnosis> {
     let nodes = starting_with(&root.join(NODES), "");
     if nodes.is_empty() {
         let help = "on a machine with an AMD GPU, install the amdgpu driver and run `sudo modprobe amdgpu`";
-        return vec![Check::problem("driver", "the amdgpu driver is not loaded", help)];
+        return vec![Diagnosis::problem("driver", "the amdgpu driver is not loaded", help)];
     }
     let gpus: Vec<Gpu> = nodes.iter().filter_map(|node| Gpu::read(node)).collect();
     let archs: Vec<String> = gpus.iter().map(Gpu::arch).collect();
     let driver = match gpus.is_empty() {
-        true => {
-            Check::problem("driver", "amdgpu is loaded, but shows no GPU", "see `sudo dmesg | grep amdgpu`")
-        }
-        false => Check::ok("driver", format!("amdgpu, with {}", archs.join(", "))),
+        true => Diagnosis::problem(
+            "driver",
+            "amdgpu is loaded, but shows no GPU",
+            "see `sudo dmesg | grep amdgpu`",
+        ),
+        false => Diagnosis::ok("driver", format!("amdgpu, with {}", archs.join(", "))),
     };
     let power_levels = gpus.iter().enumerate().filter_map(|(index, gpu)| power_level(root, index, gpu));
     [driver, permissions(root, &gpus)].into_iter().chain(power_levels).collect()
 }
 
-fn permissions(root: &Path, gpus: &[Gpu]) -> Check {
+fn permissions(root: &Path, gpus: &[Gpu]) -> Diagnosis {
     let open = |device: &str| {
         let error = File::options().read(true).write(true).open(root.join(device)).err()?;
         let help = match error.kind() {
@@ -62,20 +64,20 @@ fn permissions(root: &Path, gpus: &[Gpu]) -> Check {
         Some((format!("cannot open /{device}: {error}"), help))
     };
     if let Some((found, help)) = open("dev/kfd") {
-        return Check::problem("permissions", found, help);
+        return Diagnosis::problem("permissions", found, help);
     }
     let closed: Vec<_> =
         gpus.iter().filter_map(|it| open(&format!("dev/dri/renderD{}", it.render_minor))).collect();
     match closed.first() {
-        None => Check::ok("permissions", "/dev/kfd and each GPU's render device can be opened"),
-        Some((found, help)) if closed.len() == gpus.len() => Check::problem("permissions", found, *help),
+        None => Diagnosis::ok("permissions", "/dev/kfd and each GPU's render device can be opened"),
+        Some((found, help)) if closed.len() == gpus.len() => Diagnosis::problem("permissions", found, *help),
         // A container or a scheduler often hands out only some of a machine's GPUs.
-        Some((found, help)) => Check::warning("permissions", found, *help),
+        Some((found, help)) => Diagnosis::warning("permissions", found, *help),
     }
 }
 
 /// RDNA 3 and 4 read many counters as zero unless the clocks are held steady.
-fn power_level(root: &Path, index: usize, gpu: &Gpu) -> Option<Check> {
+fn power_level(root: &Path, index: usize, gpu: &Gpu) -> Option<Diagnosis> {
     if !matches!(gpu.version / 10_000, 11 | 12) {
         return None;
     }
@@ -84,8 +86,8 @@ fn power_level(root: &Path, index: usize, gpu: &Gpu) -> Option<Check> {
     let found = format!("GPU {index} ({}) is at {}", gpu.arch(), level.trim());
     Some(match level.trim() {
         // The driver's name for amd-smi's stable_std.
-        "profile_standard" => Check::ok("power level", found),
-        _ => Check::warning(
+        "profile_standard" => Diagnosis::ok("power level", found),
+        _ => Diagnosis::warning(
             "power level",
             format!("{found}, where counters can read zero"),
             format!("before collecting counters, run `sudo amd-smi set -g {index} -l stable_std`"),

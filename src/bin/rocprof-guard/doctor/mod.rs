@@ -30,14 +30,14 @@ enum Health {
 }
 
 #[derive(Debug)]
-struct Check {
+struct Diagnosis {
     subject: &'static str,
     health: Health,
     found: String,
     help: Option<String>,
 }
 
-impl Check {
+impl Diagnosis {
     fn ok(subject: &'static str, found: impl Into<String>) -> Self {
         Self { subject, health: Health::Ok, found: found.into(), help: None }
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use rocprof_guard::config::parse_duration;
 use rocprof_guard::report::Rank;
 
-use crate::flags::{RuleFlags, positive_duration};
+use crate::flags::{ResultFlags, RuleFlags, positive_duration};
 use crate::output::Task;
 
 #[derive(clap::Args)]
@@ -16,12 +16,8 @@ pub struct Args {
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
     pub command: Vec<OsString>,
-    /// Write the verdict as JUnit XML
-    #[arg(long, value_name = "FILE")]
-    pub junit: Option<PathBuf>,
-    /// Write the findings as SARIF, which code hosts show on the lines of a pull request
-    #[arg(long, value_name = "FILE")]
-    pub sarif: Option<PathBuf>,
+    #[command(flatten)]
+    pub results: ResultFlags,
     /// Write a commented rules file that this run meets
     #[arg(long, value_name = "FILE")]
     pub suggest: Option<PathBuf>,

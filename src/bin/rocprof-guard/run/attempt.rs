@@ -14,9 +14,9 @@ use rocprof_guard::report::text::{self, Style};
 use rocprof_guard::report::{Baseline, Ending, Finding, Report, Verdict};
 
 use super::args::Args;
-use super::evidence::Evidence;
 use super::listener::Listener;
 use super::progress::Progress;
+use super::reports::Reports;
 use super::supervisor::Supervisor;
 use super::{findings, jitter};
 use crate::failure::{Context, Failure};
@@ -68,19 +68,19 @@ impl Job<'_> {
     ) -> Result<Judged, Failure> {
         const WHAT: &str = "cannot listen for the job's reports";
         let mut listener = Listener::open().context(WHAT)?;
-        let mut evidence = Evidence::new(&listener.address.job, self.output);
+        let mut received = Reports::new(&listener.address.job, self.output);
         let start = Instant::now();
         let command = self.start(number, &listener.address, supervisor, progress)?;
-        let mut listen = |evidence: &mut Evidence, wait: &mut dyn FnMut()| {
+        let mut listen = |received: &mut Reports, wait: &mut dyn FnMut()| {
             let receive = |message: Message| {
-                self.print_news(&message, number, command, progress);
-                evidence.add(message.report.into_owned());
+                self.print_new_findings(&message, number, command, progress);
+                received.add(message.report.into_owned());
             };
             listener.listen_during(receive, wait).context(WHAT)
         };
 
         let mut ended = Ended { status: None, seconds: 0.0, survivors: Vec::new() };
-        listen(&mut evidence, &mut || {
+        listen(&mut received, &mut || {
             ended.status = supervisor.wait(self.args.timeout.map(|limit| start + limit));
             ended.seconds = start.elapsed().as_secs_f64();
             if ended.status.is_some() {
@@ -92,17 +92,17 @@ impl Job<'_> {
         if ended.status.is_none() {
             // Before the signal, on which a program may clean up and leave nothing to see.
             let finding =
-                findings::timeout(self.args.timeout.unwrap_or_default(), &evidence.gather().folder.reports);
-            listen(&mut evidence, &mut || ended.survivors = supervisor.end_all(self.args.kill_after))?;
-            let finding = findings::with_stacks(finding, &evidence.gather().folder.reports);
+                findings::timeout(self.args.timeout.unwrap_or_default(), &received.gather().folder.reports);
+            listen(&mut received, &mut || ended.survivors = supervisor.end_all(self.args.kill_after))?;
+            let finding = findings::with_stacks(finding, &received.gather().folder.reports);
             extra.push(findings::with_unkillable(finding, &ended.survivors));
         }
-        extra.extend(listener.close().into_iter().chain(evidence.lost()));
+        extra.extend(listener.close().into_iter().chain(received.lost()));
 
-        evidence.store();
+        received.store();
         self.output.remove_torn_exports().iter().for_each(|line| progress.say(line));
-        let gathered = evidence.gather();
-        gathered.mention_strangers(self.output.path());
+        let gathered = received.gather();
+        gathered.warn_of_foreign(self.output.path());
         Ok(self.judge(number, &ended, gathered.folder, extra))
     }
 
@@ -119,7 +119,7 @@ impl Job<'_> {
     }
 
     /// `run` prints for the processes: their own stderr may be captured, and ranks repeat each other.
-    fn print_news(&self, message: &Message, attempt: u64, command: u32, progress: &Progress) {
+    fn print_new_findings(&self, message: &Message, attempt: u64, command: u32, progress: &Progress) {
         let (mut printed, process) = (self.printed.lock(), &message.report.process);
         if message.is_printed {
             message.report.findings.iter().for_each(|finding| _ = printed.add(attempt, finding));
@@ -157,7 +157,7 @@ impl Job<'_> {
         }
         summary.adjust(self.rules);
         // The status of a nested `run` only repeats its verdict.
-        let failure = failure.filter(|&status| as_shell_gives_it(status) != summary.verdict.exit_status());
+        let failure = failure.filter(|&status| exit_status(status) != summary.verdict.exit_status());
         if let Some(status) = failure {
             let mut finding = findings::command_failed(status);
             finding.details.extend(
@@ -165,10 +165,16 @@ impl Job<'_> {
             );
             summary.add(finding);
         }
-        let exit_status = status.map_or(Verdict::Fail.exit_status(), as_shell_gives_it);
         let (verdict, rules) = (summary.verdict, summary.broken_rules());
-        let row = Attempt { number, verdict, exit_status, seconds, rules, folder: None };
-        Judged { summary, row, own_failure: failure.map(as_shell_gives_it), baselines }
+        let row = Attempt {
+            number,
+            verdict,
+            exit_status: status.map_or(Verdict::Fail.exit_status(), exit_status),
+            seconds,
+            rules,
+            folder: None,
+        };
+        Judged { summary, row, own_failure: failure.map(exit_status), baselines }
     }
 
     /// Returns the command's pid.
@@ -196,15 +202,15 @@ impl Job<'_> {
         })
     }
 
-    /// The hang or the fault is then the finding, and the status only its echo. So is a death by `hang_signal`,
-    /// in a process that has no handler for it.
+    /// The status then only repeats the hang or the fault. So does a death by `hang_signal`, in a process that has
+    /// no handler for it.
     fn was_stopped_by_guard(&self, status: ExitStatus, reports: &[Report]) -> bool {
-        let echoes = [Some(Verdict::Fail.exit_status()), self.rules.settings.hang_signal.map(shell_status)];
-        echoes.contains(&Some(as_shell_gives_it(status)))
-            && reports.iter().any(|it| it.ending == Ending::Stopped)
+        let statuses = [Some(Verdict::Fail.exit_status()), self.rules.settings.hang_signal.map(shell_status)];
+        statuses.contains(&Some(exit_status(status))) && reports.iter().any(|it| it.ending == Ending::Stopped)
     }
 }
 
-fn as_shell_gives_it(status: ExitStatus) -> i32 {
+/// As a shell gives it.
+fn exit_status(status: ExitStatus) -> i32 {
     status.code().unwrap_or_else(|| shell_status(status.signal().unwrap_or(0)))
 }

@@ -98,7 +98,7 @@ impl Listener {
                 false => self.connections.push(connection),
             }
         }
-        // The oldest of the silent ones go. A process of the job would then write a file.
+        // Of too many that have not sent the secret, the oldest are closed. A process of the job then writes a file.
         let mut silent = self.connections.iter().filter(|connection| !connection.has_secret).count();
         self.connections.retain(|connection| {
             silent -= usize::from(!connection.has_secret);
@@ -125,7 +125,7 @@ impl Listener {
 }
 
 impl Connection {
-    /// Takes what has arrived. Of a stranger's bytes it takes no more than the secret's length.
+    /// Takes what has arrived. From a sender that lacks the secret, it takes no more than the secret's length.
     fn read(&mut self, secret: &[u8]) {
         let has_ended = |read: io::Result<usize>| !read.is_err_and(|it| it.kind() == ErrorKind::WouldBlock);
         if !self.has_secret {

@@ -4,11 +4,11 @@ mod args;
 mod attempt;
 mod enclosing;
 mod environment;
-mod evidence;
 mod findings;
 mod jitter;
 mod listener;
 mod progress;
+mod reports;
 mod series;
 mod supervisor;
 
@@ -37,6 +37,7 @@ use crate::output::{Output, Task};
 use crate::rocm::Rocm;
 use crate::scratch::Scratch;
 use crate::signals::shell_status;
+use crate::user_files;
 
 /// A job that hung must end even if nobody reads its stderr.
 const STDERR_PATIENCE_AFTER_HANG: Duration = Duration::from_secs(2);
@@ -75,8 +76,8 @@ fn supervise(
     let pending = Summary::pending(&name);
     let output = Output::open(rules.settings.output.as_deref(), task, &pending, scratch)?;
     variables.push((variable_name("output"), output.path().into()));
-    let junit = args.junit.as_deref().map(|path| file_of_task(path, task, "xml"));
-    let sarif = args.sarif.as_deref().map(|path| file_of_task(path, task, "sarif"));
+    let junit = args.results.junit.as_deref().map(|path| file_of_task(path, task, "xml"));
+    let sarif = args.results.sarif.as_deref().map(|path| file_of_task(path, task, "sarif"));
     let files = Files {
         output: output.kept(),
         junit: junit.as_deref(),
@@ -130,9 +131,10 @@ fn supervise(
     Ok(status.unwrap_or(of_verdict))
 }
 
-/// Tasks share their arguments, so `junit.xml` becomes `junit.task-3.xml`.
+/// Tasks share their arguments, so `junit.xml` becomes `junit.task-3.xml`. They can share a pipe or a device.
 fn file_of_task(path: &Path, task: Option<Task>, usual_extension: &str) -> PathBuf {
-    let Some(Task { number, .. }) = task else { return path.to_owned() };
+    let is_stream = user_files::is_descriptor(path) || path.metadata().is_ok_and(|it| !it.is_file());
+    let Some(Task { number, .. }) = task.filter(|_| !is_stream) else { return path.to_owned() };
     let mut extension = OsString::from(format!("{TASK_PREFIX}{number}."));
     extension.push(path.extension().unwrap_or(usual_extension.as_ref()));
     path.with_extension(extension)

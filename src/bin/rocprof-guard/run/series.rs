@@ -48,10 +48,10 @@ pub fn until_it_passes(job: &Job, supervisor: &mut Supervisor) -> Result<Conclus
             last.row.line(),
             job.args.retries
         ));
-        if !make_way(job, supervisor, delay) {
+        if !prepare_next_attempt(job, supervisor, delay) {
             break;
         }
-        attempts.push(Attempt { folder: put_away(job, &last, true, &progress)?, ..last.row });
+        attempts.push(Attempt { folder: archive(job, &last, &progress)?, ..last.row });
         last = job.attempt(u64::from(retry) + 1, supervisor, &progress)?;
         job.say_how_to_repeat(&last.row, &progress);
     }
@@ -77,7 +77,7 @@ pub fn stress(job: &Job, supervisor: &mut Supervisor, limit: Limit) -> Result<Co
             break;
         }
         let has_failed = judged.summary.verdict != Verdict::Pass;
-        let is_notable = has_failed && (tally.failed < FAILURES_KEPT || tally.is_news(&judged.row));
+        let is_notable = has_failed && (tally.failed < FAILURES_KEPT || tally.breaks_new_rule(&judged.row));
         if is_notable {
             progress.say(&format!("{PREFIX} {}", judged.row.line()));
             job.say_how_to_repeat(&judged.row, &progress);
@@ -85,10 +85,10 @@ pub fn stress(job: &Job, supervisor: &mut Supervisor, limit: Limit) -> Result<Co
         let is_last = limit.attempts == Some(number)
             || limit.time.is_some_and(|time| start.elapsed() >= time)
             || has_failed && job.args.fail_fast
-            || !make_way(job, supervisor, Duration::ZERO);
+            || !prepare_next_attempt(job, supervisor, Duration::ZERO);
         if !is_last {
             let keep = is_notable || !job.rules.settings.export.is_empty();
-            judged.row.folder = put_away(job, &judged, keep, &progress)?;
+            judged.row.folder = if keep { archive(job, &judged, &progress)? } else { discard(job)? };
         }
         tally.add(judged);
         progress.update(number, tally.failed);
@@ -101,22 +101,21 @@ pub fn stress(job: &Job, supervisor: &mut Supervisor, limit: Limit) -> Result<Co
 
 /// Ends what the last attempt left running, whose reports would land among the next one's, and waits. False if
 /// the job is interrupted.
-fn make_way(job: &Job, supervisor: &mut Supervisor, delay: Duration) -> bool {
+fn prepare_next_attempt(job: &Job, supervisor: &mut Supervisor, delay: Duration) -> bool {
     supervisor.end_all(job.args.kill_after);
     supervisor.pause(delay);
     supervisor.interrupt.is_none()
 }
 
 /// Clears the output folder for the next attempt, and returns where this one was kept.
-fn put_away(job: &Job, judged: &Judged, keep: bool, progress: &Progress) -> Result<Option<String>, Failure> {
-    if keep {
-        match job.output.archive(judged.row.number, &judged.summary) {
-            Ok(folder) => return Ok(folder),
-            Err(error) => {
-                progress.say(&format!("{PREFIX} cannot keep attempt {}: {error}", judged.row.number))
-            }
-        }
-    }
+fn archive(job: &Job, judged: &Judged, progress: &Progress) -> Result<Option<String>, Failure> {
+    job.output.archive(judged.row.number, &judged.summary).or_else(|error| {
+        progress.say(&format!("{PREFIX} cannot keep attempt {}: {error}", judged.row.number));
+        discard(job)
+    })
+}
+
+fn discard(job: &Job) -> Result<Option<String>, Failure> {
     let cleared = job.output.discard().context("cannot clear the output folder for the next attempt");
     cleared.map(|()| None).map_err(|failure| failure.status(Verdict::Inconclusive.exit_status()))
 }
@@ -137,7 +136,7 @@ struct Tally {
 }
 
 impl Tally {
-    fn is_news(&self, attempt: &Attempt) -> bool {
+    fn breaks_new_rule(&self, attempt: &Attempt) -> bool {
         let known = self.summary.broken_rules();
         attempt.rules.iter().any(|rule| !known.contains(rule))
     }

@@ -14,7 +14,7 @@ use rocprof_guard::rules;
 use crate::console;
 use crate::output::Output;
 
-pub struct Evidence<'a> {
+pub struct Reports<'a> {
     job: String,
     output: &'a Output,
     /// The last report that each process sent, by its pid and start, and the copy in the output folder.
@@ -24,7 +24,7 @@ pub struct Evidence<'a> {
     removed: BTreeSet<PathBuf>,
 }
 
-impl<'a> Evidence<'a> {
+impl<'a> Reports<'a> {
     pub fn new(job: &str, output: &'a Output) -> Self {
         let leaving = AddWatchFlags::IN_DELETE | AddWatchFlags::IN_MOVED_FROM;
         let removals = Inotify::init(InitFlags::IN_CLOEXEC | InitFlags::IN_NONBLOCK).ok();
@@ -73,7 +73,7 @@ impl<'a> Evidence<'a> {
                 && let Err(error) = file.write(dir, report)
             {
                 failure = Some(error);
-                // `merge` would take an earlier snapshot for the last word. An empty file shows the gap.
+                // `merge` would take an earlier snapshot for the final report. An empty file shows the gap.
                 let _ =
                     file.path().map(|path| fs::remove_file(path).and_then(|()| fs::File::create_new(path)));
             }
@@ -89,27 +89,27 @@ impl<'a> Evidence<'a> {
         // With no folder there are no such files. `rank-missing` reports the ranks that wrote them.
         let Folder { reports, problems } =
             job::read_folder_without(self.output.path(), &copies).unwrap_or_default();
-        let strangers = reports.iter().filter(|report| report.process.job.is_none()).count() as u64;
+        let foreign = reports.iter().filter(|report| report.process.job.is_none()).count() as u64;
         let written = reports.into_iter().filter(|report| report.process.job.as_ref() == Some(&self.job));
         let sent = self.sent.values().map(|(report, _)| report.clone());
         let reports = job::latest_of_each_process(sent.chain(written).collect());
-        Gathered { folder: Folder { reports, problems }, strangers }
+        Gathered { folder: Folder { reports, problems }, foreign }
     }
 }
 
 pub struct Gathered {
     pub folder: Folder,
     /// Reports from processes that were under no `run`.
-    strangers: u64,
+    foreign: u64,
 }
 
 impl Gathered {
     /// They can be of the job after all, if its launcher dropped the variable.
-    pub fn mention_strangers(&self, dir: &Path) {
-        if self.strangers > 0 {
+    pub fn warn_of_foreign(&self, dir: &Path) {
+        if self.foreign > 0 {
             console::note(printable(&format!(
                 "warning: left out {} in {}: only a process that has this run's ROCPROF_GUARD_SUPERVISED counts",
-                quantity(self.strangers, "report"),
+                quantity(self.foreign, "report"),
                 dir.display()
             )));
         }
