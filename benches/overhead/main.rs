@@ -1,7 +1,7 @@
 //! What the guard itself costs, through the built library's wrappers and callbacks, with no SDK time in the figures.
 //!
 //! `cargo bench --bench overhead`. Words after `--` choose among its parts: launches, allocations, regions, contracts
-//! and memory.
+//! and memory. `BENCH_LIBRARY` names another build to measure.
 //! Times are medians of 15 interleaved rounds. The calls are made back to back, so their caches are warm.
 
 mod case;
@@ -16,6 +16,8 @@ use case::{Case, Figures, Order, Range, Tool};
 use rocprof_guard::report::{Verdict, store};
 use tempfile::TempDir;
 
+/// The build that gets installed, which is not the one beside this program.
+const INSTALLED_LIBRARY: &str = concat!(env!("OUT_DIR"), "/carried-library");
 const ROUNDS: usize = 15;
 const TURNS: u64 = 1_000_000;
 const LAUNCHES: Case = Case {
@@ -212,7 +214,7 @@ impl Bench {
         child.env("ROCP_TOOL_LIBRARIES", &self.tap).env("SIM_INLINE", "1");
         child.env("ROCPROF_GUARD_RULES", rules_file).env("ROCPROF_GUARD_OUTPUT", output.path());
         if case.tool == Tool::Guard {
-            child.env("TAPPED_LIBRARY", this.with_file_name("librocprof_guard.so"));
+            child.env("TAPPED_LIBRARY", env::var_os("BENCH_LIBRARY").unwrap_or(INSTALLED_LIBRARY.into()));
         }
         let ran = child.output().unwrap();
         assert!(ran.status.success(), "{child:?}\n{}", String::from_utf8_lossy(&ran.stderr));
