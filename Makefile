@@ -15,13 +15,16 @@ endif
 
 VERSION := $(shell sed -n '/^version = /{s/.*"\(.*\)"/\1/p;q}' Cargo.toml)
 SOURCES := Cargo.toml Cargo.lock $(shell find packaging/build sim src -type f)
+CARGO_FLAGS = --locked --no-default-features --target-dir "$(CARGO_TARGET_DIR)"
 STAMP = $(CARGO_TARGET_DIR)/release/.built-by-make
 
 # Set BUILT to install a command and library that are built already.
 ifdef BUILT
+LIBRARY = $(BUILT)/librocprof_guard.so
 all:
 else
 BUILT = $(CARGO_TARGET_DIR)/release
+LIBRARY = $(CARGO_TARGET_DIR)/library/librocprof_guard.so
 all: $(STAMP)
 endif
 
@@ -39,12 +42,13 @@ install_with_version = sed 's/@VERSION@/$(VERSION)/' $(1) >"$(ROOT)/$(2)" && chm
 
 # The stamp lets `sudo make install` do without cargo. The command need not carry a library that is beside it.
 $(STAMP): $(SOURCES)
-	$(CARGO) build --release --locked --no-default-features --features command --target-dir "$(CARGO_TARGET_DIR)"
+	$(CARGO) build $(CARGO_FLAGS) --release --features command
+	$(CARGO) rustc $(CARGO_FLAGS) --profile=library --lib --crate-type=cdylib
 	touch "$@"
 
 install: all
 	install -D -m 755 -t "$(ROOT)/bin" "$(BUILT)/rocprof-guard"
-	install -D -m 755 -t "$(ROOT)/$(LIB)" "$(BUILT)/librocprof_guard.so"
+	install -D -m 755 -t "$(ROOT)/$(LIB)" "$(LIBRARY)"
 	cache=$$(mktemp -d) && trap 'rm -r "$$cache"' EXIT && \
 		shim=$$(XDG_CACHE_HOME=$$cache "$(BUILT)/rocprof-guard" --print-shim) && install -m 755 -t "$(ROOT)/$(LIB)" "$$shim"
 	install -D -m 644 -t "$(ROOT)/include" $(HEADERS)

@@ -17,15 +17,12 @@ SHIM = "librocprof_guard_shim.so"
 COMMAND = "rocprof-guard"
 
 
-def cargo_build(root: str) -> dict[str, str]:
+def cargo(root: str, *arguments: str) -> dict[str, str]:
     """The paths of what was built, by file name."""
     if not shutil.which("cargo"):
         raise RuntimeError("building rocprof-guard needs cargo and a C compiler; see https://rustup.rs")
-    # The command finds the library in the package, so it need not carry a copy.
-    features = ["--no-default-features", "--features", "command"]
-    profile = os.environ.get("WHEEL_CARGO_PROFILE", "release")
-    command = ["cargo", "build", "--locked", "--profile", profile, *features]
-    output = subprocess.check_output([*command, "--message-format", "json-render-diagnostics"], cwd=root)
+    flags = ["--locked", "--no-default-features", "--message-format=json-render-diagnostics"]
+    output = subprocess.check_output(["cargo", *arguments, *flags], cwd=root)
     messages = [json.loads(line) for line in output.splitlines()]
     paths = [path for message in messages for path in message.get("filenames", [])]
     paths += [
@@ -41,7 +38,11 @@ class CargoHook(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         if version == "editable":
             raise RuntimeError("an editable install is not offered; see Development in docs/python.md")
-        built = cargo_build(self.root)
+        profile = os.environ.get("WHEEL_CARGO_PROFILE", "release")
+        # The command finds the library in the package, so it need not carry a copy.
+        built = cargo(self.root, "build", f"--profile={profile}", "--features=command")
+        if profile == "release":
+            built |= cargo(self.root, "rustc", "--profile=library", "--lib", "--crate-type=cdylib")
         for name in LIBRARY, SHIM:
             build_data["force_include"][built[name]] = f"rocprof_guard/{name}"
         build_data["shared_scripts"][built[COMMAND]] = COMMAND

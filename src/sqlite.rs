@@ -1,6 +1,6 @@
 //! The little of SQLite that writing takes.
 //!
-//! Linked in, SQLite would be a quarter of the library, which the SDK reads at each start. So the library carries it
+//! The SDK reads the whole library at each start. So the library carries SQLite
 //! compressed, and loads it only for a rocpd export.
 
 use std::ffi::{CString, c_char, c_int, c_void};

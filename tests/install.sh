@@ -9,7 +9,7 @@ scratch=$work/scratch
 
 # What is tested is what gets installed, not its speed. The three builds share their dependencies.
 export CARGO_TARGET_DIR=$scratch/target CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CFLAGS=-O0
-export CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16
+export CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16 CARGO_PROFILE_LIBRARY_OPT_LEVEL=0 CARGO_PROFILE_LIBRARY_LTO=false
 export XDG_CACHE_HOME=$work/cache
 
 step() { echo "install.sh: [$SECONDS s] $*"; }

@@ -19,15 +19,8 @@ pub fn build(out: &Path) -> Result<Vec<u8>> {
     let target = env::var("TARGET")?;
     let mut cargo = Command::new(env::var("CARGO")?);
     // With no features, the nested run of this script builds only SQLite.
-    cargo.args([
-        "rustc",
-        "--release",
-        "--lib",
-        "--crate-type=cdylib",
-        "--no-default-features",
-        "--target",
-        &target,
-    ]);
+    cargo.args(["rustc", "--profile=library", "--lib", "--crate-type=cdylib", "--no-default-features"]);
+    cargo.args(["--target", &target]);
     // A folder of its own, or it would wait for the lock that the outer cargo holds.
     cargo.arg("--target-dir").arg(target_dir).env("CARGO_BUILD_BUILD_DIR", target_dir);
     // The source may be a registry's or git's cached copy, which must stay as it is.
@@ -45,5 +38,5 @@ pub fn build(out: &Path) -> Result<Vec<u8>> {
         }
     }
     run(cargo.env_remove("RUSTC_WORKSPACE_WRAPPER"))?;
-    Ok(fs::read(target_dir.join(target).join("release").join(LIBRARY))?)
+    Ok(fs::read(target_dir.join(target).join("library").join(LIBRARY))?)
 }

@@ -7,7 +7,8 @@ mod shim;
 mod simulator;
 mod sqlite;
 
-use std::{env, error::Error, fs, path::PathBuf, process::Command};
+use std::path::{Path, PathBuf};
+use std::{env, error::Error, fs, process::Command};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
@@ -19,10 +20,14 @@ fn main() -> Result {
     if option_env!("CARGO_PRIMARY_PACKAGE").is_some() {
         println!("cargo::rustc-link-arg-cdylib=-Wl,-soname,{}", carried::LIBRARY);
     }
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    if has_packed_relocations(&out)? {
+        // The SDK parses each ordinary relocation at each start, and there are over 10,000.
+        println!("cargo::rustc-link-arg-cdylib=-Wl,-z,pack-relative-relocs");
+    }
     #[cfg(feature = "regenerate-bindings")]
     bindings::regenerate()?;
 
-    let out = PathBuf::from(env::var("OUT_DIR")?);
     sqlite::build(&out)?;
     if cfg!(feature = "command") {
         shim::build(&out)?;
@@ -32,6 +37,13 @@ fn main() -> Result {
         cfg!(all(feature = "command", feature = "carry-library")) && env::var("PROFILE")? == "release";
     let library = if carries { carried::build(&out)? } else { Vec::new() };
     Ok(fs::write(out.join("carried-library"), library)?)
+}
+
+/// Whether the glibc that the library is built for can load them.
+fn has_packed_relocations(out: &Path) -> Result<bool> {
+    let probe = out.join("glibc.c");
+    fs::write(&probe, "#include <features.h>\n#if __GLIBC_PREREQ(2, 36)\nhas_relr\n#endif\n")?;
+    Ok(String::from_utf8(cc::Build::new().file(probe).try_expand()?)?.contains("has_relr"))
 }
 
 fn run(command: &mut Command) -> Result {
