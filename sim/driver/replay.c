@@ -146,17 +146,21 @@ static void play_the_rest(void) {
     await_turn(recording.count);
 }
 
+static bool reaches_finalize(void) { return is_event(&recording.lines[recording.count - 1], "finalize"); }
+
 static void play_exit(void) {
+    if (!reaches_finalize()) sim_wait_for_ever();
     play_the_rest();
-    if (!is_event(&recording.lines[recording.count - 1], "finalize")) sim_wait_for_ever();
 }
 
 static _Noreturn void end_as(const char *ending) {
     char *value = strdupa(ending);
     const char *how = strsep(&value, ":");
     int number = value ? (int)sim_number(value, how) : 0;
-    if (strcmp(how, "exit") == 0) exit(a_child_failed ? STATUS_CHILD_FAILED : number);
-    play_the_rest();
+    bool exits = strcmp(how, "exit") == 0;
+    /* Before a hang, the last completions must not wait for the tools' exit handlers, or they too would seem hung. */
+    if (!exits || !reaches_finalize()) play_the_rest();
+    if (exits) exit(a_child_failed ? STATUS_CHILD_FAILED : number);
     if (strcmp(how, "_exit") == 0) _exit(number);
     if (strcmp(how, "hang") == 0) sim_wait_for_ever();
     if (strcmp(how, "signal") == 0) raise(number);

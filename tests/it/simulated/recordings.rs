@@ -75,7 +75,7 @@ fn a_zero_counter_fails_at_dispatch_2() {
 #[test]
 fn hangs_fail_at_dispatch_2() {
     for name in HUNG {
-        let ran = Run::recording(name).rules("hang_timeout = '1s'").run().fails(&["hang"]);
+        let ran = Run::recording(name).rules("hang_timeout = '800ms'").run().fails(&["hang"]);
         assert_eq!(culprit(&ran, "hang"), Some(2));
     }
 }
