@@ -1,4 +1,5 @@
 /* A GPU is a thread that runs work in order, releases those who wait for it, and only then tells the tools. */
+#include <stdatomic.h>
 #include <time.h>
 
 #include "runtime.h"
@@ -15,7 +16,7 @@ typedef struct {
     _Alignas(64) pthread_mutex_t lock;
     pthread_cond_t has_work, progressed;
     sim_work_t *queue;
-    _Atomic uint64_t *read_index;
+    sim_hsa_queue_t *hardware;
     sim_ticket_t submitted, executed, reported;
     bool asleep;
     /* Work that tools have heard of, or are about to, and whose end they have not. */
@@ -148,7 +149,7 @@ static void *run(void *argument) {
     pthread_setname_np(pthread_self(), "sim-gpu");
     for (;;) {
         uint64_t first = gpu->executed, end = execute(gpu, first, await_work(gpu));
-        *gpu->read_index = end;
+        gpu->hardware->read_index = end;
         advance(gpu, &gpu->executed, end);
         if (sim_settings.seed && sim_random(&gpu->random) % 4 == 0) sim_sleep_us(1);
         report(gpu, first, end);
@@ -184,13 +185,14 @@ sim_ticket_t sim_submit(sim_work_t *work) {
     pthread_mutex_lock(&gpu->lock);
     if (!gpu->queue) {
         gpu->queue = sim_allocate(QUEUE_DEPTH * sizeof *work);
-        gpu->read_index = sim_hsa_create_queue(work->gpu);
+        gpu->hardware = sim_hsa_create_queue(work->gpu);
         gpu->random = sim_settings.seed + (uint64_t)work->gpu;
         pthread_detach(sim_thread(run, gpu));
     }
     while (gpu->submitted - gpu->reported == QUEUE_DEPTH) pthread_cond_wait(&gpu->progressed, &gpu->lock);
     *slot(gpu, gpu->submitted) = *work;
     sim_ticket_t ticket = ++gpu->submitted;
+    atomic_store_explicit(&gpu->hardware->write_index, ticket, memory_order_release);
     if (gpu->asleep) pthread_cond_signal(&gpu->has_work);
     gpu->asleep = false;
     pthread_mutex_unlock(&gpu->lock);

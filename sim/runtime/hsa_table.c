@@ -9,19 +9,14 @@ enum { QUEUE_CREATE = 9, SIGNAL_SILENT_STORE = 104, CORE_WORDS = 128, COPY_ON_EN
 #define VERSION(words) (sim_function_t)((uint64_t)(words) * 8 << 32 | 3)
 #define THROUGH(table, word, function) ((__typeof__(function) *)table[word])
 
-/* As amd_signal_t and amd_queue_t, where tools read them. */
+/* As amd_signal_t, where tools read it. */
 typedef struct {
     _Alignas(64) int64_t kind;
     _Atomic int64_t value;
 } signal_t;
 
-typedef struct {
-    char unused[128];
-    _Atomic uint64_t read_index;
-} queue_t;
-
 static uint32_t create_queue(uint64_t agent, uint32_t size, uint32_t type, void *callback, void *data,
-                             uint32_t private_bytes, uint32_t group_bytes, queue_t **queue) {
+                             uint32_t private_bytes, uint32_t group_bytes, sim_hsa_queue_t **queue) {
     (void)agent, (void)size, (void)type, (void)callback, (void)data, (void)private_bytes, (void)group_bytes;
     *queue = sim_allocate(sizeof **queue);
     return 0;
@@ -42,10 +37,10 @@ static _Atomic sim_function_t amd[AMD_WORDS] = {VERSION(AMD_WORDS), [COPY_ON_ENG
 
 void *sim_hsa_table[] = {[2] = core, amd};
 
-_Atomic uint64_t *sim_hsa_create_queue(int gpu) {
-    queue_t *queue;
+sim_hsa_queue_t *sim_hsa_create_queue(int gpu) {
+    sim_hsa_queue_t *queue;
     THROUGH(core, QUEUE_CREATE, create_queue)(sim_hsa_agent(gpu), 0, 0, NULL, NULL, 0, 0, &queue);
-    return &queue->read_index;
+    return queue;
 }
 
 _Atomic int64_t *sim_hsa_start_copy(void *to, const void *from, size_t bytes) {

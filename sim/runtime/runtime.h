@@ -105,8 +105,14 @@ void sim_raise_memory_fault(int gpu, uint64_t page);
 
 /* ---- hsa_table.c ---- */
 
-/* Gives the queue's read index. */
-_Atomic uint64_t *sim_hsa_create_queue(int gpu);
+/* As amd_queue_t, where tools read it. */
+typedef struct {
+    char before[56];
+    _Atomic uint64_t write_index;
+    char between[64];
+    _Atomic uint64_t read_index;
+} sim_hsa_queue_t;
+sim_hsa_queue_t *sim_hsa_create_queue(int gpu);
 /* Gives the value of the copy's signal, or null if the engine refuses. */
 _Atomic int64_t *sim_hsa_start_copy(void *to, const void *from, size_t bytes);
 

@@ -15,7 +15,8 @@ pub use checkpoint::Mark;
 
 use crate::config::Rules;
 use crate::event::{
-    Activity, Counting, Coverage, Dispatch, Effect, Effects, Event, OpenCall, Source, Span, StackId, ThreadId,
+    Activity, Counting, Coverage, Dispatch, Effect, Effects, Event, Evidence, OpenCall, Source, Span,
+    StackId, ThreadId,
 };
 use crate::report::{Finding, Place, Totals};
 use crate::rules::{Checks, Findings, Tick};
@@ -255,6 +256,11 @@ impl Checker {
         if let Some(activity) = activity {
             self.state.observed.update(activity);
         }
+    }
+
+    /// Whether there is work whose end nothing has shown. Without dispatches, only a wait does.
+    pub fn has_unseen_work(&self) -> bool {
+        !self.state.shows(Evidence::Dispatches) && self.state.orders.running.has_unawaited_work()
     }
 
     /// Whether the exit has to wait, for a copy to end or to be found hung.

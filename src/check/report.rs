@@ -29,11 +29,7 @@ impl Checker {
         if is_cut_short {
             incomplete(ending, self.observers.findings.test(), &mut findings);
         }
-        // Without dispatches, only a wait shows that work has ended.
-        if ending == Ending::Exited
-            && !state.shows(Evidence::Dispatches)
-            && state.orders.running.has_unawaited_work()
-        {
+        if ending == Ending::Exited && self.has_unseen_work() {
             findings.raise(rules::INCOMPLETE, (), || {
                 Finding::new(rules::INCOMPLETE, "the process ended with GPU work that it had not waited for")
                     .help("synchronise before the process ends, or trace dispatches")

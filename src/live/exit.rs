@@ -9,7 +9,7 @@ use std::{mem, ptr, thread};
 
 use super::session::Session;
 use super::{Guard, ffi, fork, image, say, tracer, worker};
-use crate::event::{Event, Source};
+use crate::event::{Event, HipFunction, OpenCall, Role, Source, StackId, ThreadId};
 use crate::report::{BAD_USAGE, Ending, Report, Verdict};
 use crate::rules;
 
@@ -39,7 +39,8 @@ static NEXT_EXIT: OnceLock<extern "C" fn(c_int) -> !> = OnceLock::new();
 /// How far a guard is on its way out.
 pub struct ExitState {
     pid: u32,
-    is_exiting: AtomicBool,
+    /// The first to begin an exit.
+    exiting_thread: OnceLock<ThreadId>,
     is_leaving: AtomicBool,
     /// What an exit status of 0 becomes.
     status: AtomicI32,
@@ -47,8 +48,8 @@ pub struct ExitState {
 
 impl ExitState {
     pub fn new() -> Self {
-        let (is_exiting, is_leaving) = Default::default();
-        Self { pid: std::process::id(), is_exiting, is_leaving, status: UNDECIDED.into() }
+        let (exiting_thread, is_leaving) = Default::default();
+        Self { pid: std::process::id(), exiting_thread, is_leaving, status: UNDECIDED.into() }
     }
 
     pub fn decide(&self, status: i32) {
@@ -123,13 +124,23 @@ pub fn expect_exit() {
     run_at_exit(handler);
 }
 
-/// Says whether this is news.
+/// False if an exit had begun already.
 fn begin_exit(guard: &Guard) -> bool {
-    let is_news = !guard.exit_state.is_exiting.swap(true, SeqCst);
-    if is_news {
+    let thread = ThreadId(nix::unistd::gettid().as_raw().cast_unsigned());
+    let is_first = guard.exit_state.exiting_thread.set(thread).is_ok();
+    if is_first {
         guard.send(Event::ExitBegan);
     }
-    is_news
+    is_first
+}
+
+/// HIP waits for the GPU in its destructors, where no call shows that. So for the watchdog, `exit` is a blocked call
+/// for as long as a hardware queue has packets left.
+pub fn as_blocked_call(guard: &Guard) -> Option<OpenCall> {
+    static EXIT: HipFunction = HipFunction { name: "exit", role: Role::Wait };
+    let &thread = guard.exit_state.exiting_thread.get()?;
+    let call = OpenCall { thread, function: &EXIT, serial: 0, stack: StackId::default(), page_faults: 0 };
+    guard.tasks.has_unread_packets().then_some(call)
 }
 
 extern "C" fn replace_status(own: c_int, _: *mut c_void) {

@@ -47,7 +47,7 @@ pub(crate) use running_test::set_test;
 pub(crate) use stacks::ReturnSlot;
 pub(crate) use stderr::say;
 pub use steps::Step;
-pub(crate) use tasks::GpuWord;
+pub(crate) use tasks::{GpuWord, HardwareQueue};
 pub(crate) use worker::excuse;
 
 use crate::config::{ConfigError, Rules};

@@ -36,6 +36,8 @@ pub struct Session {
     /// What a report made now would say of how far the process has got.
     ending: Ending,
     is_over: bool,
+    /// The verdict came before the end of some work was seen, and HIP's destructors may yet wait for that work.
+    may_hang_later: bool,
     has_new_events: bool,
     has_new_findings: bool,
     stored_at: Instant,
@@ -64,6 +66,7 @@ impl Session {
             news: Vec::new(),
             ending: Ending::Running,
             is_over: false,
+            may_hang_later: false,
             has_new_events: false,
             has_new_findings: false,
             stored_at: Instant::now(),
@@ -144,9 +147,13 @@ impl Session {
         self.last_kernel_end > time || totals.enqueued > totals.completed
     }
 
-    /// After the last report, the signals and queues that the guard watched may be gone.
+    /// Whether the watchdog still runs.
+    pub fn is_watched(&self) -> bool {
+        !self.is_over || self.may_hang_later
+    }
+
     pub fn observe(&mut self, guard: &Guard) {
-        if !self.is_over {
+        if self.is_watched() {
             self.with_checker(|checker| {
                 checker.observe(guard.slots.open_calls().collect(), guard.tasks.look())
             });
@@ -231,6 +238,8 @@ impl Session {
         let settings = &setup.settings;
         self.tell_news(setup);
         self.is_over = true;
+        self.may_hang_later = ending == Ending::Finalized
+            && self.with_checker(|checker| checker.has_unseen_work()) == Some(true);
         let report = self.report(ending, setup);
         self.output.store(&report, &[], settings);
 

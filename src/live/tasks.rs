@@ -26,7 +26,7 @@ impl GpuWord {
     /// # Safety
     /// The word is mapped and aligned.
     unsafe fn read(self) -> i64 {
-        // SAFETY: this function's own condition. An aligned load is never torn.
+        // SAFETY: the word is mapped, and an aligned load is never torn, though the GPU writes it meanwhile.
         unsafe { (self.0 as *const i64).read_volatile() }
     }
 
@@ -34,6 +34,13 @@ impl GpuWord {
     fn bucket(self) -> usize {
         (self.0 / 64) as usize % BUCKETS
     }
+}
+
+/// The counts of the packets that a hardware queue has been given, and that the GPU has taken from it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct HardwareQueue {
+    pub write_index: GpuWord,
+    pub read_index: GpuWord,
 }
 
 struct WatchedCopy {
@@ -47,7 +54,7 @@ struct Watched {
     last_id: u64,
     copies: FxHashMap<GpuWord, WatchedCopy>,
     host_functions: BTreeMap<u64, Task>,
-    read_indices: FxHashSet<GpuWord>,
+    queues: FxHashSet<HardwareQueue>,
     copies_ended: u64,
     host_functions_ended: u64,
 }
@@ -95,20 +102,20 @@ impl Tasks {
     }
 
     /// # Safety
-    /// `read_index` stays mapped until [`Self::forget_queue`] is called for it, or [`Self::forget_all`].
-    pub unsafe fn watch_queue(&self, read_index: GpuWord) {
-        self.watched.lock().read_indices.insert(read_index);
+    /// Both indices stay mapped until [`Self::forget_queue`] is called for the queue, or [`Self::forget_all`].
+    pub unsafe fn watch_queue(&self, queue: HardwareQueue) {
+        self.watched.lock().queues.insert(queue);
     }
 
-    pub fn forget_queue(&self, read_index: GpuWord) {
-        self.watched.lock().read_indices.remove(&read_index);
+    pub fn forget_queue(&self, queue: HardwareQueue) {
+        self.watched.lock().queues.remove(&queue);
     }
 
     /// Forgets every signal and queue.
     pub fn forget_all(&self) {
         let mut watched = self.watched.lock();
         watched.copies.clear();
-        watched.read_indices.clear();
+        watched.queues.clear();
         self.buckets.iter().for_each(|bucket| bucket.store(0, SeqCst));
     }
 
@@ -127,9 +134,15 @@ impl Tasks {
         watched.host_functions_ended += 1;
     }
 
+    pub(super) fn has_unread_packets(&self) -> bool {
+        // SAFETY: the queue is still watched, and the lock keeps it from being forgotten meanwhile.
+        let is_behind = |queue: &HardwareQueue| unsafe { queue.read_index.read() < queue.write_index.read() };
+        self.watched.try_lock_for(PATIENCE).is_some_and(|watched| watched.queues.iter().any(is_behind))
+    }
+
     pub(super) fn look(&self) -> Option<Activity> {
         let mut watched = self.watched.try_lock_for(PATIENCE)?;
-        let Watched { copies, host_functions, read_indices, copies_ended, host_functions_ended, .. } =
+        let Watched { copies, host_functions, queues, copies_ended, host_functions_ended, .. } =
             &mut *watched;
         copies.retain(|signal, copy| {
             // SAFETY: it is still watched, and the lock keeps it from being forgotten meanwhile.
@@ -139,7 +152,7 @@ impl Tasks {
             !has_ended
         });
         // SAFETY: the same holds for each queue.
-        let packets = read_indices.iter().map(|index| unsafe { index.read() } as u64);
+        let packets = queues.iter().map(|queue| unsafe { queue.read_index.read() } as u64);
         let mut tasks: Vec<_> =
             copies.values().map(|copy| copy.task).chain(host_functions.values().copied()).collect();
         tasks.sort_unstable_by_key(|task| task.id);

@@ -80,7 +80,7 @@ impl Worker {
     fn run(mut self, parker: &Parker) {
         IS_CHECKER_THREAD.set(true);
         let (guard, mut last_turn, mut drained) = (self.guard, Instant::now(), 0);
-        while !guard.exit_state.is_decided() {
+        loop {
             if drained < 2 * EVENTS_PER_TURN {
                 parker.park_timeout(self.nap);
             }
@@ -92,10 +92,16 @@ impl Worker {
             let excused = Duration::from_nanos(EXCUSED.swap(0, Relaxed));
             self.seen += if gap > self.nap + LATEST_TURN { self.nap } else { gap }.saturating_sub(excused);
             let turn = guard.take_turn(|session, drained| {
-                self.watch(session);
-                (drained, session.refresh(guard.setup()))
+                session.is_watched().then(|| {
+                    self.watch(session);
+                    (drained, session.refresh(guard.setup()))
+                })
             });
             guard.inform_listener();
+            let turn = turn.flatten();
+            if turn.is_none() && guard.exit_state.is_decided() {
+                return;
+            }
             let refresh_in;
             (drained, refresh_in) = turn.unwrap_or((0, LONGEST_NAP));
             self.nap = self.next_nap(gap, drained).min(refresh_in);
@@ -103,7 +109,7 @@ impl Worker {
     }
 
     fn watch(&mut self, session: &mut Session) {
-        if session.is_over() || self.seen < self.ticked_at + TICK_INTERVAL {
+        if self.seen < self.ticked_at + TICK_INTERVAL {
             return;
         }
         self.ticked_at = self.seen;
@@ -129,7 +135,7 @@ impl Worker {
             self.calls.insert((call.thread, call.serial), since.copied().unwrap_or(self.seen));
             OpenCall { page_faults: since.and_then(|_| page_faults(call.thread)).unwrap_or(0), ..call }
         };
-        self.guard.slots.open_calls().map(follow).collect()
+        self.guard.slots.open_calls().chain(exit::as_blocked_call(self.guard)).map(follow).collect()
     }
 
     /// Shortens at once when events speed up, and lengthens by steps.

@@ -8,11 +8,12 @@ use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
 use super::wrap::{Handler, Invocation, Table};
 use crate::event::{Event, Task, TaskKind};
-use crate::live::{self, GpuWord, Guard, ffi};
+use crate::live::{self, GpuWord, Guard, HardwareQueue, ffi};
 
 /// Of `value` in `amd_signal_t`, to which a signal's handle points.
 const SIGNAL_VALUE_OFFSET: u64 = 8;
-/// Of `read_dispatch_id` in `amd_queue_t`, which begins with the `hsa_queue_t`.
+/// Of `write_dispatch_id` and `read_dispatch_id` in `amd_queue_t`, which begins with the `hsa_queue_t`.
+const WRITE_INDEX_OFFSET: u64 = 56;
 const READ_INDEX_OFFSET: u64 = 128;
 /// Enough for each of these functions.
 const WORDS: usize = 10;
@@ -92,10 +93,11 @@ impl Handler for Hook {
         ffi::shield((), || match (self, copy_signal) {
             // HIP does a copy that the engine refuses with a kernel.
             (_, Some(signal)) if !has_succeeded => guard.tasks.forget_signal(signal),
-            // SAFETY: HSA has just written the queue's address there, and each way to free a queue is hooked.
-            (Self::CreateQueue, _) if has_succeeded => unsafe {
-                guard.tasks.watch_queue(read_index_of((words[7] as *const u64).read()));
-            },
+            // A traced queue is the SDK's, and its indices say nothing about the GPU.
+            (Self::CreateQueue, _) if has_succeeded && !guard.settings().trace_dispatches => {
+                // SAFETY: HSA has just written the queue's address there, and each way to free a queue is hooked.
+                unsafe { guard.tasks.watch_queue(indices_of((words[7] as *const u64).read())) };
+            }
             (Self::Init, _) if has_succeeded => _ = REFERENCES.fetch_add(1, SeqCst),
             _ => {}
         });
@@ -119,7 +121,7 @@ impl Hook {
                 );
             }
             Self::ReuseSignal => guard.tasks.forget_signal(value_of(words[0])),
-            Self::DestroyQueue => guard.tasks.forget_queue(read_index_of(words[0])),
+            Self::DestroyQueue => guard.tasks.forget_queue(indices_of(words[0])),
             Self::CreateQueue | Self::Init | Self::ShutDown => {}
         }
         None
@@ -130,8 +132,9 @@ fn value_of(signal: u64) -> GpuWord {
     GpuWord(signal.wrapping_add(SIGNAL_VALUE_OFFSET))
 }
 
-fn read_index_of(queue: u64) -> GpuWord {
-    GpuWord(queue.wrapping_add(READ_INDEX_OFFSET))
+fn indices_of(queue: u64) -> HardwareQueue {
+    let word = |offset| GpuWord(queue.wrapping_add(offset));
+    HardwareQueue { write_index: word(WRITE_INDEX_OFFSET), read_index: word(READ_INDEX_OFFSET) }
 }
 
 fn watch_copy(guard: &'static Guard, signal: u64, bytes: u64) -> Option<GpuWord> {

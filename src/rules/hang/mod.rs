@@ -45,9 +45,9 @@ as when a first launch loads its code. Calls that load modules, and those before
 `exit` waits for the copies in flight, so one that never ends fails even if the program does not wait for it. After
 `_exit`, a copy that has not ended within a second is inconclusive.
 
-With `trace_dispatches = false`, a hung kernel shows in the call, the copy or the loop of queries that waits for it, and
-the hardware queues' read indices show whether a backlog moves. Persistent kernels, collectives that wait for a peer and
-streams that wait for a flag look like hangs, so set the timeout above their longest wait.",
+With `trace_dispatches = false`, a hung kernel shows in the call, the copy, the loop of queries or the `exit` that waits
+for it, and the hardware queues' read indices show whether a backlog moves. Persistent kernels, collectives that wait for
+a peer and streams that wait for a flag look like hangs, so set the timeout above their longest wait.",
 };
 
 /// Long, because persistent kernels and collectives that wait for a peer are legal.

@@ -87,6 +87,13 @@ fn a_hang_at_exit_is_caught() {
 }
 
 #[test]
+fn a_hang_at_exit_is_caught_with_no_dispatch_tracing() {
+    needs!(Faults);
+    let run = hanging("scenes", "no-wait 3").env("ROCPROF_GUARD_TRACE_DISPATCHES", "false").exits(86);
+    assert!(run.only_finding(rules::HANG).message.starts_with("exit has not returned"));
+}
+
+#[test]
 fn a_hang_under_counters_is_caught() {
     needs!(Faults);
     let run = hanging("scenes", "plain 3").env("ROCPROF_GUARD_COUNTERS", "SQ_WAVES").exits(86);

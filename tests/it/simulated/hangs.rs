@@ -3,7 +3,7 @@
 use rocprof_guard::report::Verdict;
 
 use super::{culprit, totals};
-use crate::support::Run;
+use crate::support::{Run, compile};
 
 const IMPATIENT: &str = "hang_timeout = '500ms'";
 const PATIENT: &str = "hang_timeout = '2s'";
@@ -118,4 +118,30 @@ fn with_no_dispatch_tracing_a_blocked_call_is_a_hang_and_has_its_stack() {
     let hang = Run::scene("plain 3").fault("hang@2").rules(&rules).run().fails(&["hang"]).finding("hang");
     let blocked = hang.related.iter().find(|related| related.label == "blocked in hipDeviceSynchronize");
     assert!(!blocked.unwrap().backtrace.is_empty());
+}
+
+/// HIP's destructors wait for the GPU. Where the SDK starts after HIP is loaded, as in Python, they follow its finalize.
+#[test]
+fn with_no_dispatch_tracing_an_exit_that_waits_for_a_hung_kernel_is_a_hang() {
+    let source = r#"
+        #include <hip/hip_runtime.h>
+        #include <stdlib.h>
+        #include <unistd.h>
+        static void linger(void) { sleep(atoi(getenv("LINGER"))); }
+        int main(void) {
+            atexit(linger);
+            sim_launch("kernel");
+            exit(0);
+        }"#;
+    let (program, rules) =
+        (compile("lingers.c", source, &[]), format!("{IMPATIENT}\ntrace_dispatches = false"));
+    let lingering = |seconds| Run::guarded(&program).rules(&rules).env("LINGER", seconds);
+    let hung = lingering("1000").fault("hang@1").run().fails(&["hang"]);
+    hung.says("error[hang]: exit has not returned").says("the last kernel was launched");
+    lingering("2").run().passes();
+
+    let options = ["run", "-c", "--hang-timeout", "500ms", "--"];
+    let job = Run::command(options).arg(&program).env("ROCM_PATH", crate::support::simulator_root());
+    let job = job.env("LINGER", "1000").fault("hang@1").run();
+    job.exits(86).says("error[hang]: exit has not returned");
 }
