@@ -15,7 +15,7 @@
 namespace rocprof_guard {
 namespace detail {
 
-// Tells a guard that is blind from one that waits for HIP to start.
+// If the guard is not active, this says that HIP has started without it.
 inline bool has_opened_gpu_driver() {
     DIR* descriptors = opendir("/proc/self/fd");
     if (!descriptors) return false;

@@ -150,19 +150,19 @@ def pop_region(name: str) -> None:
 
 def stop_trace() -> None:
     """Leaves the calls that begin from now on out of the tree, in all threads. Regions are still recorded."""
-    _native.set_stopped(True, False)
+    _native.set_stopped(True)
 
 
 def start_trace() -> None:
     """Undoes `stop_trace`."""
-    _native.set_stopped(False, False)
+    _native.set_stopped(False)
 
 
 def stop_thread_trace() -> None:
     """As `stop_trace`, for this thread alone."""
-    _native.set_stopped(True, True)
+    _native.set_thread_stopped(True)
 
 
 def start_thread_trace() -> None:
     """Undoes `stop_thread_trace`."""
-    _native.set_stopped(False, True)
+    _native.set_thread_stopped(False)

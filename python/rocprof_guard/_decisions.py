@@ -22,8 +22,8 @@ MAX_FUNCTIONS = 1 << 16
 MAX_ARGUMENT_LABELS = 1 << 14
 MAX_VALUE_LENGTH = 40
 
-DULL_FUNCTIONS = re.compile(r"^<.*>$")
-DULL_FILES = re.compile(r"^<.*>$|(^|/)(encoder|decoder|threading)\.py$")
+SKIPPED_FUNCTIONS = re.compile(r"^<.*>$")
+SKIPPED_FILES = re.compile(r"^<.*>$|(^|/)(encoder|decoder|threading)\.py$")
 RETURNS = {opmap[name] for name in ["RETURN_VALUE", "RETURN_CONST"] if name in opmap}
 
 
@@ -59,7 +59,7 @@ class Catalog:
         return self._ids.setdefault(function, define(function))
 
 
-class Judge:
+class Decider:
     """The hook calls its public methods. An `on_` answer is a treatment above a bit for coroutines."""
 
     def __init__(self, options: Options) -> None:
@@ -111,7 +111,7 @@ class Judge:
             return SHOW if _matches(functions.restrict, name) else SKIP
         if _matches(functions.include, name):
             return SHOW
-        if DULL_FUNCTIONS.search(name):
+        if SKIPPED_FUNCTIONS.search(name):
             return SKIP
         if _matches(functions.exclude, name):
             return PRUNE
@@ -119,7 +119,7 @@ class Judge:
             return SHOW if _matches(modules.restrict, file) else SKIP
         if _matches(modules.include, file):
             return SHOW
-        return SKIP if _matches([DULL_FILES, *modules.exclude], file) else SHOW
+        return SKIP if _matches([SKIPPED_FILES, *modules.exclude], file) else SHOW
 
     def _describe(self, code: CodeType, arguments: str | None = None) -> Function:
         labels, name, file, line = self.options.labels, code.co_name, code.co_filename, code.co_firstlineno

@@ -1,4 +1,4 @@
-"""Tells a guard that is blind from one that is early: neither has seen HIP start."""
+"""Whether HIP has started without the guard, or has yet to start. The guard cannot tell these apart."""
 
 from __future__ import annotations
 

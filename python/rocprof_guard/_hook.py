@@ -9,7 +9,7 @@ import threading
 from typing import Any
 
 from . import _native, _options
-from ._decisions import Judge
+from ._decisions import Decider
 
 # The first two are unassigned, so cProfile, debuggers and coverage tools keep theirs.
 MONITORING_IDS = (4, 3, 2)
@@ -121,7 +121,7 @@ def _make_hook(options: _options.Options) -> Hook:
     # A built-in function's pointer to its definition follows the header that every object has.
     definition_offset = object.__basicsize__ if options.trace_c else 0
     has_gil = getattr(sys, "_is_gil_enabled", lambda: True)()
-    if not _native.appoint_judge(Judge(options), has_gil, options.annotate, definition_offset):
+    if not _native.set_decider(Decider(options), has_gil, options.annotate, definition_offset):
         raise RuntimeError(
             "rocprof_guard can follow the calls of only one interpreter, and be imported only once"
         )

@@ -12,7 +12,7 @@ from typing import Any
 from . import _library
 
 # Raised with every change to src/python/exports.rs.
-PROTOCOL = 3
+PROTOCOL = 4
 
 _releasing_gil = _library.load()
 _holding_gil = ctypes.PyDLL(_releasing_gil._name, handle=_releasing_gil._handle)
@@ -71,7 +71,7 @@ outcome_json = _declare("outcome_json", c_char_p, c_void_p)
 outcome_free = _declare("outcome_free", None, c_void_p)
 
 start = _declare("python_start", None)
-appoint_judge = _declare("python_appoint_judge", c_bool, py_object, c_bool, c_bool, c_size_t)
+set_decider = _declare("python_set_decider", c_bool, py_object, c_bool, c_bool, c_size_t)
 define = _near_recursion_limit(
     _declare("python_define", c_uint32, *[c_char_p] * 4, c_uint32, c_bool, POINTER(c_uint32))
 )
@@ -80,7 +80,8 @@ close_block = _declare("python_close_block", c_int, c_uint32)
 is_recording = _declare("python_is_recording", c_bool)
 counts_calls = _declare("python_counts_calls", c_bool)
 has_contracts = _declare("python_has_contracts", c_bool)
-set_stopped = _declare("python_set_stopped", None, c_bool, c_bool)
+set_stopped = _declare("python_set_stopped", None, c_bool)
+set_thread_stopped = _declare("python_set_thread_stopped", None, c_bool)
 set_profile = _declare("python_set_profile", None, py_object)
 unset_profile = _declare("python_unset_profile", None)
 monitor = _declare("python_monitor", py_object, c_size_t)

@@ -74,11 +74,11 @@ class Plugin:
         # The closest is innermost, so that a test's `allow` exempts it from its class's `forbid`.
         for marker in item.iter_markers(MARKER):
             phase = _held_to(_expectation(item, marker), phase)
-        yield from self._skipping_unseen(self._judging(item, phase, minds_blindness=True))
+        yield from self._skipping_unseen(self._judging(item, phase, needs_guard=True))
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_teardown(self, item: pytest.Item) -> Phase:
-        yield from self._judging(item, _phase(), minds_blindness=False)
+        yield from self._judging(item, _phase(), needs_guard=False)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
@@ -105,7 +105,7 @@ class Plugin:
         """Without the option it takes no checkpoint, since the tests may take their own."""
         return take_checkpoint(**limit) if self._judges_each_test else take_test_errors()
 
-    def _judging(self, item: pytest.Item, phase: Phase, minds_blindness: bool) -> Phase:
+    def _judging(self, item: pytest.Item, phase: Phase, needs_guard: bool) -> Phase:
         """Judges the work since it last did. A test that fails by itself leaves none to the next."""
         try:
             yield from phase
@@ -116,7 +116,7 @@ class Plugin:
                 item.user_properties.append(HAS_ERROR)
             outcome.check()
         elif outcome.status == NOT_ACTIVE:
-            if minds_blindness and has_hip_started():
+            if needs_guard and has_hip_started():
                 outcome.check()
         elif all(finding["rule"] != "no-gpu-work" for finding in outcome.findings):
             if JUDGED not in item.user_properties:

@@ -11,7 +11,7 @@ use std::{process, ptr, thread};
 use crossbeam::atomic::AtomicCell;
 use crossbeam::channel::{self, Receiver, Sender};
 
-use super::problem::{Done, Problem};
+use super::problem::{Problem, Result};
 use super::session;
 use crate::live::{Guard, ffi};
 use crate::report::Finding;
@@ -19,94 +19,95 @@ use crate::report::Finding;
 /// How long exit waits for callbacks.
 const PATIENCE_AT_EXIT: Duration = Duration::from_secs(1);
 
-static COURIER: AtomicCell<Option<&'static Courier>> = AtomicCell::new(None);
+static NOTIFIER: AtomicCell<Option<&'static Notifier>> = AtomicCell::new(None);
 
 thread_local! {
-    static IS_COURIER: Cell<bool> = const { Cell::new(false) };
+    static IS_NOTIFIER: Cell<bool> = const { Cell::new(false) };
 }
 
-struct Recipient {
+struct Subscriber {
     callback: Box<dyn Fn(&Finding) + Send>,
     is_removed: Arc<AtomicBool>,
 }
 
 enum Message {
-    Add(Recipient),
+    Add(Subscriber),
     Found(Box<Finding>),
     /// Dropped when all before it is done.
-    Receipt(#[expect(dead_code, reason = "its drop is the answer")] Sender<()>),
+    Flush(#[expect(dead_code, reason = "its drop is the answer")] Sender<()>),
     Stop,
 }
 
-/// The thread's mailbox. A forked child has the mailbox without the thread, so it makes its own.
-struct Courier {
+/// The thread's channel. A forked child has the channel without the thread, so it makes its own.
+struct Notifier {
     guard: &'static Guard,
     pid: u32,
-    mailbox: Sender<Message>,
+    sender: Sender<Message>,
 }
 
-impl Courier {
+impl Notifier {
     fn current() -> Option<&'static Self> {
-        COURIER.load().filter(|courier| courier.is_in_this_process())
+        NOTIFIER.load().filter(|notifier| notifier.is_in_this_process())
     }
 
     fn is_in_this_process(&self) -> bool {
         self.pid == process::id()
     }
 
-    fn get_or_start(guard: &'static Guard) -> Done<&'static Self> {
+    fn get_or_start(guard: &'static Guard) -> Result<&'static Self> {
         static STARTING: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
         let _alone = STARTING.lock();
-        if let Some(courier) = Self::current().filter(|courier| ptr::eq(courier.guard, guard)) {
-            return Ok(courier);
+        if let Some(notifier) = Self::current().filter(|notifier| ptr::eq(notifier.guard, guard)) {
+            return Ok(notifier);
         }
-        let (mailbox, messages) = channel::unbounded();
+        let (sender, messages) = channel::unbounded();
         let builder = thread::Builder::new().name("rocprof-listen".to_owned());
         ffi::without_signals(|| builder.spawn(|| deliver(messages))).map_err(|error| {
             Problem::Internal(format!("the thread for callbacks could not start: {error}"))
         })?;
-        let courier = &*Box::leak(Box::new(Self { guard, pid: process::id(), mailbox }));
-        guard.set_listener(Some(Arc::new(|finding| courier.post(Message::Found(Box::new(finding.clone()))))));
-        COURIER.store(Some(courier));
+        let notifier = &*Box::leak(Box::new(Self { guard, pid: process::id(), sender }));
+        guard
+            .set_listener(Some(Arc::new(|finding| notifier.send(Message::Found(Box::new(finding.clone()))))));
+        NOTIFIER.store(Some(notifier));
         // SAFETY: this code is never unloaded, so the handler lasts.
         unsafe { libc::atexit(stop_at_exit) };
-        Ok(courier)
+        Ok(notifier)
     }
 
-    fn post(&self, message: Message) {
+    fn send(&self, message: Message) {
         // After exit has begun nobody reads it, and nothing is due.
-        let _ = self.mailbox.send(message);
+        let _ = self.sender.send(message);
     }
 
-    /// Has the checker take in all that has happened, which posts what it finds.
+    /// Has the checker take in all that has happened, which sends what it finds.
     fn collect(&self) {
         self.guard.with_checker(|_| ());
     }
 
-    /// Waits for the messages posted so far, unless this thread is the one that must act on them.
+    /// Waits for the messages sent so far, unless this thread is the one that must act on them.
     fn wait(&self, limit: Duration) {
-        if !IS_COURIER.get() {
-            let (receipt, done) = channel::bounded(0);
-            self.post(Message::Receipt(receipt));
+        if !IS_NOTIFIER.get() {
+            let (flushed, done) = channel::bounded(0);
+            self.send(Message::Flush(flushed));
             let _ = done.recv_timeout(limit);
         }
     }
 }
 
 fn deliver(messages: Receiver<Message>) {
-    IS_COURIER.set(true);
-    let mut recipients = Vec::<Recipient>::new();
+    IS_NOTIFIER.set(true);
+    let mut subscribers = Vec::<Subscriber>::new();
     for message in messages {
-        let is_listening = |recipient: &Recipient| !recipient.is_removed.load(SeqCst);
-        recipients.retain(is_listening);
+        let is_listening = |subscriber: &Subscriber| !subscriber.is_removed.load(SeqCst);
+        subscribers.retain(is_listening);
         match message {
-            Message::Add(recipient) => recipients.push(recipient),
+            Message::Add(subscriber) => subscribers.push(subscriber),
             Message::Found(finding) => {
-                for recipient in recipients.iter().filter(|recipient| is_listening(recipient)) {
-                    ffi::shield((), || (recipient.callback)(&finding));
+                for subscriber in subscribers.iter().filter(|subscriber| is_listening(subscriber)) {
+                    ffi::shield((), || (subscriber.callback)(&finding));
                 }
             }
-            Message::Receipt(_) => {}
+            Message::Flush(_) => {}
             Message::Stop => return,
         }
     }
@@ -115,44 +116,44 @@ fn deliver(messages: Receiver<Message>) {
 /// Delivers what is due, and no more after that: what callbacks use is about to be destroyed.
 extern "C" fn stop_at_exit() {
     ffi::shield((), || {
-        if let Some(courier) = Courier::current() {
-            courier.collect();
-            courier.post(Message::Stop);
-            courier.wait(PATIENCE_AT_EXIT);
+        if let Some(notifier) = Notifier::current() {
+            notifier.collect();
+            notifier.send(Message::Stop);
+            notifier.wait(PATIENCE_AT_EXIT);
         }
     });
 }
 
 /// Waits until the callbacks have heard of all that the checker has found.
 pub fn catch_up(limit: Duration) {
-    if let Some(courier) = Courier::current() {
-        courier.wait(limit);
+    if let Some(notifier) = Notifier::current() {
+        notifier.wait(limit);
     }
 }
 
 pub struct Listener {
-    courier: &'static Courier,
+    notifier: &'static Notifier,
     is_removed: Arc<AtomicBool>,
 }
 
 impl Listener {
     /// `callback` hears of what is found from now on.
-    pub fn add(callback: impl Fn(&Finding) + Send + 'static) -> Done<Self> {
-        let courier = Courier::get_or_start(session::guard_for_setup()?)?;
+    pub fn add(callback: impl Fn(&Finding) + Send + 'static) -> Result<Self> {
+        let notifier = Notifier::get_or_start(session::guard_for_setup()?)?;
         let is_removed = Arc::<AtomicBool>::default();
-        courier.collect();
-        courier
-            .post(Message::Add(Recipient { callback: Box::new(callback), is_removed: is_removed.clone() }));
-        Ok(Self { courier, is_removed })
+        notifier.collect();
+        notifier
+            .send(Message::Add(Subscriber { callback: Box::new(callback), is_removed: is_removed.clone() }));
+        Ok(Self { notifier, is_removed })
     }
 
     pub fn remove(self) {
-        if self.courier.is_in_this_process() {
-            self.courier.collect();
-            self.courier.wait(Duration::MAX);
+        if self.notifier.is_in_this_process() {
+            self.notifier.collect();
+            self.notifier.wait(Duration::MAX);
             self.is_removed.store(true, SeqCst);
             // The callback may have been called again in between.
-            self.courier.wait(Duration::MAX);
+            self.notifier.wait(Duration::MAX);
         }
     }
 }

@@ -11,7 +11,7 @@ pub enum Problem {
     Internal(String),
 }
 
-pub type Done<T = ()> = Result<T, Problem>;
+pub type Result<T = ()> = std::result::Result<T, Problem>;
 
 impl Problem {
     pub fn not_active(reason: &str) -> Self {

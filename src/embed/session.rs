@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use super::listeners;
-use super::problem::{Done, Problem};
+use super::problem::{Problem, Result};
 use crate::config::Rules;
 use crate::live::{self, Guard};
 use crate::report::{Outcome, Totals};
@@ -22,16 +22,16 @@ pub fn awaits_sdk() -> bool {
 
 /// The guard, for a call whose effect must be kept until HIP starts.
 #[inline]
-pub fn guard_for_setup() -> Done<&'static Guard> {
+pub fn guard_for_setup() -> Result<&'static Guard> {
     Ok(live::start_without_sdk()?)
 }
 
-pub fn require_active() -> Done {
+pub fn require_active() -> Result {
     active_guard().map(drop)
 }
 
 #[inline]
-fn active_guard() -> Done<&'static Guard> {
+fn active_guard() -> Result<&'static Guard> {
     match live::guard() {
         Some(guard) if guard.is_finished() => Err(Problem::not_active("it has given its final verdict")),
         Some(guard) if guard.has_sdk() => Ok(guard),
@@ -39,8 +39,8 @@ fn active_guard() -> Done<&'static Guard> {
     }
 }
 
-/// The guard, if its silence is evidence. An SDK that comes after HIP has started accepts it, and shows it nothing.
-pub fn witness() -> Done<&'static Guard> {
+/// The guard, if it would have seen any GPU work. An SDK that comes after HIP has started accepts it, and shows it nothing.
+pub fn observing_guard() -> Result<&'static Guard> {
     let guard = active_guard()?;
     if guard.sees_runtime() { Ok(guard) } else { Err(Problem::not_active(NO_RUNTIME)) }
 }
@@ -52,7 +52,7 @@ pub fn checker_is_gone() -> Problem {
         .unwrap_or_else(|| Problem::Internal("the checker has failed; stderr says why".to_owned()))
 }
 
-pub fn load_rules(text: &str, origin: Option<&str>) -> Done {
+pub fn load_rules(text: &str, origin: Option<&str>) -> Result {
     // A report tells contracts apart by where they were written.
     static UNNAMED: AtomicU64 = AtomicU64::new(0);
     let origin = origin.map_or_else(|| format!("rules-{}", UNNAMED.fetch_add(1, Relaxed) + 1), str::to_owned);
@@ -62,19 +62,19 @@ pub fn load_rules(text: &str, origin: Option<&str>) -> Done {
 }
 
 #[inline]
-pub fn open_region(name: &str) -> Done {
+pub fn open_region(name: &str) -> Result {
     guard_for_setup()?.open_region(name);
     require_active()
 }
 
 #[inline]
-pub fn close_region() -> Done {
+pub fn close_region() -> Result {
     guard_for_setup()?.close_region();
     require_active()
 }
 
-pub fn checkpoint(wait: Duration) -> Done<Outcome> {
-    let (guard, began) = (witness()?, Instant::now());
+pub fn checkpoint(wait: Duration) -> Result<Outcome> {
+    let (guard, began) = (observing_guard()?, Instant::now());
     guard.check_red_zones(wait);
     let outcome = guard
         .settle(wait.saturating_sub(began.elapsed()))
@@ -83,6 +83,6 @@ pub fn checkpoint(wait: Duration) -> Done<Outcome> {
     outcome.ok_or_else(checker_is_gone)
 }
 
-pub fn totals() -> Done<Totals> {
+pub fn totals() -> Result<Totals> {
     active_guard()?.with_checker(|checker| checker.totals()).ok_or_else(checker_is_gone)
 }

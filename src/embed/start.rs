@@ -6,12 +6,13 @@
 use std::env;
 use std::path::PathBuf;
 
-use super::problem::{Done, Problem};
+use super::problem::{Problem, Result};
 use super::session;
-use crate::live::loader::{Address, Object, Origin};
+use crate::live::loader::{Object, Origin};
 use crate::sdk::bindings::{SDK_STATUS_SUCCESS, sdk_configure_fn, sdk_status_t};
 
-const FORCE_CONFIGURE: &str = "rocprofiler_force_configure";
+type ForceConfigure = unsafe extern "C" fn(sdk_configure_fn) -> sdk_status_t;
+
 const SDK: &str = "librocprofiler-sdk.so.1";
 
 const TOO_LATE: &str = "rocprofiler-sdk has started without it. Start the guard before HIP's first call. If a library \
@@ -20,7 +21,7 @@ const TOO_LATE: &str = "rocprofiler-sdk has started without it. Start the guard 
 const HIP_IS_UP: &str =
     "HIP is running already, so its earlier work cannot be seen. Start the guard before HIP's first call";
 
-pub fn start() -> Done {
+pub fn start() -> Result {
     // Two threads that start at once must not take each other's registration for a stranger's.
     static STARTING: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
     let _alone = STARTING.lock();
@@ -29,9 +30,7 @@ pub fn start() -> Done {
         if is_hsa_running() {
             return Err(Problem::not_active(HIP_IS_UP));
         }
-        type ForceConfigure = unsafe extern "C" fn(sdk_configure_fn) -> sdk_status_t;
-        // SAFETY: this is the function's signature in every SDK.
-        let force = unsafe { std::mem::transmute::<Address, ForceConfigure>(find_force_configure()?) };
+        let force = find_force_configure()?;
         // SAFETY: the callback stays valid, since this code is never unloaded.
         if unsafe { force(Some(crate::sdk::register::configure)) } != SDK_STATUS_SUCCESS
             && session::awaits_sdk()
@@ -45,27 +44,29 @@ pub fn start() -> Done {
 fn is_hsa_running() -> bool {
     type GetInfo = unsafe extern "C" fn(u32, *mut u16) -> u32;
     const MAJOR_VERSION: u32 = 0;
-    let found = Object::all_libraries().iter().find_map(|library| library.symbol("hsa_system_get_info"));
     // SAFETY: this is the function's signature for that attribute. Before HSA starts, it only returns an error.
-    found.is_some_and(
-        |get| unsafe { std::mem::transmute::<Address, GetInfo>(get)(MAJOR_VERSION, &mut 0) } == 0,
-    )
+    unsafe {
+        let found =
+            Object::all_libraries().iter().find_map(|it| it.function::<GetInfo>("hsa_system_get_info"));
+        found.is_some_and(|get| get(MAJOR_VERSION, &mut 0) == 0)
+    }
 }
 
 /// A process must not get a second SDK, so one is loaded only when it has none, and only once its HIP is known.
-fn find_force_configure() -> Done<Address> {
+fn find_force_configure() -> Result<ForceConfigure> {
+    // SAFETY: this is the function's signature in every SDK.
+    let find_in = |library: &Object| unsafe { library.function("rocprofiler_force_configure") };
     let loaded = Object::all_libraries();
-    let find = |name| loaded.iter().find_map(|library| library.symbol(name));
-    if let Some(found) = find(FORCE_CONFIGURE) {
+    if let Some(found) = loaded.iter().find_map(find_in) {
         return Ok(found);
     }
-    let hip = find("hipInit").and_then(Origin::of);
+    let hip = loaded.iter().find_map(|library| library.symbol("hipInit")).and_then(Origin::of);
     let hip =
         hip.ok_or_else(|| Problem::not_active("HIP is not loaded. Load it first, then start the guard"))?;
     let of_rocm_path = env::var_os("ROCM_PATH").map(|root| PathBuf::from(root).join("lib").join(SDK));
     let mut places =
         [Some(hip.path.with_file_name(SDK)), of_rocm_path, Some(SDK.into())].into_iter().flatten();
-    places.find_map(|place| Object::load_globally(&place)?.symbol(FORCE_CONFIGURE)).ok_or_else(|| {
+    places.find_map(|place| find_in(&Object::load_globally(&place)?)).ok_or_else(|| {
         let hip = hip.path.display();
         Problem::not_active(&format!("{SDK} is not beside {hip}, under ROCM_PATH or on the loader's path"))
     })

@@ -14,7 +14,7 @@ use crate::report::{BAD_USAGE, Ending, Report, Verdict};
 use crate::rules;
 
 /// Completions trail the program's own synchronise.
-const SETTLE_LIMIT: Duration = Duration::from_secs(1);
+pub const SETTLE_LIMIT: Duration = Duration::from_secs(1);
 /// How long the last check of red zones waits for kernels that still run.
 const RED_ZONE_LIMIT: Duration = Duration::from_secs(30);
 /// How long `_exit` waits for the checker thread, which it may have interrupted in `malloc`.
@@ -147,13 +147,14 @@ extern "C" fn replace_status(own: c_int, _: *mut c_void) {
     let status = ffi::shield(own, || {
         let Some(guard) = own_guard() else { return own };
         if !guard.exit_state.is_decided() {
-            match tracer() {
-                Some(_) if fork::has_inherited_queues() => leave(guard),
-                tracer => {
-                    begin_exit(guard);
-                    tracer.into_iter().for_each(|tracer| tracer.finalize());
-                    guard.finish(Ending::Finalized);
+            if fork::has_inherited_queues() {
+                leave(guard);
+            } else {
+                begin_exit(guard);
+                if let Some(tracer) = tracer() {
+                    tracer.finalize();
                 }
+                guard.finish(Ending::Finalized);
             }
         }
         exit_status(guard, own)

@@ -31,7 +31,7 @@ pub(super) fn panic_text(panic: &(dyn Any + Send)) -> String {
 /// # Safety
 /// `text` is null, or a C string that lasts for `'a`.
 pub unsafe fn bytes<'a>(text: *const c_char) -> &'a [u8] {
-    // SAFETY: the caller's promise.
+    // SAFETY: it is not null, so it is a C string that lasts for `'a`.
     if text.is_null() { &[] } else { unsafe { CStr::from_ptr(text) }.to_bytes() }
 }
 
@@ -40,7 +40,7 @@ pub unsafe fn bytes<'a>(text: *const c_char) -> &'a [u8] {
 /// # Safety
 /// `text` is null or a C string.
 pub unsafe fn string(text: *const c_char) -> String {
-    // SAFETY: the caller's promise.
+    // SAFETY: the bytes are copied before this returns, so they need last no longer.
     String::from_utf8_lossy(unsafe { bytes(text) }).into_owned()
 }
 

@@ -17,7 +17,8 @@ use crate::formats::export;
 
 /// The rules of the nearest ancestor that had a guard.
 static INHERITED: AtomicCell<Option<&'static Setup>> = AtomicCell::new(None);
-static IS_WAKING: AtomicBool = AtomicBool::new(false);
+/// A spin lock, which a child can reset if it inherits it as taken.
+static IS_STARTING: AtomicBool = AtomicBool::new(false);
 /// The SDK's exit handlers, once it has queues.
 static SDK_HANDLERS: OnceLock<Handlers> = OnceLock::new();
 static HAS_INHERITED_QUEUES: AtomicBool = AtomicBool::new(false);
@@ -48,7 +49,7 @@ extern "C" fn in_child() {
     if let Some(parent) = CURRENT.take().filter(|parent| parent.source() != Source::Attached) {
         INHERITED.store(Some(parent.setup()));
     }
-    IS_WAKING.store(false, SeqCst);
+    IS_STARTING.store(false, SeqCst);
     if SDK_HANDLERS.get().is_some() {
         HAS_INHERITED_QUEUES.store(true, SeqCst);
         exit::run_at_exit(cancel_sdk_handlers);
@@ -70,25 +71,27 @@ extern "C" fn cancel_sdk_handlers(status: c_int, _: *mut c_void) {
 /// The guard, for a caller that is doing GPU work: in a forked child, that starts one.
 #[inline]
 pub fn guard_for_work() -> Option<&'static Guard> {
-    guard().or_else(wake)
+    guard().or_else(start_in_child)
 }
 
 #[cold]
-fn wake() -> Option<&'static Guard> {
-    struct Turn;
-    impl Drop for Turn {
+fn start_in_child() -> Option<&'static Guard> {
+    struct Unlock;
+    impl Drop for Unlock {
         fn drop(&mut self) {
-            IS_WAKING.store(false, SeqCst);
+            IS_STARTING.store(false, SeqCst);
         }
     }
     let setup = INHERITED.load()?;
-    while IS_WAKING.swap(true, SeqCst) {
+    while IS_STARTING.swap(true, SeqCst) {
         thread::yield_now();
     }
-    let _turn = Turn;
+    let _unlock = Unlock;
     guard().or_else(|| {
         let guard = Guard::start(setup.clone(), Source::Forked, Queue::new());
-        tracer().inspect(|tracer| guard.send(Event::Gate(tracer.window())));
+        if let Some(tracer) = tracer() {
+            guard.send(Event::Gate(tracer.window()));
+        }
         Some(guard)
     })
 }

@@ -1,14 +1,15 @@
 //! Questions for the dynamic loader. Nothing that is opened here is ever closed.
 
-use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
-use std::mem::{ManuallyDrop, MaybeUninit};
+use std::ffi::{OsStr, c_int, c_void};
+use std::mem::{self, ManuallyDrop};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::ptr::NonNull;
 
+use libloading::AsSymbolName;
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY};
 
-use super::image;
+use super::{ffi, image};
 
 pub type Address = NonNull<c_void>;
 
@@ -50,9 +51,16 @@ impl Object {
         Some(Self(ManuallyDrop::new(library.ok()?)))
     }
 
-    pub fn symbol(&self, name: &str) -> Option<Address> {
+    pub fn symbol(&self, name: impl AsSymbolName) -> Option<Address> {
         // SAFETY: any symbol's address is a valid raw pointer, and it is not followed here.
         NonNull::new(*unsafe { self.0.get::<*mut c_void>(name) }.ok()?)
+    }
+
+    /// # Safety
+    /// `F` is the type of a pointer to the function.
+    pub unsafe fn function<F: Copy>(&self, name: impl AsSymbolName) -> Option<F> {
+        // SAFETY: the library is never closed, so the function outlasts its `Symbol`.
+        Some(*unsafe { self.0.get::<F>(name) }.ok()?)
     }
 }
 
@@ -64,13 +72,14 @@ pub struct Origin {
 
 impl Origin {
     pub fn of(address: Address) -> Option<Self> {
-        let mut info = MaybeUninit::<libc::Dl_info>::zeroed();
-        // SAFETY: `dladdr` takes any address, and `info` can be written.
-        let is_known = unsafe { libc::dladdr(address.as_ptr(), info.as_mut_ptr()) } != 0;
-        // SAFETY: it holds only pointers, for which zero is valid.
-        let info = unsafe { info.assume_init() };
-        // SAFETY: the name is null or the loader's.
-        is_known.then(|| Self { path: unsafe { to_path(info.dli_fname) }, base: info.dli_fbase.addr() })
+        // SAFETY: zeros are a valid `Dl_info`. `dladdr` does not follow the address, and gives null or a C string.
+        unsafe {
+            let mut info: libc::Dl_info = mem::zeroed();
+            (libc::dladdr(address.as_ptr(), &mut info) != 0).then(|| Self {
+                path: OsStr::from_bytes(ffi::bytes(info.dli_fname)).into(),
+                base: info.dli_fbase.addr(),
+            })
+        }
     }
 
     /// Whether it is the file that holds this copy of the guard.
@@ -79,12 +88,4 @@ impl Origin {
         static PRIVATE: u8 = 1;
         Self::of(NonNull::from(&PRIVATE).cast()).is_some_and(|own| own.base == self.base)
     }
-}
-
-/// # Safety
-/// `name` is null or a C string.
-unsafe fn to_path(name: *const c_char) -> PathBuf {
-    // SAFETY: the caller's promise.
-    let name = if name.is_null() { c"" } else { unsafe { CStr::from_ptr(name) } };
-    OsStr::from_bytes(name.to_bytes()).into()
 }

@@ -12,8 +12,6 @@ use super::{Guard, exit, process};
 use crate::event::Nanos;
 use crate::report::Ending;
 
-/// Completions trail the program's own synchronise.
-const SETTLE_LIMIT: Duration = Duration::from_secs(1);
 /// A call that returns within this, such as a background thread's query, is no work in flight.
 const SHORT_CALL: Duration = Duration::from_millis(2);
 /// How far the GPU's timestamps may be ahead of the host's clock.
@@ -100,7 +98,7 @@ fn blocked_call(guard: &Guard) -> Option<String> {
 }
 
 fn running_kernel(guard: &Guard, received_at: Nanos) -> Option<String> {
-    guard.settle(SETTLE_LIMIT);
+    guard.settle(exit::SETTLE_LIMIT);
     let was_running = guard.visit(|session| session.had_kernels_after(received_at + CLOCK_SKEW));
     was_running.unwrap_or(true).then(|| "a kernel had not completed".to_owned())
 }

@@ -1,4 +1,4 @@
-//! What becomes of a function's calls. The package decides, and each code object remembers.
+//! How a function's calls are recorded. The package decides, and the decision is cached in the code object.
 
 use std::ptr;
 use std::sync::OnceLock;
@@ -45,38 +45,38 @@ impl Decision {
 }
 
 /// The package's object that answers the hook's questions.
-pub struct Judge {
+pub struct Decider {
     object: AtomicPtr<std::ffi::c_void>,
     /// Where each code object has room for its decision.
     slot: isize,
 }
 
-static JUDGE: OnceLock<Judge> = OnceLock::new();
+static DECIDER: OnceLock<Decider> = OnceLock::new();
 static OPEN_QUESTIONS: AtomicUsize = AtomicUsize::new(0);
-static IS_DISMISSED: AtomicBool = AtomicBool::new(false);
+static IS_SHUT_DOWN: AtomicBool = AtomicBool::new(false);
 
-impl Judge {
-    /// False if the interpreter has no slot left, or there is a judge already.
-    pub fn appoint(object: Borrowed) -> bool {
+impl Decider {
+    /// False if the interpreter has no slot left, or there is a decider already.
+    pub fn install(object: Borrowed) -> bool {
         let api = object.gil.api;
         // SAFETY: the GIL is held. The reference is kept for good, and a decision needs no freeing.
         let slot = unsafe {
             (api.retain)(object.raw());
             (api.new_code_slot)(ptr::null())
         };
-        slot >= 0 && JUDGE.set(Self { object: object.raw().into(), slot }).is_ok()
+        slot >= 0 && DECIDER.set(Self { object: object.raw().into(), slot }).is_ok()
     }
 
     #[inline]
     pub fn get() -> Option<&'static Self> {
-        JUDGE.get()
+        DECIDER.get()
     }
 
     /// Asks no more questions, and gives the number that are still being answered.
     ///
     /// A Python that is shutting down ends a daemon thread by unwinding it, which aborts in a Rust frame.
-    pub fn dismiss() -> usize {
-        IS_DISMISSED.store(true, SeqCst);
+    pub fn shut_down() -> usize {
+        IS_SHUT_DOWN.store(true, SeqCst);
         OPEN_QUESTIONS.load(SeqCst)
     }
 
@@ -87,7 +87,7 @@ impl Judge {
 
     /// The decision that was made before, if any.
     #[inline]
-    pub fn recall(&self, code: Borrowed) -> Option<Decision> {
+    pub fn cached(&self, code: Borrowed) -> Option<Decision> {
         let mut remembered = 0;
         // SAFETY: the GIL is held, and the slot is ours.
         unsafe { (code.gil.api.read_code_slot)(code.raw(), self.slot, &mut remembered) };
@@ -95,7 +95,7 @@ impl Judge {
     }
 
     pub fn on_code(&self, code: Borrowed) -> Result<Decision, Raised> {
-        self.recall(code).map_or_else(|| self.on_new_code(code), Ok)
+        self.cached(code).map_or_else(|| self.on_new_code(code), Ok)
     }
 
     #[cold]
@@ -129,11 +129,11 @@ impl Judge {
     }
 
     fn ask(&self, question: &std::ffi::CStr, subject: Borrowed) -> Result<Option<usize>, Raised> {
-        // SAFETY: the judge's object is never released.
-        let judge = unsafe { subject.gil.borrow(self.object.load(Relaxed)) };
-        let Some(judge) = judge.filter(|_| !IS_DISMISSED.load(SeqCst)) else { return Ok(None) };
+        // SAFETY: the decider's object is never released.
+        let decider = unsafe { subject.gil.borrow(self.object.load(Relaxed)) };
+        let Some(decider) = decider.filter(|_| !IS_SHUT_DOWN.load(SeqCst)) else { return Ok(None) };
         OPEN_QUESTIONS.fetch_add(1, SeqCst);
-        let answer = judge
+        let answer = decider
             .attribute(question)
             .and_then(|method| Ok(method.borrow().call(subject)?.borrow().integer()));
         OPEN_QUESTIONS.fetch_sub(1, SeqCst);

@@ -1,13 +1,12 @@
 //! The entry points that `_native.py` declares. They are private to the package, and no header has them.
 //!
-//! The package calls each with the GIL held, unless it says otherwise, and with valid arguments. That is the
-//! safety contract of all of them.
+//! `_native.py` binds each through `ctypes.PyDLL`, which holds the GIL for the call and keeps its arguments alive.
 
 use std::ffi::{c_char, c_int};
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::decision::Judge;
+use super::decision::Decider;
 use super::follow::profile_function;
 use super::interpreter::{self, Gil, Object};
 use super::recorder::{HAS_GIL, with_thread};
@@ -21,7 +20,7 @@ use crate::report::{Ending, Finding, Place, Severity};
 use crate::rules;
 
 /// Raised with every change here, so that a package never calls a library of another release.
-const PROTOCOL: u32 = 3;
+const PROTOCOL: u32 = 4;
 
 // What opening or closing a block asks of the package.
 const NOTHING: c_int = 0;
@@ -62,8 +61,8 @@ extern "C" fn rocprof_guard_python_start() {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn rocprof_guard_python_appoint_judge(
-    judge: Object,
+unsafe extern "C" fn rocprof_guard_python_set_decider(
+    decider: Object,
     has_gil: bool,
     annotates: bool,
     builtin_definition_offset: usize,
@@ -71,8 +70,8 @@ unsafe extern "C" fn rocprof_guard_python_appoint_judge(
     HAS_GIL.store(has_gil, Relaxed);
     hook::ANNOTATES.store(annotates, Relaxed);
     hook::BUILTIN_DEFINITION_OFFSET.store(builtin_definition_offset, Relaxed);
-    // SAFETY: the contract above.
-    unsafe { with_gil(false, |gil| gil.borrow(judge).map(Judge::appoint)) }
+    // SAFETY: `PyDLL` holds the GIL, and keeps the object alive.
+    unsafe { with_gil(false, |gil| gil.borrow(decider).map(Decider::install)) }
 }
 
 #[unsafe(no_mangle)]
@@ -86,7 +85,7 @@ unsafe extern "C" fn rocprof_guard_python_define(
     annotations: Option<&[u32; 3]>,
 ) -> u32 {
     shield(0, || {
-        // SAFETY: the contract above.
+        // SAFETY: `ctypes` passes each `bytes` as a C string.
         let [name, qualified_name, label, file] =
             [name, qualified_name, label, file].map(|text| unsafe { string(text) });
         let annotations = annotations.copied();
@@ -120,8 +119,10 @@ extern "C" fn rocprof_guard_python_close_block(block: u32) -> c_int {
     let close = || {
         with_thread(|thread| {
             let (block, had_hook) = (block_of(block), thread.stack.needs_hook());
-            if let (false, Block::Region(region)) = (thread.stack.close(block, &mut thread.recorder), block) {
-                closed_unopened(region);
+            if !thread.stack.close(block, &mut thread.recorder)
+                && let Block::Region(region) = block
+            {
+                report_unopened(region);
             }
             if had_hook && !thread.stack.needs_hook() { DONE_WITH_HOOK } else { NOTHING }
         })
@@ -129,7 +130,7 @@ extern "C" fn rocprof_guard_python_close_block(block: u32) -> c_int {
     shield(None, close).unwrap_or(NOTHING)
 }
 
-fn closed_unopened(region: FunctionId) -> Option<()> {
+fn report_unopened(region: FunctionId) -> Option<()> {
     let name = &catalog::get(region)?.name;
     let message = format!("region \"{name}\" was closed on a thread where it was not open");
     let place = Place { region: Some(name.clone()), ..Place::default() };
@@ -159,12 +160,13 @@ fn has_contracts(checker: &Checker) -> bool {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn rocprof_guard_python_set_stopped(is_stopped: bool, this_thread_only: bool) {
-    if this_thread_only {
-        shield(None, || with_thread(|thread| thread.is_stopped = is_stopped));
-    } else {
-        hook::IS_STOPPED.store(is_stopped, Relaxed);
-    }
+extern "C" fn rocprof_guard_python_set_stopped(is_stopped: bool) {
+    hook::IS_STOPPED.store(is_stopped, Relaxed);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rocprof_guard_python_set_thread_stopped(is_stopped: bool) {
+    shield(None, || with_thread(|thread| thread.is_stopped = is_stopped));
 }
 
 /// Makes the hook this thread's profile function. `sys.getprofile` then gives `marker`.
@@ -172,7 +174,7 @@ extern "C" fn rocprof_guard_python_set_stopped(is_stopped: bool, this_thread_onl
 unsafe extern "C" fn rocprof_guard_python_set_profile(marker: Object) {
     if let Some(api) = interpreter::api() {
         profile_function::PACKAGE_HOOK.get_or_init(|| hook::on_profile_event);
-        // SAFETY: the contract above.
+        // SAFETY: `PyDLL` holds the GIL, and keeps the marker alive.
         profile_function::own_change(|| unsafe { (api.set_profile)(Some(hook::on_profile_event), marker) });
     }
 }
@@ -181,7 +183,7 @@ unsafe extern "C" fn rocprof_guard_python_set_profile(marker: Object) {
 unsafe extern "C" fn rocprof_guard_python_unset_profile() {
     if let Some(api) = interpreter::api() {
         let replacement = profile_function::replacement();
-        // SAFETY: the contract above.
+        // SAFETY: `PyDLL` holds the GIL.
         profile_function::own_change(|| unsafe { (api.set_profile)(replacement, ptr::null_mut()) });
     }
 }
@@ -190,18 +192,18 @@ unsafe extern "C" fn rocprof_guard_python_unset_profile() {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn rocprof_guard_python_monitor(kind: usize) -> Object {
     let callbacks: [interpreter::FastFunction; 3] = [hook::on_enter, hook::on_leave, hook::on_suspend];
-    // SAFETY: the contract above.
+    // SAFETY: `PyDLL` holds the GIL.
     unsafe { with_gil(ptr::null_mut(), |gil| Some(gil.function(c"rocprof_guard", *callbacks.get(kind)?))) }
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn rocprof_guard_python_missed_calls(reason: *const c_char) {
     shield(None, || {
-        // SAFETY: the contract above.
+        // SAFETY: `ctypes` passes the `bytes` as a C string.
         let message = format!("some Python calls were not seen: {}", unsafe { string(reason) });
         let finding = Finding::new(rules::CONTRACT_UNEXAMINED, message);
         live::guard()?.with_checker(|checker| {
-            // A tree with a hole is only a blemish, but a contract that counted in it would judge wrongly.
+            // A tree with a hole is only a blemish, but a contract that counted in it would decider wrongly.
             if has_contracts(checker) {
                 checker.feed(&Event::Dropped(1));
                 checker.add(finding);
@@ -217,7 +219,7 @@ unsafe extern "C" fn rocprof_guard_python_missed_calls(reason: *const c_char) {
 unsafe extern "C" fn rocprof_guard_python_call_tree() -> Object {
     let tree = || live::guard()?.with_checker(|checker| checker.report(Ending::Running).call_tree);
     let json = || serde_json::to_string(&tree().unwrap_or_default()).ok();
-    // SAFETY: the contract above.
+    // SAFETY: `PyDLL` holds the GIL.
     unsafe { with_gil(ptr::null_mut(), |gil| Some(gil.text(&json()?))) }
 }
 
@@ -230,7 +232,7 @@ unsafe extern "C" fn rocprof_guard_python_take_test_errors() -> Object {
         let lines: Vec<_> = errors.iter().map(|error| text::finding(error, Style::PLAIN)).collect();
         serde_json::to_string(&(lines.join("\n"), errors)).ok()
     };
-    // SAFETY: the contract above.
+    // SAFETY: `PyDLL` holds the GIL.
     unsafe { with_gil(ptr::null_mut(), |gil| Some(gil.text(&json()?))) }
 }
 
@@ -244,7 +246,7 @@ extern "C" fn rocprof_guard_python_has_report() -> bool {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn rocprof_guard_python_keep_findings(json: *const c_char) {
     shield(None, || {
-        // SAFETY: the contract above.
+        // SAFETY: `ctypes` passes the `bytes` as a C string.
         let findings: Vec<Finding> = serde_json::from_str(&unsafe { string(json) }).ok()?;
         live::guard()?.with_checker(|checker| findings.into_iter().for_each(|finding| checker.add(finding)))
     });
@@ -252,11 +254,11 @@ unsafe extern "C" fn rocprof_guard_python_keep_findings(json: *const c_char) {
 
 #[unsafe(no_mangle)]
 extern "C" fn rocprof_guard_python_forked() {
-    Judge::forget_questions();
+    Decider::forget_questions();
 }
 
 /// Ends all use of the interpreter, and gives the number of threads that have yet to stop.
 #[unsafe(no_mangle)]
 extern "C" fn rocprof_guard_python_shut_down() -> usize {
-    Judge::dismiss()
+    Decider::shut_down()
 }

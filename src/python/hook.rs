@@ -7,7 +7,7 @@ use std::ffi::c_int;
 use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use super::decision::{Decision, Judge, Treatment};
+use super::decision::{Decider, Decision, Treatment};
 use super::follow::profile_function::follow;
 use super::interpreter::{Borrowed, C_CALL, C_EXCEPTION, C_RETURN, CALL, Gil, Object, RETURN, Raised};
 use super::recorder::{Position, Thread, with_thread};
@@ -35,23 +35,23 @@ type Handled = Result<(), Raised>;
 
 #[inline(always)]
 fn enter(code: Borrowed) -> Handled {
-    let Some(judge) = Judge::get() else { return Ok(()) };
-    match judge.recall(code).filter(|decision| !decision.is_coroutine()).map(Decision::treatment) {
+    let Some(decider) = Decider::get() else { return Ok(()) };
+    match decider.cached(code).filter(|decision| !decision.is_coroutine()).map(Decision::treatment) {
         Some(treatment) if treatment != Treatment::AskEachCall && !ANNOTATES.load(Relaxed) => {
             begin(code.address(), treatment);
             Ok(())
         }
-        _ => enter_with_questions(judge, code),
+        _ => enter_with_questions(decider, code),
     }
 }
 
 #[inline(never)]
-fn enter_with_questions(judge: &Judge, code: Borrowed) -> Handled {
+fn enter_with_questions(decider: &Decider, code: Borrowed) -> Handled {
     // No borrow of the thread is held while Python code runs, since a finalizer could open a region.
     let Some(records) = records() else { return Ok(()) };
-    let decision = judge.on_code(code)?;
+    let decision = decider.on_code(code)?;
     let treatment = match decision.treatment() {
-        Treatment::AskEachCall if records => judge.on_current_call(code.gil)?.treatment(),
+        Treatment::AskEachCall if records => decider.on_current_call(code.gil)?.treatment(),
         treatment => treatment,
     };
     annotate(code.gil, records);
@@ -142,12 +142,14 @@ fn leave_with_blocks_open(code: Borrowed, leaving: Leaving) -> Handled {
 
 /// The address of the frame that is leaving, if it is a coroutine's that will be resumed.
 fn suspended_coroutine(code: Borrowed, leaving: Leaving) -> Result<Option<usize>, Raised> {
-    let Some(judge) = Judge::get().filter(|_| !matches!(leaving, Leaving::ForGood)) else { return Ok(None) };
-    if !judge.on_code(code)?.is_coroutine() {
+    let Some(decider) = Decider::get().filter(|_| !matches!(leaving, Leaving::ForGood)) else {
+        return Ok(None);
+    };
+    if !decider.on_code(code)?.is_coroutine() {
         return Ok(None);
     }
     let Some(frame) = code.gil.current_frame() else { return Ok(None) };
-    Ok((matches!(leaving, Leaving::ToResume) || judge.is_suspending(frame)?).then_some(frame.address()))
+    Ok((matches!(leaving, Leaving::ToResume) || decider.is_suspending(frame)?).then_some(frame.address()))
 }
 
 /// A method is a new object at each call, so a built-in function is known by its definition.
@@ -160,20 +162,20 @@ unsafe fn definition_of(function: Borrowed, offset: usize) -> usize {
 }
 
 fn enter_builtin(caller: Borrowed, function: Borrowed, key: usize) -> Handled {
-    let (Some(judge), Some(records)) = (Judge::get(), records()) else { return Ok(()) };
-    if judge.on_code(caller)?.treatment() != Treatment::Own {
-        let treatment = decide_on_builtin(judge, function, key)?.treatment();
+    let (Some(decider), Some(records)) = (Decider::get(), records()) else { return Ok(()) };
+    if decider.on_code(caller)?.treatment() != Treatment::Own {
+        let treatment = decide_on_builtin(decider, function, key)?.treatment();
         annotate(function.gil, records);
         begin(key, treatment);
     }
     Ok(())
 }
 
-fn decide_on_builtin(judge: &Judge, function: Borrowed, key: usize) -> Result<Decision, Raised> {
+fn decide_on_builtin(decider: &Decider, function: Borrowed, key: usize) -> Result<Decision, Raised> {
     if let Some(decision) = with_thread(|thread| thread.builtins.get(&key).copied()).flatten() {
         return Ok(decision);
     }
-    let decision = judge.on_builtin(function)?;
+    let decision = decider.on_builtin(function)?;
     with_thread(|thread| {
         if thread.builtins.len() >= MAX_REMEMBERED_BUILTINS {
             thread.builtins.clear();
@@ -188,8 +190,8 @@ fn on_builtin(caller: Borrowed, event: c_int, function: Borrowed, key: usize) ->
     if event == C_CALL {
         return enter_builtin(caller, function, key);
     }
-    if let Some(judge) = Judge::get()
-        && judge.on_code(caller)?.treatment() != Treatment::Own
+    if let Some(decider) = Decider::get()
+        && decider.on_code(caller)?.treatment() != Treatment::Own
     {
         with_thread(|thread| thread.stack.leave(key, &mut thread.recorder));
     }
@@ -235,7 +237,7 @@ unsafe fn profile(frame: Object, handle: impl FnOnce(Borrowed) -> Handled) -> c_
 /// The GIL is held, and `sys.monitoring` made the call: its first argument is a code object.
 #[inline(always)]
 unsafe fn monitor(arguments: *const Object, count: isize, handle: impl Fn(Borrowed) -> Handled) -> Object {
-    // SAFETY: the caller vouches for the GIL.
+    // SAFETY: `sys.monitoring` holds the GIL, and the frame of the event, until this returns.
     let Some(gil) = (unsafe { Gil::assume() }) else { return ptr::null_mut() };
     // SAFETY: the arguments live until this returns.
     let code = if count > 0 { unsafe { gil.borrow(*arguments) } } else { None };

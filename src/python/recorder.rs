@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::catalog;
 use super::decision::Decision;
-use super::stack::{Listener, Stack};
+use super::stack::{Stack, TreeSink};
 use crate::event::{Event, FunctionId, ThreadId};
 use crate::live::{self, Guard, Step};
 
@@ -52,7 +52,7 @@ pub struct Recorder {
     thread: ThreadId,
     sends_steps: bool,
     /// By function: whether `guard` has been told of it.
-    introduced: Vec<bool>,
+    defined: Vec<bool>,
     /// The open entries that `guard` has heard of. Any outside them began before it, as in a forked child.
     depth: u32,
 }
@@ -70,7 +70,7 @@ impl Recorder {
     #[cold]
     fn adopt(&mut self, guard: &'static Guard) {
         (self.guard, self.depth) = (Some(guard), 0);
-        self.introduced.clear();
+        self.defined.clear();
         guard.watch_functions();
         (self.thread, self.sends_steps) =
             guard.on_thread(|caller| (caller.thread(), !caller.exports() && HAS_GIL.load(Relaxed)));
@@ -96,20 +96,20 @@ impl Recorder {
     }
 
     #[cold]
-    fn introduce(&mut self, id: FunctionId, guard: &'static Guard) {
+    fn define(&mut self, id: FunctionId, guard: &'static Guard) {
         let Some(function) = catalog::get(id) else { return };
         guard.send(Event::Function { id, function: Box::new(function.clone()) });
-        self.introduced.resize(self.introduced.len().max(id.0 as usize + 1), false);
-        self.introduced[id.0 as usize] = true;
+        self.defined.resize(self.defined.len().max(id.0 as usize + 1), false);
+        self.defined[id.0 as usize] = true;
     }
 }
 
-impl Listener for Recorder {
+impl TreeSink for Recorder {
     #[inline(always)]
     fn entered(&mut self, function: FunctionId) {
         let Some(guard) = self.current_guard() else { return };
-        if self.introduced.get(function.0 as usize) != Some(&true) {
-            self.introduce(function, guard);
+        if self.defined.get(function.0 as usize) != Some(&true) {
+            self.define(function, guard);
         }
         self.depth += 1;
         self.send(guard, Some(function));

@@ -46,7 +46,7 @@ struct Entry {
 }
 
 /// Hears of the entries that the call tree shows, properly nested.
-pub trait Listener {
+pub trait TreeSink {
     fn entered(&mut self, function: FunctionId);
     fn left(&mut self);
     /// The next `count` entries to be left have not ended, and are the next to be entered.
@@ -74,17 +74,17 @@ impl Stack {
     }
 
     #[inline(always)]
-    fn push(&mut self, kind: Kind, shown: Option<FunctionId>, asks_for: Mode, listener: &mut impl Listener) {
+    fn push(&mut self, kind: Kind, shown: Option<FunctionId>, asks_for: Mode, sink: &mut impl TreeSink) {
         self.entries.push(Entry { kind, shown, asks_for, mode: self.mode().max(asks_for) });
         if let Some(function) = shown {
-            listener.entered(function);
+            sink.entered(function);
         }
     }
 
     #[inline(always)]
-    fn pop(&mut self, listener: &mut impl Listener) {
+    fn pop(&mut self, sink: &mut impl TreeSink) {
         if self.entries.pop().is_some_and(|entry| entry.shown.is_some()) {
-            listener.left();
+            sink.left();
         }
     }
 
@@ -93,9 +93,9 @@ impl Stack {
         self.entries.last().is_some_and(|entry| entry.kind == Kind::Ended)
     }
 
-    fn end(&mut self, index: usize, listener: &mut impl Listener) {
+    fn end(&mut self, index: usize, sink: &mut impl TreeSink) {
         if index + 1 == self.entries.len() {
-            self.pop_from(index, listener);
+            self.pop_from(index, sink);
         } else {
             self.end_later(index);
         }
@@ -112,26 +112,26 @@ impl Stack {
     }
 
     /// Ends an entry, with the calls that waited for it, and keeps what is inside it.
-    fn end_now(&mut self, index: usize, listener: &mut impl Listener) {
+    fn end_now(&mut self, index: usize, sink: &mut impl TreeSink) {
         let inner = self.entries[index + 1..].to_vec();
         if let count @ 1.. = inner.iter().filter(|entry| entry.shown.is_some()).count() {
-            listener.moving(count);
+            sink.moving(count);
         }
-        self.pop_from(index, listener);
-        self.push_again(inner, listener);
+        self.pop_from(index, sink);
+        self.push_again(inner, sink);
     }
 
     /// Also pops the ended calls that waited for those entries.
     #[inline(never)]
-    fn pop_from(&mut self, index: usize, listener: &mut impl Listener) {
+    fn pop_from(&mut self, index: usize, sink: &mut impl TreeSink) {
         while self.entries.len() > index || self.has_ended_call_on_top() {
-            self.pop(listener);
+            self.pop(sink);
         }
     }
 
-    fn push_again(&mut self, entries: Vec<Entry>, listener: &mut impl Listener) {
+    fn push_again(&mut self, entries: Vec<Entry>, sink: &mut impl TreeSink) {
         for Entry { kind, shown, asks_for, .. } in entries {
-            self.push(kind, shown, asks_for, listener);
+            self.push(kind, shown, asks_for, sink);
         }
     }
 
@@ -143,36 +143,36 @@ impl Stack {
     }
 
     #[inline(always)]
-    pub fn call(&mut self, code: usize, shown: Option<FunctionId>, mode: Mode, listener: &mut impl Listener) {
-        self.push(Kind::Call(code), shown, mode, listener);
+    pub fn call(&mut self, code: usize, shown: Option<FunctionId>, mode: Mode, sink: &mut impl TreeSink) {
+        self.push(Kind::Call(code), shown, mode, sink);
     }
 
     #[inline]
-    pub fn leave(&mut self, code: usize, listener: &mut impl Listener) {
+    pub fn leave(&mut self, code: usize, sink: &mut impl TreeSink) {
         if let Some(index) = self.innermost_call(code) {
-            self.end(index, listener);
+            self.end(index, sink);
         }
     }
 
     /// Leaves the innermost call if it is of `code` and all that it opened has ended.
     #[inline(always)]
-    pub fn try_leave(&mut self, code: usize, listener: &mut impl Listener) -> bool {
+    pub fn try_leave(&mut self, code: usize, sink: &mut impl TreeSink) -> bool {
         let is_innermost = self.entries.last().is_some_and(|entry| entry.kind == Kind::Call(code));
         if is_innermost {
-            self.pop(listener);
+            self.pop(sink);
             if self.has_ended_call_on_top() {
-                self.pop_from(self.entries.len(), listener);
+                self.pop_from(self.entries.len(), sink);
             }
         }
         is_innermost
     }
 
     /// Leaves a coroutine, and parks the blocks that are open in it.
-    pub fn suspend(&mut self, code: usize, frame: usize, listener: &mut impl Listener) {
+    pub fn suspend(&mut self, code: usize, frame: usize, sink: &mut impl TreeSink) {
         let Some(index) = self.innermost_call(code) else { return };
         let blocks: Vec<_> =
             self.entries[index + 1..].iter().filter(|entry| entry.kind != Kind::Ended).copied().collect();
-        self.pop_from(index, listener);
+        self.pop_from(index, sink);
         if !blocks.is_empty() {
             self.parked.insert(frame, blocks);
         }
@@ -183,17 +183,17 @@ impl Stack {
     }
 
     /// Opens a coroutine's parked blocks again. It follows the [`Stack::call`] that resumes it.
-    pub fn resume(&mut self, frame: usize, listener: &mut impl Listener) {
+    pub fn resume(&mut self, frame: usize, sink: &mut impl TreeSink) {
         if let Some(blocks) = self.parked.remove(&frame) {
-            self.push_again(blocks, listener);
+            self.push_again(blocks, sink);
         }
     }
 
     /// `coroutine` is the code of the one that may be suspended with the block open.
-    pub fn open(&mut self, block: Block, coroutine: Option<usize>, listener: &mut impl Listener) {
+    pub fn open(&mut self, block: Block, coroutine: Option<usize>, sink: &mut impl TreeSink) {
         let is_known = |code| self.entries.iter().any(|entry| entry.kind == Kind::Call(code));
         if let Some(code) = coroutine.filter(|&code| !is_known(code)) {
-            self.call(code, None, Mode::Off, listener);
+            self.call(code, None, Mode::Off, sink);
         }
         let (shown, mode) = match block {
             Block::Profile => (None, Mode::Record),
@@ -202,16 +202,16 @@ impl Stack {
         };
         let needs_hook = block == Block::Profile || coroutine.is_some();
         self.hook_users += usize::from(needs_hook);
-        self.push(Kind::Block { block, needs_hook }, shown, mode, listener);
+        self.push(Kind::Block { block, needs_hook }, shown, mode, sink);
     }
 
     /// Closes the innermost such block. False if there is none.
-    pub fn close(&mut self, block: Block, listener: &mut impl Listener) -> bool {
+    pub fn close(&mut self, block: Block, sink: &mut impl TreeSink) -> bool {
         let is_it = |entry: &Entry| matches!(entry.kind, Kind::Block { block: open, .. } if open == block);
         let closed = match self.entries.iter().rposition(is_it) {
             Some(index) => {
                 let entry = self.entries[index];
-                self.end_now(index, listener);
+                self.end_now(index, sink);
                 Some(entry)
             }
             None => self.unpark(is_it),
@@ -219,7 +219,7 @@ impl Stack {
         if let Some(Entry { kind: Kind::Block { needs_hook: true, .. }, .. }) = closed {
             self.hook_users -= 1;
             if !self.needs_hook() {
-                self.leave_all_calls(listener);
+                self.leave_all_calls(sink);
             }
         }
         closed.is_some()
@@ -233,9 +233,9 @@ impl Stack {
     }
 
     /// Without the hook, their ends would not be heard of.
-    fn leave_all_calls(&mut self, listener: &mut impl Listener) {
+    fn leave_all_calls(&mut self, sink: &mut impl TreeSink) {
         while let Some(index) = self.entries.iter().rposition(|entry| matches!(entry.kind, Kind::Call(_))) {
-            self.end(index, listener);
+            self.end(index, sink);
         }
     }
 }
@@ -245,7 +245,7 @@ mod tests {
     use super::*;
 
     /// The tree so far, such as `1(2())`.
-    impl Listener for String {
+    impl TreeSink for String {
         fn entered(&mut self, function: FunctionId) {
             self.push_str(&format!("{function}("));
         }

@@ -13,7 +13,10 @@ const MICROCODE_BITS: u32 = 0x3ff;
 
 /// Tells the checker of all agents, and returns the GPUs that the program can use.
 pub fn announce(library: &Library) -> Vec<Agent> {
-    type Found = Vec<(Agent, bool)>;
+    struct Found {
+        agent: Agent,
+        is_visible: bool,
+    }
     unsafe extern "C" fn collect(
         _: u32,
         agents: *mut *const sdk_agent_t,
@@ -25,15 +28,17 @@ pub fn announce(library: &Library) -> Vec<Agent> {
                 // SAFETY: the SDK passes `count` agents, and `all` is the vector below.
                 unsafe {
                     let agents = slice::from_raw_parts(agents, count).iter().map(|&agent| &*agent);
-                    let found =
-                        agents.map(|agent| (convert(agent), agent.runtime_visibility & VISIBLE_TO_HSA != 0));
-                    (*all.cast::<Found>()).extend(found);
+                    let found = agents.map(|agent| Found {
+                        agent: convert(agent),
+                        is_visible: agent.runtime_visibility & VISIBLE_TO_HSA != 0,
+                    });
+                    (*all.cast::<Vec<Found>>()).extend(found);
                 }
             }
             SDK_STATUS_SUCCESS
         })
     }
-    let (mut all, query) = (Found::new(), library.query_available_agents);
+    let (mut all, query) = (Vec::<Found>::new(), library.query_available_agents);
     // SAFETY: the visitor runs only during the call.
     let status = unsafe {
         query(SDK_AGENT_INFO_VERSION_0, Some(collect), size_of::<sdk_agent_t>(), (&raw mut all).cast())
@@ -41,10 +46,12 @@ pub fn announce(library: &Library) -> Vec<Agent> {
     if let (Err(reason), Some(guard)) = (library.check(status), live::guard()) {
         guard.fail(format!("rocprofiler-sdk did not list the GPUs: {reason}"));
     }
-    all.iter().for_each(|(agent, _)| live::announce(Event::Agent(Box::new(agent.clone()))));
-    all.retain(|(agent, _)| agent.is_gpu);
-    let knows_visibility = all.iter().any(|(_, is_visible)| *is_visible);
-    all.into_iter().filter(|(_, is_visible)| *is_visible || !knows_visibility).map(|(gpu, _)| gpu).collect()
+    for found in &all {
+        live::announce(Event::Agent(Box::new(found.agent.clone())));
+    }
+    all.retain(|found| found.agent.is_gpu);
+    let knows_visibility = all.iter().any(|gpu| gpu.is_visible);
+    all.into_iter().filter(|gpu| gpu.is_visible || !knows_visibility).map(|gpu| gpu.agent).collect()
 }
 
 fn convert(agent: &sdk_agent_t) -> Agent {

@@ -1,8 +1,10 @@
 //! Calls as rows of rocprofv3's API tables. Only exports need them.
 
+use std::collections::BTreeMap;
+
 use super::bindings::*;
 use super::callback;
-use super::library::{Library, by_operation};
+use super::library::Library;
 use super::tracer::Sdk;
 use crate::event::{ApiCall, Domain, Event, Name, Nanos, Role, Span};
 use crate::hip;
@@ -15,29 +17,36 @@ pub const HSA_KINDS: [(sdk_kind_t, Domain); 4] = [
     (SDK_KIND_HSA_FINALIZE_EXT_API, Domain::HsaFinalize),
 ];
 
-/// The names of each API's functions, by operation. HIP's come first.
-pub struct Names(Vec<(sdk_kind_t, Domain, Vec<Option<&'static str>>)>);
+/// The functions of HIP and HSA, by the numbers that this SDK gives them.
+#[derive(Default)]
+pub struct Names(BTreeMap<(sdk_kind_t, sdk_operation_t), (Domain, &'static str)>);
 
 impl Names {
-    pub fn new(library: &Library, are_needed: bool) -> Self {
+    pub fn new(library: &Library) -> Self {
         let kinds = [(SDK_KIND_HIP_RUNTIME_API, Domain::HipRuntime)].into_iter().chain(HSA_KINDS);
-        let named = |(kind, domain)| (kind, domain, by_operation(library.operations(kind)));
-        Self(kinds.filter(|_| are_needed).map(named).collect())
+        let functions = |(kind, domain)| {
+            library
+                .operations(kind)
+                .into_iter()
+                .map(move |(operation, name)| ((kind, operation), (domain, name)))
+        };
+        Self(kinds.flat_map(functions).collect())
     }
 
     /// The HIP functions that every export has rows for, and those that it has with `trace_hip`.
     pub fn hip_operations(&self) -> (Vec<sdk_operation_t>, Vec<sdk_operation_t>) {
-        let names = self.0.first().map_or(&[][..], |(.., names)| names);
-        let is_main = |operation: &sdk_operation_t| {
-            let role = names[*operation as usize].and_then(hip::function).map(|function| function.call.role);
-            !matches!(role, None | Some(Role::Other | Role::Tracked | Role::Query | Role::Create))
-        };
-        (0..).zip(names).filter_map(|(operation, name)| name.and(Some(operation))).partition(is_main)
-    }
-
-    fn of(&self, record: &sdk_record_t) -> Option<(Domain, &'static str)> {
-        let (_, domain, names) = self.0.iter().find(|(kind, ..)| *kind == record.kind)?;
-        Some((*domain, (*names.get(record.operation as usize)?)?))
+        let (mut main, mut other) = (Vec::new(), Vec::new());
+        for (&(_, operation), (_, name)) in
+            self.0.iter().filter(|(_, (domain, _))| *domain == Domain::HipRuntime)
+        {
+            match hip::function(name).map(|function| function.call.role) {
+                None | Some(Role::Other | Role::Tracked | Role::Query | Role::Create) => {
+                    other.push(operation)
+                }
+                Some(_) => main.push(operation),
+            }
+        }
+        (main, other)
     }
 }
 
@@ -81,7 +90,9 @@ callback!(on_call, call);
 fn call(sdk: &Sdk, record: &sdk_record_t, start: &mut u64) {
     if record.phase == SDK_PHASE_ENTER {
         *start = live::now();
-    } else if let (Some(guard), Some((domain, function))) = (live::guard(), sdk.names.of(record)) {
+    } else if let (Some(guard), Some(&(domain, function))) =
+        (live::guard(), sdk.names.0.get(&(record.kind, record.operation)))
+    {
         guard.on_thread(|caller| send(caller, record, domain, function, *start));
     }
 }

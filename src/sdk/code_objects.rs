@@ -23,7 +23,9 @@ fn remember_agent(hsa_agent: u64, agent: sdk_agent_id_t) {
     let claim = |hsa: &AtomicU64| {
         hsa.compare_exchange(0, hsa_agent, SeqCst, SeqCst).err().is_none_or(|h| h == hsa_agent)
     };
-    AGENTS.iter().find(|[hsa, _]| claim(hsa)).inspect(|[_, sdk]| sdk.store(agent, SeqCst));
+    if let Some([_, sdk]) = AGENTS.iter().find(|[hsa, _]| claim(hsa)) {
+        sdk.store(agent, SeqCst);
+    }
 }
 
 callback!(on_load, loaded);
@@ -31,7 +33,7 @@ callback!(on_load, loaded);
 fn loaded(sdk: &Sdk, record: &sdk_record_t, _: &mut u64) {
     match (record.operation, record.phase) {
         (SDK_OP_CODE_OBJECT_LOAD, phase) => {
-            // SAFETY: this operation's payload.
+            // SAFETY: a load and an unload both carry the code object's data.
             let Some(object) = (unsafe { record.payload::<sdk_code_object_data_t>() }) else { return };
             if phase == SDK_PHASE_LOAD {
                 load(sdk, object);
@@ -44,9 +46,10 @@ fn loaded(sdk: &Sdk, record: &sdk_record_t, _: &mut u64) {
         }
         // A kernel's name is kept after it is unloaded, which comes before the report.
         (SDK_OP_CODE_OBJECT_KERNEL_SYMBOL, SDK_PHASE_LOAD) => {
-            // SAFETY: this operation's payload.
-            unsafe { record.payload() }
-                .inspect(|symbol| live::announce(Event::Kernel(Box::new(kernel(symbol)))));
+            // SAFETY: this operation carries a kernel symbol's data.
+            if let Some(symbol) = unsafe { record.payload() } {
+                live::announce(Event::Kernel(Box::new(kernel(symbol))));
+            }
         }
         _ => {}
     }
@@ -66,7 +69,7 @@ fn load(sdk: &Sdk, data: &sdk_code_object_data_t) {
     let object = Box::new(CodeObject {
         id: data.code_object_id,
         agent: AgentId(data.agent_id),
-        // SAFETY: null or a C string.
+        // SAFETY: the SDK gives null or a C string, which lasts for the callback.
         uri: unsafe { ffi::string(data.uri) },
         load_base: data.load_base,
         load_size: data.load_size,
@@ -80,7 +83,7 @@ fn kernel(data: &sdk_kernel_symbol_data_t) -> KernelSymbol {
     KernelSymbol {
         id: KernelId(data.kernel_id),
         code_object: data.code_object_id,
-        // SAFETY: null or a C string.
+        // SAFETY: the SDK gives null or a C string, which lasts for the callback.
         name: unsafe { ffi::string(data.kernel_name) },
         kernel_object: data.kernel_object,
         kernarg_bytes: data.kernarg_segment_size,

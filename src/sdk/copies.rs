@@ -13,7 +13,7 @@ callback!(on_copy, copied);
 /// The SDK gives a copy no id, so one is made up, and carried to the end in its user data.
 fn copied(_: &Sdk, record: &sdk_record_t, id: &mut u64) {
     static LAST_ID: AtomicU64 = AtomicU64::new(0);
-    // SAFETY: this kind's payload.
+    // SAFETY: this callback is given only to the copy service, whose records carry this type.
     let (Some(data), Some(guard)) = (unsafe { record.payload::<sdk_copy_data_t>() }, live::guard()) else {
         return;
     };

@@ -8,7 +8,7 @@ use super::bindings::*;
 use super::dispatches::{on_counter_record, on_counter_request};
 use super::gate::Gate;
 use super::library::Library;
-use super::tracer::Context;
+use super::tracer::{Context, StartError};
 use crate::config::{Settings, nearest};
 use crate::event::{Agent, AgentId, Counter, CounterId, Event, Source, Window};
 use crate::live::{self, Guard, ffi};
@@ -19,7 +19,7 @@ const TAKEN: &str = "another tool is collecting counters, and the SDK lets only 
 pub type Configs = Vec<(AgentId, Result<Config, String>)>;
 
 /// A counter, and the handle by which one GPU knows it.
-type Offer = (Counter, sdk_counter_id_t);
+type Supported = (Counter, sdk_counter_id_t);
 
 /// Some builds of SDK 1.1 put an agent above these bits of a handle, and a record's need not be its GPU's.
 #[inline]
@@ -37,9 +37,9 @@ pub fn configure(library: &Library, gpus: &[Agent], settings: &Settings) -> Resu
     if settings.counters.is_empty() {
         return Ok(Vec::new());
     }
-    let offers: Vec<_> = gpus.iter().map(|gpu| supported(library, gpu)).collect();
+    let supported_by_gpu: Vec<_> = gpus.iter().map(|gpu| supported(library, gpu)).collect();
     // The SDK takes an empty list and then sends nothing, so misspelt names must be caught here.
-    let known = || offers.iter().flatten().flatten().map(|(counter, _)| counter.name.as_str());
+    let known = || supported_by_gpu.iter().flatten().flatten().map(|(counter, _)| counter.name.as_str());
     if let Some(name) =
         settings.counters.iter().find(|name| known().next().is_some() && !known().any(|k| k == *name))
     {
@@ -49,24 +49,24 @@ pub fn configure(library: &Library, gpus: &[Agent], settings: &Settings) -> Resu
             });
         return Err(format!("no GPU here has a counter `{name}`; {hint}"));
     }
-    let configure_on = |(gpu, offer): (&Agent, Result<Vec<Offer>, String>)| match offer
-        .and_then(|offer| choose(gpu, &offer, &settings.counters))
+    let configure_on = |(gpu, supported): (&Agent, Result<Vec<Supported>, String>)| match supported
+        .and_then(|supported| choose(gpu, &supported, &settings.counters))
     {
         Ok(counters) => create(library, gpu, counters).map(|config| (gpu.id, config)),
         Err(reason) => Ok((gpu.id, Err(reason))),
     };
-    gpus.iter().zip(offers).map(configure_on).collect()
+    gpus.iter().zip(supported_by_gpu).map(configure_on).collect()
 }
 
-fn choose(gpu: &Agent, offer: &[Offer], names: &[String]) -> Result<Vec<Offer>, String> {
-    let find = |name: &str| offer.iter().find(|(counter, _)| counter.name == name).cloned();
+fn choose(gpu: &Agent, supported: &[Supported], names: &[String]) -> Result<Vec<Supported>, String> {
+    let find = |name: &str| supported.iter().find(|(counter, _)| counter.name == name).cloned();
     let distinct = names.iter().enumerate().filter(|&(place, name)| !names[..place].contains(name));
     distinct
         .map(|(_, name)| find(name.as_str()).ok_or(format!("{} has no counter `{name}`", gpu.name)))
         .collect()
 }
 
-fn supported(library: &Library, gpu: &Agent) -> Result<Vec<Offer>, String> {
+fn supported(library: &Library, gpu: &Agent) -> Result<Vec<Supported>, String> {
     unsafe extern "C" fn collect(
         _: sdk_agent_id_t,
         ids: *mut u64,
@@ -96,7 +96,7 @@ fn supported(library: &Library, gpu: &Agent) -> Result<Vec<Offer>, String> {
 }
 
 /// The outer error is the user's mistake.
-fn create(library: &Library, gpu: &Agent, chosen: Vec<Offer>) -> Result<Result<Config, String>, String> {
+fn create(library: &Library, gpu: &Agent, chosen: Vec<Supported>) -> Result<Result<Config, String>, String> {
     let (counters, handles): (Vec<_>, Vec<_>) = chosen.into_iter().unzip();
     let try_first = |count: usize| {
         let mut ids = handles[..count].to_vec();
@@ -120,7 +120,7 @@ pub struct Counters {
     names: Vec<String>,
     configs: Result<Configs, String>,
     context: Option<Context>,
-    /// Whether the guard has the right to count. The context may still be stopped, for a pause.
+    /// Whether the guard has claimed the counters. The context may still be stopped, for a pause.
     is_live: AtomicBool,
 }
 
@@ -145,18 +145,22 @@ impl Counters {
             return;
         }
         // A forked child goes on counting, but the next attach may not.
-        let tell = |event| match guard.source() {
+        let send = |event| match guard.source() {
             Source::Attached => guard.send(event),
             _ => live::announce(event),
         };
         match gate.hold(|window| self.claim(settings, window == Window::Paused && gate.stops_context())) {
-            Err(reason) => tell(Event::CountersUnavailable { agent: None, reason }),
-            Ok(configs) => configs.iter().for_each(|&(agent, ref config)| match config {
-                Ok(config) => tell(Event::CounterSet { agent, counters: config.counters.clone() }),
-                Err(reason) => {
-                    tell(Event::CountersUnavailable { agent: Some(agent), reason: reason.clone() })
+            Err(reason) => send(Event::CountersUnavailable { agent: None, reason }),
+            Ok(configs) => {
+                for &(agent, ref config) in configs {
+                    match config {
+                        Ok(config) => send(Event::CounterSet { agent, counters: config.counters.clone() }),
+                        Err(reason) => {
+                            send(Event::CountersUnavailable { agent: Some(agent), reason: reason.clone() })
+                        }
+                    }
                 }
-            }),
+            }
         }
     }
 
@@ -173,9 +177,9 @@ impl Counters {
         if env::var("ROCPROF_COUNTER_COLLECTION").is_ok_and(|value| value == "1") {
             return Err(TAKEN.to_owned());
         }
-        context.start().map_err(|(status, reason)| match status {
-            Some(SDK_STATUS_CONTEXT_CONFLICT) => TAKEN.to_owned(),
-            _ => format!("the SDK would not start counting: {reason}"),
+        context.start().map_err(|error| match error {
+            StartError::Conflict(_) => TAKEN.to_owned(),
+            StartError::Other(reason) => format!("the SDK would not start counting: {reason}"),
         })?;
         if starts_stopped {
             context.stop();
@@ -186,7 +190,9 @@ impl Counters {
 
     pub fn stop(&self) {
         self.is_live.store(false, SeqCst);
-        self.context.iter().for_each(Context::stop);
+        if let Some(context) = &self.context {
+            context.stop();
+        }
     }
 
     /// Stops or starts the SDK's context, as rocprofv3 does. If a start fails, the missing records show it.

@@ -30,7 +30,7 @@ callback!(on_dispatch, traced);
 
 #[inline(always)]
 fn traced(sdk: &Sdk, record: &sdk_record_t, enqueuer: &mut u64) {
-    // SAFETY: this kind's payload.
+    // SAFETY: this callback is given only to the dispatch service, whose records carry this type.
     let Some(data) = (unsafe { record.payload::<sdk_dispatch_data_t>() }) else { return };
     let (info, correlation) = (&data.dispatch_info, record.correlation_id.internal);
     match (record.operation, record.phase) {
@@ -123,11 +123,10 @@ pub unsafe extern "C" fn on_counter_request(
             return;
         };
         // SAFETY: the SDK passes both for this tool to write.
-        let (config, enqueuer) = unsafe { (config.as_mut(), enqueuer.as_mut()) };
-        config.into_iter().for_each(|config| *config = ours);
-        enqueuer
-            .into_iter()
-            .for_each(|enqueuer| *enqueuer = guard.on_thread(|caller| caller.thread().0.into()));
+        if let (Some(config), Some(enqueuer)) = unsafe { (config.as_mut(), enqueuer.as_mut()) } {
+            *config = ours;
+            *enqueuer = guard.on_thread(|caller| caller.thread().0.into());
+        }
     });
 }
 

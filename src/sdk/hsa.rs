@@ -6,6 +6,7 @@
 
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
+use super::ring_wrap;
 use super::wrap::{Handler, Invocation, Table};
 use crate::event::{Event, Task, TaskKind};
 use crate::live::{self, GpuWord, Guard, HardwareQueue, ffi};
@@ -18,9 +19,12 @@ const READ_INDEX_OFFSET: u64 = 128;
 /// Enough for each of these functions.
 const WORDS: usize = 10;
 
-/// HSA's table has a version of two words, and then these.
-const CORE_TABLE_WORD: usize = 2;
-const AMD_TABLE_WORD: usize = 3;
+/// The inner tables of `HsaApiTable`, by the word that points to each.
+#[derive(Clone, Copy)]
+pub enum Api {
+    Core = 2,
+    Amd = 3,
+}
 
 /// At most the number of references to HSA. The `hsa_init` that hands the table over holds the first.
 static REFERENCES: AtomicU32 = AtomicU32::new(1);
@@ -40,38 +44,40 @@ enum Hook {
     ShutDown,
 }
 
-/// The slots count from a table's second word. All have been there since before ROCm 7.
-static CORE_HOOKS: [(u16, Hook); 9] = [
-    (2, Hook::ShutDown),      // hsa_shut_down
-    (10, Hook::DestroyQueue), // hsa_queue_destroy
-    (39, Hook::ReuseSignal),  // hsa_signal_destroy
-    (42, Hook::ReuseSignal),  // hsa_signal_store_relaxed
-    (43, Hook::ReuseSignal),  // hsa_signal_store_screlease
-    (103, Hook::ReuseSignal), // hsa_signal_silent_store_relaxed
-    (104, Hook::ReuseSignal), // hsa_signal_silent_store_screlease
-    (1, Hook::Init),          // hsa_init
-    (8, Hook::CreateQueue),   // hsa_queue_create
-];
-static AMD_HOOKS: [(u16, Hook); 3] = [
-    (16, Hook::Copy { size: 4, signal: 7 }), // hsa_amd_memory_async_copy
-    (17, Hook::Copy { size: 4, signal: 7 }), // hsa_amd_memory_async_copy_on_engine
-    (41, Hook::CopyRectangle),               // hsa_amd_memory_async_copy_rect
+/// The slots count from a table's second word. The hooks that forget a word come before those that watch one.
+static HOOKS: [(Api, u16, Hook); 12] = [
+    (Api::Core, 2, Hook::ShutDown),                    // hsa_shut_down
+    (Api::Core, 10, Hook::DestroyQueue),               // hsa_queue_destroy
+    (Api::Core, 39, Hook::ReuseSignal),                // hsa_signal_destroy
+    (Api::Core, 42, Hook::ReuseSignal),                // hsa_signal_store_relaxed
+    (Api::Core, 43, Hook::ReuseSignal),                // hsa_signal_store_screlease
+    (Api::Core, 103, Hook::ReuseSignal),               // hsa_signal_silent_store_relaxed
+    (Api::Core, 104, Hook::ReuseSignal),               // hsa_signal_silent_store_screlease
+    (Api::Core, 1, Hook::Init),                        // hsa_init
+    (Api::Core, 8, Hook::CreateQueue),                 // hsa_queue_create
+    (Api::Amd, 16, Hook::Copy { size: 4, signal: 7 }), // hsa_amd_memory_async_copy
+    (Api::Amd, 17, Hook::Copy { size: 4, signal: 7 }), // hsa_amd_memory_async_copy_on_engine
+    (Api::Amd, 41, Hook::CopyRectangle),               // hsa_amd_memory_async_copy_rect
 ];
 
-/// The hooks that forget a word are in place before those that watch one.
-///
 /// # Safety
 /// `table` is HSA's `HsaApiTable`.
 pub(super) unsafe fn wrap(table: *mut *mut usize) -> Result<(), &'static str> {
-    for (word, hooks) in [(CORE_TABLE_WORD, &CORE_HOOKS[..]), (AMD_TABLE_WORD, &AMD_HOOKS[..])] {
-        // SAFETY: these two tables are never null, and have each of the slots. The upper half of their first word is
-        // their size, so `Table` refuses none.
-        unsafe {
-            let inner = Table::new(table.add(word).read());
-            hooks.iter().try_for_each(|(slot, hook)| inner.wrap(*slot, hook))?;
-        }
-    }
-    Ok(())
+    // SAFETY: each row names the function in its slot, where it has been since before ROCm 7.
+    unsafe { wrap_slots(table, &HOOKS).and_then(|()| wrap_slots(table, &super::hsa_memory::HOOKS)) }
+}
+
+/// # Safety
+/// `table` is HSA's `HsaApiTable`, and each slot has the function that its handler is for.
+unsafe fn wrap_slots(
+    table: *mut *mut usize,
+    hooks: &'static [(Api, u16, impl Handler)],
+) -> Result<(), &'static str> {
+    // SAFETY: the inner tables are never null. The upper half of their first word is their size, so `Table` takes
+    // them for longer than they are, and refuses no slot.
+    hooks.iter().try_for_each(|(api, slot, hook)| unsafe {
+        Table::new(table.add(*api as usize).read()).wrap(*slot, hook)
+    })
 }
 
 impl Handler for Hook {
@@ -79,16 +85,20 @@ impl Handler for Hook {
         if matches!(self, Self::ReuseSignal) { 2 } else { WORDS }
     }
 
-    fn handle(&'static self, invocation: &mut Invocation) -> u64 {
+    fn handle(&'static self, invocation: &Invocation) -> u64 {
         let is_last_reference = matches!(self, Self::ShutDown)
             && REFERENCES.fetch_update(SeqCst, SeqCst, |count| count.checked_sub(1)).unwrap_or(0) <= 1;
-        let Some(guard) = live::guard() else { return invocation.forward() };
+        let words = invocation.words();
+        let forward = || match self {
+            Self::CreateQueue => ring_wrap::with_room_for(words[1] as u32, || invocation.forward()),
+            _ => invocation.forward(),
+        };
+        let Some(guard) = live::guard() else { return forward() };
         if is_last_reference {
             ffi::shield((), || guard.tasks.forget_all());
         }
-        let words = invocation.words();
-        let copy_signal = ffi::shield(None, || self.before(guard, words));
-        let status = invocation.forward();
+        let copy_signal = ffi::shield(None, || self.before(guard, invocation));
+        let status = forward();
         let has_succeeded = status as u32 == 0;
         ffi::shield((), || match (self, copy_signal) {
             // HIP does a copy that the engine refuses with a kernel.
@@ -108,23 +118,39 @@ impl Handler for Hook {
 impl Hook {
     /// Gives the signal of a copy that is now watched.
     #[inline(always)]
-    fn before(&self, guard: &'static Guard, words: &[u64]) -> Option<GpuWord> {
-        match *self {
-            Self::Copy { size, signal } => return watch_copy(guard, words[signal], words[size]),
+    fn before(&self, guard: &'static Guard, invocation: &Invocation) -> Option<GpuWord> {
+        let words = invocation.words();
+        let (signal, bytes) = match *self {
+            Self::Copy { size, signal } => (words[signal], words[size]),
             Self::CopyRectangle => {
                 // SAFETY: the argument is null, which HSA refuses, or points to the three sizes that HSA will read.
                 let sizes = unsafe { (words[4] as *const [u32; 3]).as_ref() }?;
-                return watch_copy(
-                    guard,
-                    words[9],
-                    sizes.iter().fold(1, |all, &size| u64::saturating_mul(all, size.into())),
-                );
+                (words[9], sizes.iter().fold(1, |all, &size| u64::saturating_mul(all, size.into())))
             }
-            Self::ReuseSignal => guard.tasks.forget_signal(value_of(words[0])),
-            Self::DestroyQueue => guard.tasks.forget_queue(indices_of(words[0])),
-            Self::CreateQueue | Self::Init | Self::ShutDown => {}
+            Self::ReuseSignal => {
+                guard.tasks.forget_signal(value_of(words[0]));
+                return None;
+            }
+            Self::DestroyQueue => {
+                guard.tasks.forget_queue(indices_of(words[0]));
+                return None;
+            }
+            Self::CreateQueue | Self::Init | Self::ShutDown => return None,
+        };
+        // HSA returns from an empty copy without touching its signal.
+        if signal == 0 || bytes == 0 {
+            return None;
         }
-        None
+        guard.on_thread(|caller| {
+            let (call, stack) =
+                caller.open_call().unwrap_or(("hsa_amd_memory_async_copy", Default::default()));
+            let thread = caller.thread();
+            let task = |id| Task { id, kind: TaskKind::Copy { bytes }, call, thread, stack };
+            // SAFETY: HSA is about to use the signal itself, and each way to free one is hooked.
+            let id = unsafe { guard.tasks.watch_copy(value_of(signal), task) };
+            guard.send(Event::CopyQueued { id, thread });
+        });
+        Some(value_of(signal))
     }
 }
 
@@ -135,20 +161,4 @@ fn value_of(signal: u64) -> GpuWord {
 fn indices_of(queue: u64) -> HardwareQueue {
     let word = |offset| GpuWord(queue.wrapping_add(offset));
     HardwareQueue { write_index: word(WRITE_INDEX_OFFSET), read_index: word(READ_INDEX_OFFSET) }
-}
-
-fn watch_copy(guard: &'static Guard, signal: u64, bytes: u64) -> Option<GpuWord> {
-    // HSA returns from an empty copy without touching its signal.
-    if signal == 0 || bytes == 0 {
-        return None;
-    }
-    guard.on_thread(|caller| {
-        let (call, stack) = caller.open_call().unwrap_or(("hsa_amd_memory_async_copy", Default::default()));
-        let thread = caller.thread();
-        let task = |id| Task { id, kind: TaskKind::Copy { bytes }, call, thread, stack };
-        // SAFETY: HSA is about to use the signal itself, and each way to free one is hooked.
-        let id = unsafe { guard.tasks.watch_copy(value_of(signal), task) };
-        guard.send(Event::CopyQueued { id, thread });
-    });
-    Some(value_of(signal))
 }

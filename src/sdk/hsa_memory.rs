@@ -1,20 +1,21 @@
 //! Memory that a library gives the GPU through HSA, below HIP. Kernels may use it, and it can take a freed address.
 
 use super::hip;
+use super::hsa::Api;
 use super::library::Library;
-use super::wrap::{Handler, Invocation, Table};
+use super::wrap::{Handler, Invocation};
 use crate::event::Event;
 use crate::live::{self, ffi};
 
 /// Where a call has a value: each is the place of an argument.
 #[derive(Clone, Copy)]
-enum Value {
+pub enum Value {
     In(usize),
     /// The call writes it through this argument.
     Out(usize),
 }
 
-enum Hook {
+pub enum Hook {
     Map {
         address: Value,
         bytes: Value,
@@ -26,37 +27,27 @@ enum Hook {
 use Hook::{Map, Unmap};
 use Value::{In, Out};
 
-/// Each has the word of HSA's table that points to its inner table, and its slot in that.
-static HOOKS: [(usize, u16, Hook); 12] = [
-    (2, 34, Map { address: Out(2), bytes: In(1) }), // hsa_memory_allocate
-    (2, 35, Unmap),                                 // hsa_memory_free
-    (3, 14, Map { address: Out(3), bytes: In(1) }), // hsa_amd_memory_pool_allocate
-    (3, 15, Unmap),                                 // hsa_amd_memory_pool_free
-    (3, 23, Map { address: Out(4), bytes: In(1) }), // hsa_amd_memory_lock
-    (3, 26, Map { address: Out(5), bytes: Out(4) }), // hsa_amd_interop_map_buffer
-    (3, 27, Unmap),                                 // hsa_amd_interop_unmap_buffer
-    (3, 32, Map { address: Out(4), bytes: In(1) }), // hsa_amd_ipc_memory_attach
-    (3, 33, Unmap),                                 // hsa_amd_ipc_memory_detach
-    (3, 43, Map { address: Out(6), bytes: In(1) }), // hsa_amd_memory_lock_to_pool
-    (3, 60, Map { address: In(0), bytes: In(1) }),  // hsa_amd_vmem_map
-    (3, 61, Unmap),                                 // hsa_amd_vmem_unmap
+pub static HOOKS: [(Api, u16, Hook); 12] = [
+    (Api::Core, 34, Map { address: Out(2), bytes: In(1) }), // hsa_memory_allocate
+    (Api::Core, 35, Unmap),                                 // hsa_memory_free
+    (Api::Amd, 14, Map { address: Out(3), bytes: In(1) }),  // hsa_amd_memory_pool_allocate
+    (Api::Amd, 15, Unmap),                                  // hsa_amd_memory_pool_free
+    (Api::Amd, 23, Map { address: Out(4), bytes: In(1) }),  // hsa_amd_memory_lock
+    (Api::Amd, 26, Map { address: Out(5), bytes: Out(4) }), // hsa_amd_interop_map_buffer
+    (Api::Amd, 27, Unmap),                                  // hsa_amd_interop_unmap_buffer
+    (Api::Amd, 32, Map { address: Out(4), bytes: In(1) }),  // hsa_amd_ipc_memory_attach
+    (Api::Amd, 33, Unmap),                                  // hsa_amd_ipc_memory_detach
+    (Api::Amd, 43, Map { address: Out(6), bytes: In(1) }),  // hsa_amd_memory_lock_to_pool
+    (Api::Amd, 60, Map { address: In(0), bytes: In(1) }),   // hsa_amd_vmem_map
+    (Api::Amd, 61, Unmap),                                  // hsa_amd_vmem_unmap
 ];
-
-/// # Safety
-/// `table` is HSA's `HsaApiTable`.
-pub(super) unsafe fn wrap(table: *mut *mut usize) -> Result<(), &'static str> {
-    // SAFETY: the core table and AMD's are never null, and have had each of these slots since before ROCm 7.
-    HOOKS
-        .iter()
-        .try_for_each(|(word, slot, hook)| unsafe { Table::new(table.add(*word).read()).wrap(*slot, hook) })
-}
 
 impl Handler for Hook {
     fn words(&self) -> usize {
         8
     }
 
-    fn handle(&'static self, invocation: &mut Invocation) -> u64 {
+    fn handle(&'static self, invocation: &Invocation) -> u64 {
         let Some(guard) = live::guard().filter(|_| hip::call_id().is_none()) else {
             return invocation.forward();
         };

@@ -2,11 +2,11 @@
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::path::PathBuf;
-use std::{fs, mem, ptr};
-
-use libloading::os::unix::{Library as Handle, RTLD_LAZY};
+use std::ptr::NonNull;
+use std::{fs, ptr};
 
 use super::bindings::*;
+use crate::live::loader::{Object, Origin};
 use crate::live::{self, Identity, ffi};
 
 /// The function type inside one of the bindings' nullable pointers.
@@ -21,7 +21,7 @@ impl<F> Nullable for Option<F> {
 macro_rules! functions {
     ($($name:ident: $type:ty,)*) => {
         pub struct Library {
-            handle: Handle,
+            object: Object,
             /// 10000 * major + 100 * minor + patch.
             pub version: u32,
             pub identity: Identity,
@@ -31,14 +31,14 @@ macro_rules! functions {
         }
 
         impl Library {
-            fn look_up(handle: Handle, version: u32, identity: Identity, loaded_from: PathBuf) -> Result<Self, String> {
+            fn look_up(object: Object, version: u32, identity: Identity, loaded_from: PathBuf) -> Result<Self, String> {
                 $(
                     let symbol = concat!("rocprofiler_", stringify!($name));
-                    // SAFETY: the type is that of the symbol in every SDK 1.x, and the handle is kept.
-                    let found = unsafe { handle.get(symbol) };
-                    let $name = *found.map_err(|_| format!("{} has no {symbol}", identity.path))?;
+                    // SAFETY: the type is that of the symbol in every SDK 1.x.
+                    let found = unsafe { object.function(symbol) };
+                    let $name = found.ok_or_else(|| format!("{} has no {symbol}", identity.path))?;
                 )*
-                Ok(Self { handle, version, identity, loaded_from, $($name,)* })
+                Ok(Self { object, version, identity, loaded_from, $($name,)* })
             }
         }
     };
@@ -67,32 +67,18 @@ pub fn version_name(version: u32) -> String {
     format!("{}.{}.{}", version / 10_000, version / 100 % 100, version % 100)
 }
 
-/// Opens a library only if it is loaded already.
-fn reopen(path: &str) -> Option<Handle> {
-    // SAFETY: nothing is loaded, so no constructor runs.
-    unsafe { Handle::open(Some(path), RTLD_LAZY | libc::RTLD_NOLOAD) }.ok()
-}
-
 impl Library {
     /// Binds to the library that holds `address`.
     pub fn containing(address: *const c_char, version: u32) -> Result<Self, String> {
-        // SAFETY: `dladdr` does not follow the address, and fills `found` with null or a C string.
-        let name = unsafe {
-            let mut found: libc::Dl_info = mem::zeroed();
-            libc::dladdr(address.cast(), &mut found);
-            ffi::string(found.dli_fname)
+        let origin = NonNull::new(address.cast_mut().cast()).and_then(Origin::of);
+        let found = origin.and_then(|origin| Some((Object::loaded(&origin.path)?, origin.path)));
+        let (object, loaded_from) = found.ok_or("the library that called the guard cannot be found")?;
+        let identity = Identity {
+            path: fs::canonicalize(&loaded_from).as_ref().unwrap_or(&loaded_from).display().to_string(),
+            version: version_name(version),
+            is_simulated: object.symbol("rocprof_guard_simulator").is_some(),
         };
-        let handle = reopen(&name).ok_or("the library that called the guard cannot be found")?;
-        // SAFETY: the symbol is only looked for.
-        let is_simulated = unsafe { handle.get::<*const c_void>(c"rocprof_guard_simulator") }.is_ok();
-        let loaded_from = PathBuf::from(&name);
-        let path = fs::canonicalize(&name).map_or(name, |path| path.to_string_lossy().into_owned());
-        Self::look_up(
-            handle,
-            version,
-            Identity { path, version: version_name(version), is_simulated },
-            loaded_from,
-        )
+        Self::look_up(object, version, identity, loaded_from)
     }
 
     /// Finds a function of the HSA runtime that is loaded already.
@@ -100,13 +86,13 @@ impl Library {
     /// # Safety
     /// `F` is the function's type.
     pub unsafe fn hsa_function<F: Copy>(&self, name: &CStr) -> Option<F> {
-        // SAFETY: the caller's promise. No handle is closed, so the function lasts.
-        let find_in = |library: &Handle| unsafe { library.get::<F>(name) }.ok().map(|function| *function);
-        find_in(&self.handle).or_else(|| {
+        let hsa = || {
             let hsa =
                 live::mapped_files().into_iter().find(|file| file.name().starts_with("libhsa-runtime64"))?;
-            find_in(&mem::ManuallyDrop::new(reopen(&hsa.path)?))
-        })
+            Object::loaded(hsa.path.as_ref())
+        };
+        // SAFETY: both look the same name up, whose type is `F`.
+        unsafe { self.object.function(name).or_else(|| hsa()?.function(name)) }
     }
 
     /// An error is the SDK's own sentence.
@@ -156,14 +142,4 @@ impl Library {
             .filter_map(|op| Some((op, name_of(op)?)))
             .collect()
     }
-}
-
-/// Makes a table that is indexed by operation.
-pub fn by_operation<T>(entries: impl IntoIterator<Item = (sdk_operation_t, T)>) -> Vec<Option<T>> {
-    let mut table = Vec::new();
-    for (operation, entry) in entries {
-        table.resize_with(table.len().max(operation as usize + 1), || None);
-        table[operation as usize] = Some(entry);
-    }
-    table
 }

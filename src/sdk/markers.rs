@@ -32,7 +32,7 @@ impl Handler for Marker {
         1
     }
 
-    fn handle(&'static self, invocation: &mut Invocation) -> u64 {
+    fn handle(&'static self, invocation: &Invocation) -> u64 {
         thread_local!(static IS_NESTED: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
         // A table that was handed over twice has two wrappers for one call.
         let was_nested = IS_NESTED.replace(true);
@@ -77,7 +77,9 @@ fn control(sdk: &Sdk, record: &sdk_record_t, _: &mut u64) {
         if sdk.gate.stops_context() {
             sdk.counters.follow(window);
         }
-        guard.inspect(|guard| guard.send(Event::Gate(window)));
+        if let Some(guard) = guard {
+            guard.send(Event::Gate(window));
+        }
     });
     if let Some(guard) = guard.filter(|guard| !guard.settings().export.is_empty()) {
         guard.on_thread(|caller| api_rows::send(caller, record, Domain::MarkerControl, function, 0));
@@ -87,7 +89,10 @@ fn control(sdk: &Sdk, record: &sdk_record_t, _: &mut u64) {
 fn thread_name(_: &Sdk, record: &sdk_record_t, _: &mut u64) {
     // SAFETY: this kind's payload, whose argument is null or a C string.
     let name = || unsafe { record.payload::<sdk_marker_data_t>().map(|data| ffi::string(data.args[0] as _)) };
-    if let (SDK_PHASE_ENTER, Some(guard)) = (record.phase, live::guard()) {
-        name().inspect(|name| guard.on_thread(|caller| caller.set_name(name)));
+    if record.phase == SDK_PHASE_ENTER
+        && let Some(guard) = live::guard()
+        && let Some(name) = name()
+    {
+        guard.on_thread(|caller| caller.set_name(&name));
     }
 }

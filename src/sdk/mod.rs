@@ -57,7 +57,7 @@ impl sdk_record_t {
     /// `T` is the payload type of the record's kind and operation, and the callback is still running.
     #[inline]
     unsafe fn payload<T>(&self) -> Option<&T> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the SDK keeps the payload, a `T` or null, until the callback returns, and `self` ends sooner.
         unsafe { self.payload.cast::<T>().as_ref() }
     }
 }

@@ -27,7 +27,7 @@ pub fn note_start(version: u32, priority: u32) {
     }
 }
 
-pub fn tell_of_refused() {
+pub fn warn_of_refused() {
     let Some(admitted) = ADMITTED.get() else { return };
     for profiler in profilers().difference(admitted) {
         say(format_args!(

@@ -7,7 +7,7 @@ use std::{env, ptr};
 use super::bindings::*;
 use super::library::{Library, version_name};
 use super::tracer::{Mode, SDK, Sdk};
-use super::{agents, counters, installation, profilers, ring_wrap};
+use super::{agents, counters, installation, profilers};
 use crate::config::Rules;
 use crate::event::Source;
 use crate::live::{self, ffi, say};
@@ -62,7 +62,7 @@ pub unsafe extern "C" fn rocprofiler_configure(
     priority: u32,
     client: *mut sdk_client_id_t,
 ) -> *mut sdk_configure_result_t {
-    // SAFETY: the caller's promise.
+    // SAFETY: the two functions make the same demands of their arguments.
     unsafe { configure(version, version_text, priority, client) }
 }
 
@@ -88,7 +88,7 @@ pub(crate) unsafe extern "C" fn configure(
                 return ptr::null_mut();
             }
         };
-        // SAFETY: the caller's promise. The version is 1.x, so the layout is ours.
+        // SAFETY: `client` is null or the SDK's id for this tool, whose layout is ours in every SDK 1.x.
         let handle = unsafe { client.as_mut() }.map_or(0, |client| {
             client.name = c"rocprof-guard".as_ptr();
             client.handle
@@ -114,7 +114,9 @@ fn bind(version: u32, version_text: *const c_char) -> Result<Library, String> {
             let reason =
                 format!("a second copy of the SDK, {}, is loaded beside {first}", library.identity.path);
             let finding = Finding::new(rules::INCOMPLETE, format!("{reason}, and its GPU work is not seen"));
-            live::guard().and_then(|guard| guard.with_checker(|checker| checker.add(finding)));
+            if let Some(guard) = live::guard() {
+                guard.with_checker(|checker| checker.add(finding));
+            }
             Err(reason)
         }
         _ => Ok(library),
@@ -166,7 +168,6 @@ extern "C" fn initialize(end_client: sdk_client_finalize_fn, _: *mut c_void) -> 
         };
         let agents = agents::announce(library);
         installation::size_waiting_threads(library, agents.len());
-        ring_wrap::prepare(library);
         let configs = match installation::require_counter_definitions(library) {
             Ok(()) => counters::configure(library, &agents, &settings),
             Err(reason) => Ok(agents.iter().map(|gpu| (gpu.id, Err(reason.clone()))).collect()),
@@ -177,8 +178,10 @@ extern "C" fn initialize(end_client: sdk_client_finalize_fn, _: *mut c_void) -> 
         let handle = *handle;
         let end_client = Box::new(move || {
             let client = sdk_client_id_t { size: size_of::<sdk_client_id_t>(), name: ptr::null(), handle };
-            // SAFETY: it is the SDK's function for this, and is called outside any callback.
-            end_client.inspect(|end| unsafe { end(client) });
+            if let Some(end) = end_client {
+                // SAFETY: it is the SDK's function for this, and is called outside any callback.
+                unsafe { end(client) };
+            }
         });
         let sdk = SDK.get_or_init(|| Sdk::new(library, mode, &settings, configs, end_client));
         live::set_tracer(sdk);
@@ -193,9 +196,13 @@ extern "C" fn initialize(end_client: sdk_client_finalize_fn, _: *mut c_void) -> 
 
 extern "C" fn finalize(_: *mut c_void) {
     ffi::shield((), || {
-        SDK.get().inspect(|sdk| sdk.set_finalized());
-        profilers::tell_of_refused();
-        live::guard().inspect(|guard| guard.finish(Ending::Finalized));
+        if let Some(sdk) = SDK.get() {
+            sdk.set_finalized();
+        }
+        profilers::warn_of_refused();
+        if let Some(guard) = live::guard() {
+            guard.finish(Ending::Finalized);
+        }
     });
 }
 
@@ -224,6 +231,8 @@ extern "C" fn detach(_: *mut c_void) {
             Some(guard) if guard.source() != Source::Attached => guard.finish(Ending::Detached),
             _ => live::detach(),
         }
-        SDK.get().inspect(|sdk| sdk.pause());
+        if let Some(sdk) = SDK.get() {
+            sdk.note_detach();
+        }
     });
 }

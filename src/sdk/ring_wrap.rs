@@ -6,33 +6,24 @@
 //! The queue keeps its size, and its own path for packets that do not fit.
 
 use std::cell::Cell;
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{CStr, c_void};
+use std::mem;
 use std::sync::OnceLock;
-use std::{mem, ptr};
 
-use super::bindings::sdk_table_t;
 use super::library::Library;
-use crate::live::{ffi, image};
+use crate::live::image;
 
 const PACKET_BYTES: usize = 64;
 const SHORT_BLOCK: usize = 256 * PACKET_BYTES;
 /// A cooperative queue has this size whatever was asked for. Pages that are never written cost nothing.
 const LEAST_PACKETS: usize = 16_384;
 
-const HSA_TABLE: c_int = 1;
-/// In HSA's table and in its core table, after the version that begins each.
-const CORE_WORD: usize = 2;
-const QUEUE_CREATE_WORD: usize = 9;
-
 const NEW: &CStr = c"_Znwm";
 const DELETE: &CStr = c"_ZdlPv";
 const SIZED_DELETE: &CStr = c"_ZdlPvm";
 
-type QueueCreate = unsafe extern "C" fn(u64, u32, u32, usize, usize, u32, u32, usize) -> u32;
-
 /// `operator new` throws when memory runs out.
 struct Originals {
-    create_queue: QueueCreate,
     new: unsafe extern "C-unwind" fn(usize) -> *mut c_void,
     delete: unsafe extern "C" fn(*mut c_void),
 }
@@ -44,29 +35,8 @@ thread_local! {
     static BLOCK: Cell<usize> = const { Cell::new(SHORT_BLOCK) };
 }
 
-/// For `initialize`, the only time at which the SDK takes this request.
-pub fn prepare(library: &'static Library) {
-    let data = ptr::from_ref(library).cast_mut().cast();
-    // SAFETY: the callback and the library last, and the callback only reads the library.
-    unsafe { (library.at_intercept_table_registration)(Some(on_hsa_table), HSA_TABLE, data) };
-}
-
-unsafe extern "C" fn on_hsa_table(
-    _: sdk_table_t,
-    _: u64,
-    _: u64,
-    tables: *mut *mut c_void,
-    _: u64,
-    library: *mut c_void,
-) {
-    // SAFETY: the SDK passes HSA's table, whose core table has had this entry since version 1, and `prepare`'s library.
-    ffi::shield(None, || unsafe {
-        let core = *(*tables).cast::<*mut QueueCreate>().add(CORE_WORD);
-        install(&*library.cast::<Library>(), &mut *core.add(QUEUE_CREATE_WORD))
-    });
-}
-
-fn install(library: &Library, queue_create: &mut QueueCreate) -> Option<()> {
+/// Redirects HSA's `new` and `delete`. Only the first call does anything.
+pub fn install(library: &Library) -> Option<()> {
     // SAFETY: the address is only compared.
     let in_hsa = unsafe { library.hsa_function::<usize>(c"hsa_init") }?;
     // SAFETY: each type is that of the C++ function. The program's own operators come first, as they do for HSA.
@@ -74,13 +44,11 @@ fn install(library: &Library, queue_create: &mut QueueCreate) -> Option<()> {
         let operator = |name| image::function_named(name).or_else(|| library.hsa_function(name));
         let (new, delete) = (operator(NEW)?, operator(DELETE)?);
         Originals {
-            create_queue: *queue_create,
             new: mem::transmute::<usize, unsafe extern "C-unwind" fn(usize) -> *mut c_void>(new),
             delete: mem::transmute::<usize, unsafe extern "C" fn(*mut c_void)>(delete),
         }
     };
     ORIGINALS.set(originals).ok()?;
-    *queue_create = create_queue;
     image::containing(in_hsa, |hsa| {
         for (name, function) in [(NEW, new as *const ()), (SIZED_DELETE, sized_delete as *const ())] {
             // SAFETY: each has the signature and effect of the operator, and HSA is running, so it is fully loaded.
@@ -89,22 +57,12 @@ fn install(library: &Library, queue_create: &mut QueueCreate) -> Option<()> {
     })
 }
 
-unsafe extern "C" fn create_queue(
-    agent: u64,
-    packets: u32,
-    kind: u32,
-    callback: usize,
-    data: usize,
-    private_bytes: u32,
-    group_bytes: u32,
-    queue: usize,
-) -> u32 {
+/// Runs `create`, which creates a queue of that many packets.
+pub fn with_room_for<R>(packets: u32, create: impl FnOnce() -> R) -> R {
     let outer = BLOCK.replace((packets as usize).max(LEAST_PACKETS) * PACKET_BYTES);
-    let create = ORIGINALS.wait().create_queue;
-    // SAFETY: these are the arguments that the caller meant for this function.
-    let status = unsafe { create(agent, packets, kind, callback, data, private_bytes, group_bytes, queue) };
+    let result = create();
     BLOCK.set(outer);
-    status
+    result
 }
 
 unsafe extern "C-unwind" fn new(size: usize) -> *mut c_void {

@@ -12,7 +12,7 @@ pub struct Runtimes {
     is_hsa_up: AtomicBool,
     is_hip_up: AtomicBool,
     has_loaded_code: AtomicBool,
-    hears_faults: AtomicBool,
+    has_fault_handler: AtomicBool,
     is_hsa_held: AtomicBool,
 }
 
@@ -26,8 +26,8 @@ impl Runtimes {
         self.is_hip_up.load(SeqCst)
     }
 
-    pub fn hears_faults(&self) -> bool {
-        self.hears_faults.load(SeqCst)
+    pub fn has_fault_handler(&self) -> bool {
+        self.has_fault_handler.load(SeqCst)
     }
 }
 
@@ -42,7 +42,9 @@ fn started(sdk: &Sdk, record: &sdk_record_t, _: &mut u64) {
 /// HIP's function table has been wrapped.
 pub fn hip_started(sdk: &Sdk) {
     sdk.runtimes.is_hip_up.store(true, SeqCst);
-    live::guard().inspect(|guard| guard.update_coverage());
+    if let Some(guard) = live::guard() {
+        guard.update_coverage();
+    }
 }
 
 fn hsa_started(sdk: &Sdk) {
@@ -54,7 +56,7 @@ fn hsa_started(sdk: &Sdk) {
         live::protect_children(sdk.library.is_finalized as usize);
     }
     // HSA refuses a handler any earlier.
-    sdk.runtimes.hears_faults.store(faults::listen(sdk.library), SeqCst);
+    sdk.runtimes.has_fault_handler.store(faults::listen(sdk.library), SeqCst);
     // A forked child that starts HSA has GPU work of its own.
     if let Some(guard) = live::guard_for_work() {
         // Any earlier, and it is `rocprofv3 --pmc` that gets the conflict, of which it dies.
@@ -77,6 +79,10 @@ pub fn code_loaded(sdk: &Sdk) {
 pub fn keep_hsa_up(sdk: &Sdk) {
     if sdk.dispatches.is_some() && sdk.runtimes.is_hsa_up() && !sdk.runtimes.is_hsa_held.swap(true, SeqCst) {
         // SAFETY: the type is the function's. HSA is up, so the call only counts a reference.
-        unsafe { sdk.library.hsa_function::<unsafe extern "C" fn() -> u32>(c"hsa_init").map(|init| init()) };
+        unsafe {
+            if let Some(init) = sdk.library.hsa_function::<unsafe extern "C" fn() -> u32>(c"hsa_init") {
+                init();
+            }
+        }
     }
 }

@@ -9,7 +9,7 @@ use super::bindings::*;
 use super::library::Library;
 use super::tracer::SDK;
 use super::wrap::Table;
-use super::{hip, hsa, hsa_memory, markers, runtimes};
+use super::{hip, hsa, markers, ring_wrap, runtimes};
 use crate::live::{self, ffi};
 
 /// The SDK accepts this only until the tool is initialised.
@@ -39,7 +39,8 @@ unsafe extern "C" fn on_table(
                     hip::wrap_runtime(&table, sdk.library).map(|()| runtimes::hip_started(sdk))
                 }
                 SDK_TABLE_HSA => {
-                    hsa::wrap(tables.read().cast()).and_then(|()| hsa_memory::wrap(tables.read().cast()))
+                    ring_wrap::install(sdk.library);
+                    hsa::wrap(tables.read().cast())
                 }
                 SDK_TABLE_HIP_COMPILER => hip::wrap_compiler(&table),
                 SDK_TABLE_MARKER_CORE => markers::wrap(&table),

@@ -30,6 +30,13 @@ pub enum Mode {
     Attach,
 }
 
+/// Each has the SDK's sentence.
+pub enum StartError {
+    /// Another tool's context has a service that only one can have.
+    Conflict(String),
+    Other(String),
+}
+
 pub struct Context {
     library: &'static Library,
     /// An error says why the context could not be set up.
@@ -62,20 +69,24 @@ impl Context {
         })
     }
 
-    /// An error is the SDK's status, or none if the context does not exist, with a sentence.
-    pub fn start(&self) -> Result<(), (Option<sdk_status_t>, String)> {
-        let id = self.id.clone().map_err(|reason| (None, reason))?;
+    pub fn start(&self) -> Result<(), StartError> {
+        let id = self.id.clone().map_err(StartError::Other)?;
         // SAFETY: it takes no pointer.
         let status = unsafe { (self.library.start_context)(id) };
-        self.library.check(status).map_err(|reason| (Some(status), reason))?;
+        self.library.check(status).map_err(|reason| match status {
+            SDK_STATUS_CONTEXT_CONFLICT => StartError::Conflict(reason),
+            _ => StartError::Other(reason),
+        })?;
         self.is_on.store(true, SeqCst);
         Ok(())
     }
 
     pub fn stop(&self) {
-        if let (Ok(id), true) = (&self.id, self.is_on.swap(false, SeqCst)) {
+        if self.is_on.swap(false, SeqCst)
+            && let Ok(id) = self.id
+        {
             // SAFETY: it takes no pointer.
-            unsafe { (self.library.stop_context)(*id) };
+            unsafe { (self.library.stop_context)(id) };
         }
     }
 
@@ -88,15 +99,21 @@ impl Context {
     /// Whether it really runs: the SDK stops contexts by itself, at detach and at exit.
     pub fn is_running(&self) -> bool {
         let mut is_active = 0;
-        // SAFETY: it writes one int.
-        self.id.iter().for_each(|&id| _ = unsafe { (self.library.context_is_active)(id, &mut is_active) });
-        is_active != 0 && !self.library.is_finalizing()
+        // The SDK destroys its contexts once it has finalised, and the program's destructors can still launch then.
+        if let Ok(id) = self.id
+            && !self.library.is_finalizing()
+        {
+            // SAFETY: it writes one int.
+            unsafe { (self.library.context_is_active)(id, &mut is_active) };
+        }
+        is_active != 0
     }
 
     /// Starts a context that the verdict depends on.
     fn require(&self) {
-        if let (Err((_, reason)), Some(guard)) =
-            (if self.is_on() { Ok(()) } else { self.start() }, live::guard())
+        if !self.is_on()
+            && let Err(StartError::Conflict(reason) | StartError::Other(reason)) = self.start()
+            && let Some(guard) = live::guard()
             && !self.library.is_finalizing()
         {
             guard.fail(format!("rocprofiler-sdk refused a subscription: {reason}"));
@@ -136,7 +153,7 @@ impl Sdk {
         end_client: Box<dyn Fn() + Send + Sync>,
     ) -> Self {
         let may_export = !settings.export.is_empty() || mode == Mode::Attach;
-        let names = Names::new(library, may_export);
+        let names = if may_export { Names::new(library) } else { Names::default() };
         let context = |services: &[Service<'_>]| Context::tracing(library, services);
         // A later attach may come with other settings.
         let optional = |is_wanted: bool, services: &[Service<'_>]| {
@@ -214,7 +231,7 @@ impl Sdk {
 
     /// Notes that the SDK has stopped every context for a detach. It lets none start before the next attach, so kernels
     /// that are loaded in between have no names.
-    pub fn pause(&self) {
+    pub fn note_detach(&self) {
         let optional = [&self.dispatches, &self.copies, &self.main_hip, &self.other_hip, &self.hsa]
             .into_iter()
             .flatten();
@@ -249,7 +266,7 @@ impl Tracer for Sdk {
             (Evidence::Ranges, true),
             (Evidence::Gate, self.basics.is_on()),
             (Evidence::Copies, self.copies.as_ref().is_some_and(Context::is_on)),
-            (Evidence::Faults, self.runtimes.hears_faults()),
+            (Evidence::Faults, self.runtimes.has_fault_handler()),
         ])
     }
 
@@ -268,7 +285,7 @@ impl Tracer for Sdk {
     }
 
     fn check_red_zones(&self, may_wait: bool) {
-        if let Some(zones) = super::hip::red_zones::get() {
+        if let Some(zones) = hip::red_zones::get() {
             zones.check_all(may_wait);
         }
     }

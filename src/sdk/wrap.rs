@@ -20,7 +20,7 @@ const REGISTERS: usize = 6;
 pub trait Handler: Sync {
     /// How many words the function is passed.
     fn words(&self) -> usize;
-    fn handle(&'static self, invocation: &mut Invocation) -> u64;
+    fn handle(&'static self, invocation: &Invocation) -> u64;
 }
 
 struct Wrapped {
@@ -135,7 +135,7 @@ unsafe extern "C-unwind" fn dispatch(stub: usize, registers: *const u64, return_
     };
     // SAFETY: it is the return address of the call in progress, and `Invocation` does not outlive that.
     let caller = unsafe { live::ReturnSlot::new(return_slot.cast()) };
-    wrapped.handler.handle(&mut Invocation {
+    wrapped.handler.handle(&Invocation {
         words: std::array::from_fn(word),
         original: wrapped.original,
         caller,

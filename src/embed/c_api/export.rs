@@ -10,13 +10,13 @@ use crate::live::loader::Object;
 /// The body of the export `$name`. It stops panics, and leaves the call to the elected copy if that is another.
 macro_rules! export {
     ($name:ident($($argument:ident),*), $body:expr) => {{
-        use $crate::embed::c_api::export::{Fallback, Twin};
-        static TWIN: Twin = Twin::new(stringify!($name));
+        use $crate::embed::c_api::export::{Fallback, Forwarded};
+        static FORWARDED: Forwarded = Forwarded::new(stringify!($name));
         let own: unsafe extern "C" fn($(export!(@inferred $argument)),*) -> _ = $name;
         let call = || match $crate::live::election::elected_other() {
             None => $body,
             // SAFETY: an export has the same signature and the same demands in every release.
-            Some(copy) => unsafe { TWIN.find(copy, own)($($argument),*) },
+            Some(copy) => unsafe { FORWARDED.find(copy, own)($($argument),*) },
         };
         $crate::live::ffi::shield(None, || Some(call())).unwrap_or_else(Fallback::fallback)
     }};
@@ -26,12 +26,12 @@ macro_rules! export {
 pub(super) use export;
 
 /// The export of the same name in another copy of the library.
-pub struct Twin {
+pub struct Forwarded {
     name: &'static str,
     address: AtomicPtr<std::ffi::c_void>,
 }
 
-impl Twin {
+impl Forwarded {
     pub const fn new(name: &'static str) -> Self {
         Self { name, address: AtomicPtr::new(ptr::null_mut()) }
     }

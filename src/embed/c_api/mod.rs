@@ -1,7 +1,4 @@
 //! The functions of `include/rocprof_guard.h`, which says what each does and what it asks of its caller.
-//!
-//! "The header's terms" below are these: a pointer is null or valid for its type, a string ends in a zero byte, and a
-//! handle came from this API and has not been freed.
 
 mod export;
 mod outcome;
@@ -19,7 +16,7 @@ pub use status::Status;
 pub use text::{name as read_name, to_c};
 
 use super::listeners::Listener;
-use super::problem::Done;
+use super::problem::Result;
 use super::scope::Scope;
 use super::{DEFAULT_WAIT, session, start};
 
@@ -39,9 +36,9 @@ pub struct CTotals {
 ///
 /// # Safety
 /// `out` is null, or can be written for `'a`.
-unsafe fn slot<'a, T>(out: *mut *mut T) -> Option<&'a mut *mut T> {
+unsafe fn out_parameter<'a, T>(out: *mut *mut T) -> Option<&'a mut *mut T> {
     (!out.is_null()).then(|| {
-        // SAFETY: the caller's promise. The write comes first, since C may have left the memory uninitialised.
+        // SAFETY: it is not null, so it can be written. The write comes first, since C may have left the memory uninitialised.
         unsafe {
             out.write(ptr::null_mut());
             &mut *out
@@ -51,8 +48,8 @@ unsafe fn slot<'a, T>(out: *mut *mut T) -> Option<&'a mut *mut T> {
 
 /// # Safety
 /// `handle` is null, or came from `Box::into_raw` and is not used again.
-unsafe fn take<T>(handle: *mut T, parameter: &str) -> Done<T> {
-    // SAFETY: the caller's promise.
+unsafe fn take<T>(handle: *mut T, parameter: &str) -> Result<T> {
+    // SAFETY: it is not null, so it is a box that nothing else will free.
     (!handle.is_null()).then(|| *unsafe { Box::from_raw(handle) }).ok_or_else(|| text::is_null(parameter))
 }
 
@@ -83,7 +80,7 @@ pub extern "C" fn rocprof_guard_start() -> Status {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rocprof_guard_load_rules(text: *const c_char, origin: *const c_char) -> Status {
     export!(rocprof_guard_load_rules(text, origin), {
-        // SAFETY: the header's terms.
+        // SAFETY: each is null or a C string, and is not kept past the call.
         let (text, origin) = unsafe { (text::source(text, "text"), text::name(origin)) };
         text.and_then(|text| session::load_rules(text, origin.as_deref())).into()
     })
@@ -92,7 +89,7 @@ pub unsafe extern "C" fn rocprof_guard_load_rules(text: *const c_char, origin: *
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rocprof_guard_region_open(name: *const c_char) -> Status {
     export!(rocprof_guard_region_open(name), {
-        // SAFETY: the header's terms.
+        // SAFETY: it is null or a C string, and is not kept past the call.
         let name = unsafe { text::name(name) }.ok_or_else(|| text::is_null("name"));
         name.and_then(|name| session::open_region(&name)).into()
     })
@@ -106,7 +103,7 @@ pub extern "C" fn rocprof_guard_region_close() -> Status {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rocprof_guard_set_test(name: *const c_char) -> Status {
     export!(rocprof_guard_set_test(name), {
-        // SAFETY: the header's terms.
+        // SAFETY: it is null or a C string, and is not kept past the call.
         crate::live::set_test(unsafe { text::name(name) }.as_deref());
         session::require_active().into()
     })
@@ -115,7 +112,7 @@ pub unsafe extern "C" fn rocprof_guard_set_test(name: *const c_char) -> Status {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rocprof_guard_outcome_text(outcome: *const COutcome) -> *const c_char {
     export!(rocprof_guard_outcome_text(outcome), {
-        // SAFETY: the header's terms.
+        // SAFETY: a non-null outcome is a box from `deliver`, which the program has not freed.
         unsafe { outcome.as_ref() }.map_or(c"", |outcome| &outcome.text).as_ptr()
     })
 }
@@ -123,7 +120,7 @@ pub unsafe extern "C" fn rocprof_guard_outcome_text(outcome: *const COutcome) ->
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rocprof_guard_outcome_json(outcome: *const COutcome) -> *const c_char {
     export!(rocprof_guard_outcome_json(outcome), {
-        // SAFETY: the header's terms.
+        // SAFETY: a non-null outcome is a box from `deliver`, which the program has not freed.
         unsafe { outcome.as_ref() }.map_or(c"", |outcome| &outcome.json).as_ptr()
     })
 }
@@ -134,7 +131,7 @@ pub unsafe extern "C" fn rocprof_guard_outcome_finding(
     index: usize,
 ) -> *const CFinding {
     export!(rocprof_guard_outcome_finding(outcome, index), {
-        // SAFETY: the header's terms.
+        // SAFETY: a non-null outcome is a box from `deliver`, which the program has not freed.
         let finding = unsafe { outcome.as_ref() }.and_then(|outcome| outcome.findings.get(index));
         finding.map_or(ptr::null(), |finding| &raw const finding.view)
     })
@@ -143,7 +140,7 @@ pub unsafe extern "C" fn rocprof_guard_outcome_finding(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rocprof_guard_outcome_free(outcome: *mut COutcome) {
     export!(rocprof_guard_outcome_free(outcome), {
-        // SAFETY: the header's terms.
+        // SAFETY: a non-null outcome is a box from `deliver`, which the program gives up here.
         drop(unsafe { take(outcome, "outcome") });
     })
 }
@@ -159,8 +156,8 @@ pub unsafe extern "C" fn rocprof_guard_checkpoint_within(
     outcome: *mut *mut COutcome,
 ) -> Status {
     export!(rocprof_guard_checkpoint_within(wait_ms, outcome), {
-        // SAFETY: the header's terms.
-        let outcome = unsafe { slot(outcome) };
+        // SAFETY: it is null or the program's variable, which lasts for the call.
+        let outcome = unsafe { out_parameter(outcome) };
         outcome::deliver(session::checkpoint(milliseconds(wait_ms)), outcome)
     })
 }
@@ -172,9 +169,9 @@ pub unsafe extern "C" fn rocprof_guard_scope_open(
     scope: *mut *mut Scope,
 ) -> Status {
     export!(rocprof_guard_scope_open(contract, name, scope), {
-        // SAFETY: the header's terms.
+        // SAFETY: the texts are null or C strings, which are not kept, and `scope` is null or the program's variable.
         let (contract, name, out) =
-            unsafe { (text::source(contract, "contract"), text::name(name), slot(scope)) };
+            unsafe { (text::source(contract, "contract"), text::name(name), out_parameter(scope)) };
         let opened = out.ok_or_else(|| text::is_null("scope")).and_then(|out| {
             let scope = Scope::open(contract, name.as_deref().unwrap_or("scope"));
             let opened = scope.state();
@@ -192,8 +189,8 @@ pub unsafe extern "C" fn rocprof_guard_scope_close(
     outcome: *mut *mut COutcome,
 ) -> Status {
     export!(rocprof_guard_scope_close(scope, wait_ms, outcome), {
-        // SAFETY: the header's terms.
-        let (scope, outcome) = unsafe { (take(scope, "scope"), slot(outcome)) };
+        // SAFETY: a non-null scope is a box from `scope_open`, given up here. `outcome` is null or the program's variable.
+        let (scope, outcome) = unsafe { (take(scope, "scope"), out_parameter(outcome)) };
         outcome::deliver(scope.and_then(|scope| scope.close(milliseconds(wait_ms))), outcome)
     })
 }
@@ -201,24 +198,24 @@ pub unsafe extern "C" fn rocprof_guard_scope_close(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rocprof_guard_scope_release(scope: *mut Scope) -> Status {
     export!(rocprof_guard_scope_release(scope), {
-        // SAFETY: the header's terms.
+        // SAFETY: a non-null scope is a box from `scope_open`, which the program gives up here.
         outcome::deliver(unsafe { take(scope, "scope") }.and_then(Scope::release), None)
     })
 }
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rocprof_guard_read_totals(totals: *mut CTotals, size: usize) -> Status {
-    // SAFETY: the header's terms.
+    // SAFETY: the header has the program pass the size of what `totals` points to.
     export!(rocprof_guard_read_totals(totals, size), unsafe { read_totals(totals.cast(), size) }.into())
 }
 
 /// # Safety
 /// `out` is null, or `size` bytes can be written there.
-unsafe fn read_totals(out: *mut u8, size: usize) -> Done {
+unsafe fn read_totals(out: *mut u8, size: usize) -> Result {
     if out.is_null() {
         return Err(text::is_null("totals"));
     }
-    // SAFETY: the caller's promise. The bytes are initialised before a slice is made of them.
+    // SAFETY: it is not null, so it has `size` bytes. They are initialised before a slice is made of them.
     let out = unsafe {
         out.write_bytes(0, size);
         slice::from_raw_parts_mut(out, size)
@@ -231,16 +228,18 @@ unsafe fn read_totals(out: *mut u8, size: usize) -> Done {
     Ok(())
 }
 
-/// A callback with its context.
-struct Recipient(Callback, *mut c_void);
+struct Subscriber {
+    callback: Callback,
+    context: *mut c_void,
+}
 
 // SAFETY: the header tells the caller that the callback runs on another thread.
-unsafe impl Send for Recipient {}
+unsafe impl Send for Subscriber {}
 
-impl Recipient {
-    fn tell(&self, finding: &OwnedFinding) {
-        // SAFETY: the caller keeps both valid until the listener is removed.
-        unsafe { self.0(&finding.view, self.1) }
+impl Subscriber {
+    fn notify(&self, finding: &OwnedFinding) {
+        // SAFETY: the header has the program keep the callback and its context valid until the listener is removed.
+        unsafe { (self.callback)(&finding.view, self.context) }
     }
 }
 
@@ -251,11 +250,11 @@ pub unsafe extern "C" fn rocprof_guard_listener_add(
     listener: *mut *mut Listener,
 ) -> Status {
     export!(rocprof_guard_listener_add(callback, context, listener), {
-        // SAFETY: the header's terms.
-        let out = unsafe { slot(listener) };
+        // SAFETY: it is null or the program's variable, which lasts for the call.
+        let out = unsafe { out_parameter(listener) };
         let added = callback.ok_or_else(|| text::is_null("callback")).and_then(|callback| {
-            let recipient = Recipient(callback, context);
-            let listener = Listener::add(move |finding| recipient.tell(&OwnedFinding::new(finding)))?;
+            let subscriber = Subscriber { callback, context };
+            let listener = Listener::add(move |finding| subscriber.notify(&OwnedFinding::new(finding)))?;
             if let Some(out) = out {
                 *out = Box::into_raw(Box::new(listener));
             }
@@ -268,7 +267,7 @@ pub unsafe extern "C" fn rocprof_guard_listener_add(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rocprof_guard_listener_remove(listener: *mut Listener) {
     export!(rocprof_guard_listener_remove(listener), {
-        // SAFETY: the header's terms.
+        // SAFETY: a non-null listener is a box from `listener_add`, which the program gives up here.
         unsafe { take(listener, "listener") }.map_or((), Listener::remove)
     })
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::Status;
 use super::text::to_c;
-use crate::embed::problem::Done;
+use crate::embed::problem::Result;
 use crate::report::text::{self, Style};
 use crate::report::{Finding, Outcome};
 
@@ -63,7 +63,7 @@ pub struct COutcome {
 }
 
 /// Hands a verdict, or the reason that there is none, to the caller: as the status, as the last error, and in `out`.
-pub fn deliver(judged: Done<Outcome>, out: Option<&mut *mut COutcome>) -> Status {
+pub fn deliver(judged: Result<Outcome>, out: Option<&mut *mut COutcome>) -> Status {
     let (status, outcome) = match judged {
         Ok(outcome) => (Status::of_verdict(outcome.verdict), outcome),
         Err(problem) => (Status::of_problem(&problem), vec![problem.to_finding()].into()),

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::ffi::{CString, c_char, c_int};
 
 use super::text::to_c;
-use crate::embed::problem::{Done, Problem};
+use crate::embed::problem::{Problem, Result};
 use crate::report::{BAD_USAGE, Verdict};
 
 #[repr(transparent)]
@@ -43,9 +43,9 @@ impl Status {
     }
 }
 
-impl From<Done> for Status {
+impl From<Result> for Status {
     #[inline]
-    fn from(done: Done) -> Self {
+    fn from(done: Result) -> Self {
         done.map_or_else(|problem| Self::of_problem(&problem).because(problem.message()), |()| Self::OK)
     }
 }

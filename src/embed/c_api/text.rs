@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ffi::{CStr, CString, c_char};
 
-use crate::embed::problem::{Done, Problem};
+use crate::embed::problem::{Problem, Result};
 
 /// A zero byte would end the text early, so it is spelt out.
 pub fn to_c(text: &str) -> CString {
@@ -16,7 +16,7 @@ pub fn to_c(text: &str) -> CString {
 /// `text` is null, or a C string that lasts for `'a`.
 #[inline]
 pub unsafe fn name<'a>(text: *const c_char) -> Option<Cow<'a, str>> {
-    // SAFETY: the caller's promise.
+    // SAFETY: it is not null, so it is a C string that lasts for `'a`.
     (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_string_lossy())
 }
 
@@ -24,11 +24,11 @@ pub unsafe fn name<'a>(text: *const c_char) -> Option<Cow<'a, str>> {
 ///
 /// # Safety
 /// As for [`name`].
-pub unsafe fn source<'a>(text: *const c_char, parameter: &str) -> Done<&'a str> {
+pub unsafe fn source<'a>(text: *const c_char, parameter: &str) -> Result<&'a str> {
     if text.is_null() {
         return Err(is_null(parameter));
     }
-    // SAFETY: the caller's promise.
+    // SAFETY: it is not null, so it is a C string that lasts for `'a`.
     let text = unsafe { CStr::from_ptr(text) }.to_str();
     text.map_err(|error| Problem::Invalid(format!("`{parameter}` is not UTF-8: {error}")))
 }

@@ -182,6 +182,6 @@ fn to_milliseconds(wait: Duration) -> u32 {
 /// # Safety
 /// `text` is null or a C string.
 unsafe fn read_text(text: *const c_char) -> Option<String> {
-    // SAFETY: the caller's promise.
+    // SAFETY: the text is copied before this returns, so it need last no longer.
     unsafe { c_api::read_name(text) }.map(Cow::into_owned)
 }

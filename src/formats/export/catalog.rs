@@ -119,8 +119,8 @@ impl Catalog {
     pub fn extend_to_end_of(&mut self, report: &Report) {
         report.findings.iter().filter_map(|finding| finding.place.time_ns).for_each(|time| self.see(time));
         let last_progress = report.timeline.iter().find(|sample| sample.completed == report.totals.completed);
-        if let (false, Some(progress), Some(end)) =
-            (report.in_flight.is_empty(), last_progress, report.timeline.last())
+        if !report.in_flight.is_empty()
+            && let (Some(progress), Some(end)) = (last_progress, report.timeline.last())
         {
             self.see(self.times.end.saturating_add(((end.ms - progress.ms) * 1e6) as Nanos));
         }

@@ -21,7 +21,7 @@ const COPY_COLUMNS: &str = "Kind Direction Stream_Id Source_Agent_Id Destination
 const CALL_COLUMNS: &str =
     "Domain Function Process_Id Thread_Id Correlation_Id Start_Timestamp End_Timestamp";
 
-/// The guard does not follow HIP streams: on SDK 1.0.0 that kills programs which use `hipStreamPerThread`.
+/// Stream ids come from the SDK's stream callbacks, which on 1.0.0 kill programs that use `hipStreamPerThread`.
 const STREAM: u64 = 0;
 
 /// A table gets its file with its first row.

@@ -48,7 +48,7 @@ pub fn reserve_slot(gil: Gil) -> bool {
 }
 
 /// Whether every name has turned out to be a range's.
-pub fn are_needless() -> bool {
+pub fn are_all_ranges() -> bool {
     NAMES.get().is_some_and(|names| names.iter().all(FunctionName::is_range))
 }
 

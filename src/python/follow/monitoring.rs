@@ -10,14 +10,19 @@ use crate::python::interpreter::{Borrowed, FastFunction, Gil, Object, Raised};
 
 /// Python assigns neither of the first two, and the package takes 4 first.
 const TOOL_IDS: [isize; 3] = [3, 4, 2];
+// The parameters of `on_event`.
+const ENTER: bool = true;
+const LEAVE: bool = false;
+const OPTIONAL: bool = true;
+const ALWAYS_ON: bool = false;
 /// Python lets a tool turn off all events but those of exceptions.
 const EVENTS: [(&CStr, FastFunction); 6] = [
-    (c"PY_START", on_event::<true, true>),
-    (c"PY_RESUME", on_event::<true, true>),
-    (c"PY_THROW", on_event::<true, false>),
-    (c"PY_RETURN", on_event::<false, true>),
-    (c"PY_YIELD", on_event::<false, true>),
-    (c"PY_UNWIND", on_event::<false, false>),
+    (c"PY_START", on_event::<ENTER, OPTIONAL>),
+    (c"PY_RESUME", on_event::<ENTER, OPTIONAL>),
+    (c"PY_THROW", on_event::<ENTER, ALWAYS_ON>),
+    (c"PY_RETURN", on_event::<LEAVE, OPTIONAL>),
+    (c"PY_YIELD", on_event::<LEAVE, OPTIONAL>),
+    (c"PY_UNWIND", on_event::<LEAVE, ALWAYS_ON>),
 ];
 
 /// `sys.monitoring.DISABLE`, which is never released.

@@ -110,7 +110,7 @@ pub unsafe fn follow(frame: Object, event: c_int) {
 unsafe extern "C" fn on_event(_: Object, frame: Object, event: c_int, _: Object) -> c_int {
     // SAFETY: Python calls this as a profile function, with the GIL held.
     unsafe {
-        match Gil::assume().filter(|_| calls::are_needless()) {
+        match Gil::assume().filter(|_| calls::are_all_ranges()) {
             Some(gil) => own_change(|| (gil.api.set_profile)(None, ptr::null_mut())),
             None => follow(frame, event),
         }
@@ -122,7 +122,7 @@ unsafe extern "C" fn on_audit_event(event: *const c_char, _: Object, _: *mut c_v
     // SAFETY: Python names the event with a C string.
     if unsafe { CStr::from_ptr(event) } == c"sys.setprofile" && !IS_OWN_CHANGE.load(Relaxed) {
         shield((), || {
-            if !calls::are_needless() {
+            if !calls::are_all_ranges() {
                 calls::note_gap(DISPLACED);
             }
         });

@@ -41,7 +41,7 @@ impl Handler for Call {
         }
     }
 
-    fn handle(&'static self, invocation: &mut Invocation) -> u64 {
+    fn handle(&'static self, invocation: &Invocation) -> u64 {
         let &[module, host_function, _, name, ..] = invocation.words();
         ffi::shield((), || match self {
             Self::PopCallConfiguration => nesting::expect_chevron_launch(),

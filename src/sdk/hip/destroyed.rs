@@ -5,6 +5,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use super::entry_for;
 use crate::event::{Event, GraphOp, Op, Role};
 use crate::hip::Function;
 use crate::live::Caller;
@@ -15,19 +16,14 @@ const SLOTS: usize = 4096;
 /// A handle has one place, and takes it from any other. The program orders its own uses of a handle.
 static DESTROYED: [AtomicU64; SLOTS] = [const { AtomicU64::new(0) }; SLOTS];
 
-#[inline]
-fn slot(handle: u64) -> &'static AtomicU64 {
-    &DESTROYED[(handle.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - SLOTS.ilog2())) as usize]
-}
-
 #[inline(always)]
 pub fn before_call(function: &'static Function, invocation: &Invocation, caller: &Caller<'_>) {
     for handle in function.handles(invocation.words()) {
-        if slot(handle).load(Relaxed) == handle {
+        if entry_for(&DESTROYED, handle).load(Relaxed) == handle {
             report(handle, function, invocation, caller);
         } else if function.call.role == Role::Destroy {
             // After the call, another thread could have been given the value already.
-            slot(handle).store(handle, Relaxed);
+            entry_for(&DESTROYED, handle).store(handle, Relaxed);
         }
     }
 }
@@ -61,5 +57,5 @@ pub fn after_call(op: &Op) {
 }
 
 fn forget(handle: u64) {
-    _ = slot(handle).compare_exchange(handle, 0, Relaxed, Relaxed);
+    _ = entry_for(&DESTROYED, handle).compare_exchange(handle, 0, Relaxed, Relaxed);
 }

@@ -3,6 +3,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use super::entry_for;
 use crate::event::Op;
 use crate::live::ffi;
 
@@ -10,19 +11,16 @@ const SLOTS: usize = 1 << 10;
 
 static FREED: [AtomicU64; SLOTS] = [const { AtomicU64::new(0) }; SLOTS];
 
-fn slot(address: u64) -> &'static AtomicU64 {
-    &FREED[(address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - SLOTS.ilog2())) as usize]
-}
-
 /// Says whether the address was there.
 fn take(address: u64) -> bool {
-    address != 0 && slot(address).load(Relaxed) == address && slot(address).swap(0, Relaxed) == address
+    let entry = entry_for(&FREED, address);
+    address != 0 && entry.load(Relaxed) == address && entry.swap(0, Relaxed) == address
 }
 
 #[inline(always)]
 pub fn note(op: &Op) {
     match *op {
-        Op::Free { address, .. } => slot(address).store(address, Relaxed),
+        Op::Free { address, .. } => entry_for(&FREED, address).store(address, Relaxed),
         Op::Allocate { address, .. } => _ = take(address),
         _ => {}
     }

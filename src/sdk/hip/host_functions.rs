@@ -75,7 +75,7 @@ impl Passed {
                 let written = (status as u32 == 0).then_some(invocation.words()[place] as *mut u64);
                 // SAFETY: HIP has just written the program's struct, which begins with the function.
                 if let Some(function) = written.and_then(|node| unsafe { node.as_mut() }) {
-                    *function = ffi::shield(None, || behind(*function)).unwrap_or(*function);
+                    *function = ffi::shield(None, || function_behind(*function)).unwrap_or(*function);
                 }
                 status
             }
@@ -104,19 +104,22 @@ fn trampoline(function: u64, call: &'static str, invocation: &Invocation) -> Opt
 }
 
 /// The program's function, if this is the address of a trampoline.
-fn behind(address: u64) -> Option<u64> {
+fn function_behind(address: u64) -> Option<u64> {
     let all = TRAMPOLINES.try_lock_for(PATIENCE)?;
     all.iter().find(|(_, own)| *own == address).map(|(trampoline, _)| trampoline.function)
 }
 
 /// Ends the task when the function returns or throws.
-struct Running(&'static live::Guard, u64);
+struct Running {
+    guard: &'static live::Guard,
+    task: u64,
+}
 
 impl Drop for Running {
     fn drop(&mut self) {
         // A child that the function has forked must leave its parent's guard alone.
-        if live::guard().is_some_and(|guard| std::ptr::eq(guard, self.0)) {
-            ffi::shield((), || self.0.tasks.end_host_function(self.1));
+        if live::guard().is_some_and(|guard| std::ptr::eq(guard, self.guard)) {
+            ffi::shield((), || self.guard.tasks.end_host_function(self.task));
         }
     }
 }
@@ -126,11 +129,12 @@ impl Handler for Trampoline {
         3
     }
 
-    fn handle(&'static self, invocation: &mut Invocation) -> u64 {
+    fn handle(&'static self, invocation: &Invocation) -> u64 {
         let _running = ffi::shield(None, || {
             let (guard, &Self { call, thread, stack, .. }) = (live::guard()?, self);
             let kind = TaskKind::HostFunction { runs_on: guard.on_thread(|caller| caller.thread()) };
-            Some(Running(guard, guard.tasks.begin_host_function(|id| Task { id, kind, call, thread, stack })))
+            let task = guard.tasks.begin_host_function(|id| Task { id, kind, call, thread, stack });
+            Some(Running { guard, task })
         });
         invocation.forward()
     }

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::process::Returned;
+use super::process::Memory;
 use crate::event::{HipStatus, Op, Role, StreamHandle};
 use crate::hip::{self, Function, MAX_WORDS};
 use crate::live::{self, ffi};
@@ -67,12 +67,9 @@ pub fn around(function: &Function, seed: u64, invocation: &Invocation, forward: 
 /// Gives the stream on which the call may queue a host function.
 fn before(function: &Function, seed: u64, invocation: &Invocation) -> Option<StreamHandle> {
     let role = function.call.role;
-    let stream = || {
-        // SAFETY: with any status but success, each read is checked.
-        match function.decode(invocation.words(), &unsafe { Returned::with(HipStatus::NOT_READY) }) {
-            (stream, Op::Several { parts, .. }) => parts.first().map_or(stream, |&(stream, _)| stream),
-            (stream, _) => stream,
-        }
+    let stream = || match function.decode(invocation.words(), &Memory::CHECKED) {
+        (stream, Op::Several { parts, .. }) => parts.first().map_or(stream, |&(stream, _)| stream),
+        (stream, _) => stream,
     };
     if role == Role::BeginCapture {
         CAPTURES.fetch_add(1, SeqCst);

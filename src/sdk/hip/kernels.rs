@@ -11,7 +11,7 @@ use crossbeam::atomic::AtomicCell;
 use parking_lot::{Mutex, MutexGuard};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::code;
+use super::{code, entry_for};
 use crate::event::{Event, KernelId};
 use crate::hip::Layout;
 use crate::live::{self, ffi};
@@ -86,11 +86,6 @@ static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
 static CACHE: [AtomicCell<Option<&'static Kernel>>; CACHE_SLOTS] =
     [const { AtomicCell::new(None) }; CACHE_SLOTS];
 
-#[inline(always)]
-fn cached(handle: u64) -> &'static AtomicCell<Option<&'static Kernel>> {
-    &CACHE[(handle.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - CACHE_SLOTS.ilog2())) as usize]
-}
-
 fn registry() -> Option<MutexGuard<'static, Registry>> {
     REGISTRY.try_lock_for(PATIENCE)
 }
@@ -98,7 +93,7 @@ fn registry() -> Option<MutexGuard<'static, Registry>> {
 /// None if no call that the guard saw gave out this handle. The first use tells the checker the kernel's name.
 #[inline(always)]
 pub fn find(handle: u64) -> Option<&'static Kernel> {
-    cached(handle).load().filter(|kernel| kernel.handle == handle).or_else(|| look_up(handle))
+    entry_for(&CACHE, handle).load().filter(|kernel| kernel.handle == handle).or_else(|| look_up(handle))
 }
 
 #[cold]
@@ -119,7 +114,7 @@ fn look_up(handle: u64) -> Option<&'static Kernel> {
         let (layout, searched_at) = Default::default();
         Box::leak(Box::new(Kernel { handle, id, name, module, layout, searched_at }))
     });
-    cached(handle).store(Some(kernel));
+    entry_for(&CACHE, handle).store(Some(kernel));
     Some(kernel)
 }
 
@@ -134,7 +129,7 @@ impl Registry {
 
     fn remove(&mut self, handle: u64) {
         if self.by_handle.remove(&handle).is_some_and(|known| known.launched.is_some()) {
-            cached(handle).store(None);
+            entry_for(&CACHE, handle).store(None);
         }
     }
 }

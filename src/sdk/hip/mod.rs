@@ -22,7 +22,7 @@ pub(super) use compiler::wrap_compiler;
 pub(super) use kernels::forget_modules;
 use nesting::Outermost;
 pub(super) use nesting::{call_id, note_dispatch, stack_of_call};
-use process::Returned;
+use process::Memory;
 use red_zones::RedZones;
 
 use super::bindings::SDK_KIND_HIP_RUNTIME_API;
@@ -86,6 +86,7 @@ struct Began {
     epoch: u32,
     at: Option<Instant>,
     stack: StackId,
+    hides_status: bool,
 }
 
 impl Handler for Wrapper {
@@ -94,7 +95,7 @@ impl Handler for Wrapper {
         if self.function.slot == Function::UNKNOWN_SLOT { hip::MAX_WORDS } else { self.function.words() }
     }
 
-    fn handle(&'static self, invocation: &mut Invocation) -> u64 {
+    fn handle(&'static self, invocation: &Invocation) -> u64 {
         let Some(outermost) = Outermost::enter(self.function.call.role, invocation.caller()) else {
             return invocation.forward();
         };
@@ -123,7 +124,7 @@ impl Wrapper {
         outermost: &Outermost,
         forward: impl FnOnce() -> u64,
     ) -> u64 {
-        let began = ffi::shield(None, || self.begin(invocation));
+        let began = ffi::shield(None, || self.begin(invocation, outermost));
         let forward = || match self.host_function {
             Some(passed) => passed.forward(self.function.call.name, invocation),
             None => forward(),
@@ -141,11 +142,16 @@ impl Wrapper {
     }
 
     #[inline(always)]
-    fn begin(&'static self, invocation: &Invocation) -> Option<(&'static Guard, Began)> {
+    fn begin(&'static self, invocation: &Invocation, call: &Outermost) -> Option<(&'static Guard, Began)> {
         let role = self.function.call.role;
         let guard = if role.is_launch() { live::guard_for_work() } else { live::guard() }?;
         let at = (!matches!(role, Role::Launch | Role::Tracked | Role::Other)).then(Instant::now);
-        let mut began = Began { epoch: EPOCH.load(SeqCst), at, stack: StackId::default() };
+        let mut began = Began {
+            epoch: EPOCH.load(SeqCst),
+            at,
+            stack: StackId::default(),
+            hides_status: call.hides_status(),
+        };
         guard.on_thread(
             #[inline(always)]
             |caller| {
@@ -159,7 +165,7 @@ impl Wrapper {
                     kernels::find(kernel);
                 }
                 if self.function.host_function_word().is_some() {
-                    self.send(caller, began, HipStatus::SUCCESS, invocation, false);
+                    self.send(caller, began, HipStatus::SUCCESS, invocation);
                 }
             },
         );
@@ -173,9 +179,7 @@ impl Wrapper {
 
     #[cold]
     fn send_risky_copy(&'static self, guard: &'static Guard, address: u64, invocation: &Invocation) {
-        // SAFETY: with any status but success, each read is checked.
-        let (_, op) =
-            self.function.decode(invocation.words(), &unsafe { Returned::with(HipStatus::NOT_READY) });
+        let (_, op) = self.function.decode(invocation.words(), &Memory::CHECKED);
         guard.on_thread(|caller| {
             let stack = caller.stack(invocation.caller());
             let call = Box::new(HipCall { stack, ..HipCall::new(&self.function.call, caller.thread(), op) });
@@ -193,7 +197,9 @@ impl Wrapper {
         invocation: &Invocation,
         call: &Outermost,
     ) {
-        if let Some(sdk) = self.breaks_shutdown.then(|| SDK.get()).flatten() {
+        if self.breaks_shutdown
+            && let Some(sdk) = SDK.get()
+        {
             runtimes::keep_hsa_up(sdk);
         }
         let role = self.function.call.role;
@@ -205,7 +211,7 @@ impl Wrapper {
             #[inline(always)]
             |caller| {
                 if !is_silent {
-                    self.send(caller, began, status, invocation, call.hides_status());
+                    self.send(caller, began, status, invocation);
                 }
                 caller.leave_call();
             },
@@ -213,17 +219,10 @@ impl Wrapper {
     }
 
     #[inline]
-    fn send(
-        &'static self,
-        caller: &Caller<'_>,
-        began: Began,
-        status: HipStatus,
-        invocation: &Invocation,
-        hides_status: bool,
-    ) {
+    fn send(&'static self, caller: &Caller<'_>, began: Began, status: HipStatus, invocation: &Invocation) {
         let micros = began.at.map_or(0, |at| at.elapsed().as_micros().try_into().unwrap_or(u32::MAX));
         // SAFETY: the words are this call's, and so is the status. A host function's call has nothing to read.
-        let process = unsafe { Returned::with(status) };
+        let process = unsafe { Memory::after_call(status) };
         let (stream, op) = self.function.decode(invocation.words(), &process);
         if status.is_success() {
             freed::note(&op);
@@ -252,7 +251,7 @@ impl Wrapper {
             stream,
             micros,
             epoch,
-            hides_status,
+            hides_status: began.hides_status,
             op,
         }));
         if function.role.is_launch() {
@@ -271,4 +270,10 @@ fn has_stopped_tracing() -> bool {
     SDK.get().is_some_and(|sdk| {
         sdk.traces_dispatches() && !sdk.dispatches.as_ref().is_some_and(Context::is_running)
     })
+}
+
+/// The one entry of a table that a handle or address can have. `N` is a power of two.
+#[inline(always)]
+fn entry_for<T, const N: usize>(table: &[T; N], key: u64) -> &T {
+    &table[(key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - N.ilog2())) as usize]
 }

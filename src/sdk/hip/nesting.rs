@@ -57,6 +57,7 @@ impl Outermost {
         NESTING.with(|nesting| nesting.has_dispatched.get())
     }
 
+    /// A `<<<>>>` launch returns no status to the program.
     #[inline]
     pub fn hides_status(&self) -> bool {
         self.is_chevron

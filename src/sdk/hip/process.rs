@@ -1,4 +1,4 @@
-//! This process, as the table of HIP functions reads it after a call.
+//! This process, as the table of HIP functions reads it.
 
 use std::cell::RefCell;
 use std::ffi::c_char;
@@ -15,17 +15,20 @@ thread_local! {
     static SET_UP: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
 }
 
-/// The memory behind the arguments of a call that has just returned.
-pub struct Returned {
+/// The memory behind a call's arguments.
+pub struct Memory {
     has_succeeded: bool,
 }
 
-impl Returned {
+impl Memory {
+    /// For a call that HIP has yet to accept: the kernel checks each address.
+    pub const CHECKED: Self = Self { has_succeeded: false };
+
     /// # Safety
     /// It is given only to the decoder of a call that this thread has just made, and that returned `status`. After
     /// a success the decoder reads only what HIP read or wrote, so those addresses are valid.
     #[inline(always)]
-    pub unsafe fn with(status: HipStatus) -> Self {
+    pub unsafe fn after_call(status: HipStatus) -> Self {
         Self { has_succeeded: status.is_success() }
     }
 
@@ -34,7 +37,7 @@ impl Returned {
         if address == 0 {
             None
         } else if self.has_succeeded {
-            // SAFETY: HIP has just used these bytes; see `with`.
+            // SAFETY: HIP has just used these bytes; see `after_call`.
             Some(unsafe { (address as *const [u8; N]).read() })
         } else {
             let mut bytes = [0; N];
@@ -74,7 +77,7 @@ impl Returned {
     }
 }
 
-impl Process for Returned {
+impl Process for Memory {
     fn word(&self, address: u64) -> Option<u64> {
         self.read(address).map(u64::from_ne_bytes)
     }
@@ -100,6 +103,7 @@ impl Process for Returned {
 
     fn note(&self, naming: Naming) {
         match naming {
+            _ if !self.has_succeeded => {}
             Naming::ModuleLoaded { module } => {
                 code::give_to_module(module);
                 look_for_frameworks();
@@ -108,7 +112,7 @@ impl Process for Returned {
             Naming::Function { function, module, name } => {
                 // A library's code is loaded when its first kernel is asked for.
                 code::give_to_module(module);
-                // SAFETY: HIP has just found a function by this C string; see `with`.
+                // SAFETY: HIP has just found a function by this C string; see `after_call`.
                 kernels::register(function, module, unsafe { ffi::string(name as *const c_char) });
             }
             Naming::SameKernel { function, other } => kernels::register_alias(function, other),

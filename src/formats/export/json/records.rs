@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::super::record::{Call, Family, Kind, Operation};
 use crate::event::{Copy, CounterId, Dispatch, Span, ThreadId};
 
-/// The guard does not follow HIP streams.
+/// The guard does not subscribe to the SDK's stream ids.
 const STREAM: Handle = Handle { handle: 0 };
 
 #[derive(Serialize)]

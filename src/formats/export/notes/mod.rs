@@ -104,7 +104,7 @@ impl Notes {
 
     /// The dispatches that never completed, oldest first.
     pub(super) fn unfinished(&self) -> impl Iterator<Item = &Launch> {
-        self.launches.iter().filter(|launch| launch.fate == Anomaly::Unfinished)
+        self.launches.iter().filter(|launch| launch.anomaly == Anomaly::Unfinished)
     }
 }
 
@@ -129,7 +129,8 @@ struct Stretch {
 /// A launch that no row describes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Launch {
-    fate: Anomaly,
+    #[serde(rename = "fate")]
+    anomaly: Anomaly,
     pub dispatch_id: u64,
     kernel_id: u64,
     /// Empty if the SDK never announced the kernel.

@@ -131,7 +131,7 @@ impl Restorer {
         self.send_losses(sink);
         let mut launches: Vec<_> = std::mem::take(&mut self.launches).into_values().flatten().collect();
         // Without its row, the launch of a dispatch that completed would read as unfinished.
-        launches.retain(|launch| launch.fate != Anomaly::Changed);
+        launches.retain(|launch| launch.anomaly != Anomaly::Changed);
         launches.sort_by_key(|launch| launch.after_exit);
         for launch in &launches {
             if launch.after_exit && !std::mem::replace(&mut self.is_exiting, true) {
@@ -205,8 +205,8 @@ impl Restorer {
         }
         let noted = self.launches.remove(&id).unwrap_or_default();
         let (reused, noted): (Vec<_>, Vec<_>) =
-            noted.into_iter().partition(|launch| launch.fate == Anomaly::Reused);
-        if !self.unfinished.contains(&id) && noted.iter().all(|launch| launch.fate == Anomaly::Doubled) {
+            noted.into_iter().partition(|launch| launch.anomaly == Anomaly::Reused);
+        if !self.unfinished.contains(&id) && noted.iter().all(|launch| launch.anomaly == Anomaly::Doubled) {
             sink(suggested);
         }
         noted.iter().for_each(|launch| self.send(launch, sink));

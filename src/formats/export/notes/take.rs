@@ -72,8 +72,8 @@ impl NoteTaker {
     pub fn finish(self, catalog: &Catalog, report: &Report) -> Notes {
         let mut notes = self.notes;
         notes.launches.extend(self.in_flight.into_values().map(|pending| {
-            let fate = if pending.is_reused { Anomaly::Reused } else { Anomaly::Unfinished };
-            pending.note(fate, catalog)
+            let anomaly = if pending.is_reused { Anomaly::Reused } else { Anomaly::Unfinished };
+            pending.note(anomaly, catalog)
         }));
         notes.launches.sort_by_key(|launch| launch.dispatch_id);
         let counters = catalog.counter_sets.iter().map(|(&agent, set)| {
@@ -151,10 +151,10 @@ fn is_same_work(launched: &Dispatch, completed: &Dispatch) -> bool {
 }
 
 impl Pending {
-    fn note(self, fate: Anomaly, catalog: &Catalog) -> Launch {
+    fn note(self, anomaly: Anomaly, catalog: &Catalog) -> Launch {
         let dispatch = self.dispatch;
         Launch {
-            fate,
+            anomaly,
             dispatch_id: dispatch.id.0,
             kernel_id: dispatch.kernel.0,
             kernel: catalog.kernel(dispatch.kernel).name().to_owned(),
