@@ -7,9 +7,10 @@ use rocprof_guard::job::read_folder;
 use super::{is_alive, run_script, run_shell, shell};
 use crate::support::{self, Running};
 
-fn has_work_in_flight(running: &Running) -> bool {
-    read_folder(&running.path("out"))
-        .is_ok_and(|folder| folder.reports.iter().any(|it| !it.in_flight.is_empty()))
+/// An earlier snapshot can come before dispatch 2 is launched, and a signal would then find the work done.
+fn hangs_at_dispatch_2(running: &Running) -> bool {
+    let reports = read_folder(&running.path("out")).unwrap_or_default().reports;
+    reports.iter().filter_map(|report| report.in_flight.first()).any(|oldest| oldest.dispatch_id == 2)
 }
 
 #[test]
@@ -34,14 +35,25 @@ fn each_signal_reaches_the_command_which_decides_the_status() {
 
 #[test]
 fn a_terminated_shell_does_not_leave_its_worker_behind() {
-    let mut running = run_shell("", "$SIM script 'launch add 3; sleep 100000' & echo $! >pid; wait")
-        .fault("hang@2")
-        .spawn();
-    running.wait_until("a snapshot", has_work_in_flight);
+    let mut running =
+        run_shell("", "$SIM script 'launch add 3; sleep 100000' & echo $! >pid; echo ready; wait")
+            .fault("hang@2")
+            .spawn();
+    running.wait_for("ready");
+    running.wait_until("a snapshot", hangs_at_dispatch_2);
     running.signal(libc::SIGTERM);
     let ran = running.wait().job_ends(143, &["command-failed", "incomplete"]);
     assert_eq!(ran.job().processes[0].in_flight[0].dispatch_id, 2);
     assert!(!is_alive(&ran.path("pid")));
+}
+
+#[test]
+fn a_worker_that_is_slow_to_end_after_sigterm_is_waited_for() {
+    let worker = "trap 'sleep 2.5; touch ended; exit' TERM; echo ready; while :; do sleep 0.02; done";
+    let mut running = run_shell("", &format!("$SIM plain 1; ({worker}) & wait")).spawn();
+    running.wait_for("ready");
+    running.signal(libc::SIGTERM);
+    assert!(running.wait().job_ends(143, &["command-failed"]).path("ended").exists());
 }
 
 #[test]

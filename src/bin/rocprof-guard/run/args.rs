@@ -7,8 +7,10 @@ use std::time::Duration;
 use rocprof_guard::config::parse_duration;
 use rocprof_guard::report::Rank;
 
+use crate::failure::Failure;
 use crate::flags::{ResultFlags, RuleFlags, positive_duration};
 use crate::output::Task;
+use crate::rocm::Rocm;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("stress").multiple(true))]
@@ -73,6 +75,10 @@ impl Args {
     /// The program's name alone: arguments can hold secrets.
     pub fn name(&self) -> String {
         self.program().file_name().unwrap_or(&self.command[0]).to_string_lossy().into_owned()
+    }
+
+    pub fn rocm(&self) -> Result<Option<Rocm>, Failure> {
+        Rocm::find(self.rocm_path.as_deref(), Some(self.program()))
     }
 
     pub fn task(&self) -> Option<Task> {

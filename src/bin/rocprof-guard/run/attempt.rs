@@ -6,6 +6,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
+use nix::sys::signal::Signal::SIGTERM;
 use parking_lot::Mutex;
 use rocprof_guard::config::{Rules, variable_name};
 use rocprof_guard::job::{self, Attempt, Folder, Printed, Summary};
@@ -21,17 +22,17 @@ use super::supervisor::Supervisor;
 use super::{findings, jitter};
 use crate::failure::{Context, Failure};
 use crate::output::Output;
-use crate::rocm::Rocm;
 use crate::signals::shell_status;
 
 /// How long the command's helpers get to follow it out, and so to write their reports.
 const LINGER: Duration = Duration::from_secs(2);
+/// The guard in a process can take 5 s to report on SIGTERM.
+const LINGER_AFTER_SIGTERM: Duration = Duration::from_secs(6);
 
 /// What all attempts share.
 pub struct Job<'a> {
     pub args: &'a Args,
     pub rules: &'a Rules,
-    pub rocm: Option<&'a Rocm>,
     pub variables: Vec<(String, OsString)>,
     pub output: &'a Output,
     /// Whether other copies of `run` have the other ranks.
@@ -85,7 +86,9 @@ impl Job<'_> {
             ended.seconds = start.elapsed().as_secs_f64();
             if ended.status.is_some() {
                 supervisor.interrupt_survivors();
-                ended.survivors = supervisor.wait_for_all(LINGER);
+                let is_terminated = supervisor.interrupt.is_some_and(|it| it.signal == SIGTERM);
+                ended.survivors =
+                    supervisor.wait_for_all(if is_terminated { LINGER_AFTER_SIGTERM } else { LINGER });
             }
         })?;
         let mut extra = Vec::new();
@@ -138,7 +141,8 @@ impl Job<'_> {
         let (&Ended { status, seconds, ref survivors }, Folder { mut reports, problems }) = (ended, folder);
         extra.extend(problems.into_iter().chain(findings::library_removed(&self.variables)));
         if reports.is_empty() && (extra.is_empty() || status.is_none()) {
-            extra.push(findings::not_loaded(self.rocm, !survivors.is_empty()));
+            let rocm = self.args.rocm().unwrap_or_default();
+            extra.push(findings::not_loaded(rocm.as_ref(), !survivors.is_empty()));
         }
         if status.is_some() {
             let mut unguarded = survivors.clone();

@@ -6,6 +6,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
+use super::args::Args;
 use crate::failure::{Context, Failure};
 use crate::library;
 use crate::rocm::{Origin, Rocm, SDK};
@@ -14,11 +15,10 @@ use crate::scratch::Scratch;
 /// The loader splits LD_PRELOAD at these, with no way to escape them.
 const SEPARATORS: &[u8] = b" :";
 
-pub fn loading(
-    rocm: Option<&Rocm>,
-    preload: bool,
-    scratch: &Scratch,
-) -> Result<Vec<(String, OsString)>, Failure> {
+pub fn loading(args: &Args, scratch: &Scratch) -> Result<Vec<(String, OsString)>, Failure> {
+    let preload = !args.no_preload;
+    // The shim finds the SDK in each process, where it can see which ROCm the program has loaded.
+    let rocm = if preload && args.rocm_path.is_none() { None } else { args.rocm()? };
     let library = library::locate()?;
     let mut variables = Vec::new();
     if preload {
@@ -39,10 +39,7 @@ pub fn loading(
         let tools = [guard].into_iter().chain(others("ROCP_TOOL_LIBRARIES", b":")).chain([PathBuf::new()]);
         variables.push(("ROCP_TOOL_LIBRARIES", join(tools)));
     }
-    // The shim finds the SDK in each process, where it can see which ROCm the program has loaded.
-    if let Some(rocm) = rocm.filter(|rocm| rocm.origin == Origin::Flag || !preload) {
-        variables.extend(choosing(rocm));
-    }
+    variables.extend(rocm.iter().flat_map(choosing));
     Ok(variables.into_iter().map(|(name, value)| (name.to_owned(), value)).collect())
 }
 

@@ -34,7 +34,6 @@ use crate::failure::Failure;
 use crate::flags::Setup;
 use crate::outcome::{self, Files};
 use crate::output::{Output, Task};
-use crate::rocm::Rocm;
 use crate::scratch::Scratch;
 use crate::signals::shell_status;
 use crate::user_files;
@@ -63,8 +62,7 @@ fn supervise(
     supervisor: &mut Supervisor,
 ) -> Result<i32, Failure> {
     let Setup { rules, rules_file, mut variables } = setup;
-    let rocm = Rocm::find(args.rocm_path.as_deref(), Some(args.program()))?;
-    variables.extend(environment::loading(rocm.as_ref(), !args.no_preload, scratch)?);
+    variables.extend(environment::loading(args, scratch)?);
 
     let shows_account = rules.settings.account
         || (io::stderr().is_terminal() && args.repeat.is_none() && args.duration.is_none());
@@ -92,7 +90,6 @@ fn supervise(
     let job = Job {
         args,
         rules: &rules,
-        rocm: rocm.as_ref(),
         variables,
         output: &output,
         is_task: task.is_some(),

@@ -1,10 +1,14 @@
 //! The reports of one attempt: those that were sent, and those that its processes could only write.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::io::{self, IoSlice};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::net::UnixDatagram;
 use std::path::{Path, PathBuf};
-use std::{fs, thread};
 
 use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify};
+use nix::sys::socket::{ControlMessage, MsgFlags, sendmsg};
 use rocprof_guard::job::{self, Folder};
 use rocprof_guard::report::store::{ReportFile, SUFFIX, read_report};
 use rocprof_guard::report::text::{printable, quantity};
@@ -54,9 +58,9 @@ impl<'a> Reports<'a> {
     /// A report that was only written, and that the job then removed, may have held a failure.
     pub fn lost(&mut self) -> Option<Finding> {
         self.note_removals();
-        // The kernel takes some milliseconds to close it.
-        let removals = self.removals.take();
-        thread::spawn(move || drop(removals));
+        if let Some(removals) = self.removals.take() {
+            let _ = close_in_background(removals.into());
+        }
         let is_copy = |path: &PathBuf| self.sent.values().any(|(_, file)| file.path() == Some(path));
         let path = self.removed.iter().find(|path| !path.exists() && !is_copy(path))?;
         let finding =
@@ -95,6 +99,17 @@ impl<'a> Reports<'a> {
         let reports = job::latest_of_each_process(sent.chain(written).collect());
         Gathered { folder: Folder { reports, problems }, foreign }
     }
+}
+
+/// The last close of an inotify descriptor takes about 10 ms, and holds up the process's exit even on another thread.
+/// Sent over a socket together with that socket, it is closed by the kernel's collector of such cycles instead.
+fn close_in_background(descriptor: OwnedFd) -> io::Result<()> {
+    let (sender, receiver) = UnixDatagram::pair()?;
+    let rights = [ControlMessage::ScmRights(&[descriptor.as_raw_fd(), receiver.as_raw_fd()])];
+    sendmsg::<()>(sender.as_raw_fd(), &[IoSlice::new(&[0])], &rights, MsgFlags::empty(), None)?;
+    // Before the sockets, so that theirs is the last reference.
+    drop(descriptor);
+    Ok(())
 }
 
 pub struct Gathered {
