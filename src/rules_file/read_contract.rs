@@ -226,7 +226,7 @@ fn counter_bound(counter: &str, value: &Value) -> Parsed<CounterBound> {
     if counter.len() > MAX_NAME_BYTES {
         return Err(value.error(format!("a counter's name has at most {MAX_NAME_BYTES} bytes")));
     }
-    let entries = value.entries().unwrap_or_default();
+    let entries = if value.is_table() { value.entries()? } else { Vec::new() };
     Ok(CounterBound {
         counter: counter.to_owned(),
         kernel: find(&entries, "kernel").map(|kernel| kernel.pattern(Pattern::kernel)).transpose()?,
@@ -239,7 +239,7 @@ fn call_bound(function: &str, value: &Value) -> Parsed<CallBound> {
     let function = value.pattern_of(function, Pattern::region)?;
     let mut bound =
         CallBound { function, count: Bounds::default(), depth: Bounds::default(), at_depth: Vec::new() };
-    let entries = value.entries().unwrap_or_default();
+    let entries = if value.is_table() { value.entries()? } else { Vec::new() };
     if entries.iter().all(|(key, _)| matches!(*key, "min" | "max")) {
         return Ok(CallBound { count: count_bounds(value)?, ..bound });
     }
