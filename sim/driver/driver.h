@@ -68,6 +68,7 @@ typedef struct {
 extern const scene_t scenes[];
 
 void play_load(scene_size_t size);
+void play_soak(scene_size_t size);
 void play_mixed(scene_size_t size);
 void play_toggling(scene_size_t size);
 void play_attach_target(scene_size_t size);

@@ -9,6 +9,7 @@
 
 /* The least that the DMA engine copies. */
 #define COPY_BYTES 65536
+#define SOAK_LAUNCHES 1000
 #define ATTACH_STREAMS 8
 #define ATTACH_PAUSE_US 10000
 
@@ -28,13 +29,46 @@ static void launch_share(uint64_t thread, const void *size) {
     MUST(hipStreamSynchronize(stream));
 }
 
-void play_load(scene_size_t size) {
-    on_threads(size.threads, launch_share, &size);
+static void print_peak_memory(void) {
     /* `getrusage` would include the peak of the process that this one was forked from. */
     char *status = read_file("/proc/self/status");
     const char *peak = strstr(status, "VmHWM:");
     if (peak) printf("peak memory: %lu kB\n", strtoul(peak + strlen("VmHWM:"), NULL, 10));
     free(status);
+}
+
+void play_load(scene_size_t size) {
+    on_threads(size.threads, launch_share, &size);
+    print_peak_memory();
+}
+
+static void soak_step(const void *host, hipStream_t upload, hipStream_t compute) {
+    void *buffer = new_buffer(COPY_BYTES);
+    hipEvent_t uploaded;
+    MUST(hipEventCreate(&uploaded));
+    /* The mistake, which HIP refuses. */
+    hipMemsetAsync(buffer, 0, COPY_BYTES + 1, upload);
+    hipGetLastError();
+    MUST(hipMemcpyAsync(buffer, host, COPY_BYTES, hipMemcpyHostToDevice, upload));
+    MUST(hipEventRecord(uploaded, upload));
+    MUST(hipStreamWaitEvent(compute, uploaded, 0));
+    const void *add = kernel("add");
+    for (int i = 0; i < SOAK_LAUNCHES; i++) MUST(launch(add, 4, 256, compute, buffer));
+    MUST(hipStreamSynchronize(compute));
+    MUST(hipEventDestroy(uploaded));
+    MUST(hipFree(buffer));
+}
+
+static void soak_share(uint64_t thread, const void *size) {
+    hipStream_t upload = own_stream(thread), compute = new_stream();
+    void *host;
+    MUST(hipHostMalloc(&host, COPY_BYTES, 0));
+    for (uint64_t steps = share(size, thread); steps; steps--) soak_step(host, upload, compute);
+}
+
+void play_soak(scene_size_t size) {
+    on_threads(size.threads, soak_share, &size);
+    print_peak_memory();
 }
 
 typedef struct {

@@ -159,6 +159,7 @@ const scene_t scenes[] = {
     {"terminated", terminated, {3, 1}},
     {"fork", forking, {3, 1}},
     {"load", play_load, {1000000, 1}},
+    {"soak", play_soak, {1000, 1}},
     {"mixed", play_mixed, {1000, 4}},
     {"toggling", play_toggling, {1000, 2}},
     {"attach-target", play_attach_target, {30, 32}},
