@@ -167,7 +167,9 @@ impl Guard {
     pub fn add_rules(&self, rules: Rules) -> Result<(), String> {
         let added = self.with_checker(|checker| {
             let setup = &*Box::leak(Box::new(self.setup().extended(rules)?));
-            setup.layers.last().inspect(|rules| checker.add_rules(rules));
+            if let Some(rules) = setup.layers.last() {
+                checker.add_rules(rules);
+            }
             RETIRED.push(self.setup.swap(setup));
             Ok(())
         });

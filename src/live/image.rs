@@ -18,6 +18,7 @@ const DT_SYMTAB: usize = 6;
 const DT_RELA: usize = 7;
 const DT_RELASZ: usize = 8;
 const DT_JMPREL: usize = 23;
+const DT_GNU_HASH: usize = 0x6fff_fef5;
 const DT_RELACOUNT: usize = 0x6fff_fff9;
 const R_X86_64_GLOB_DAT: u32 = 6;
 const R_X86_64_JUMP_SLOT: u32 = 7;
@@ -111,22 +112,30 @@ impl Image<'_> {
         unsafe { slice::from_raw_parts(start as *const Relocation, size / size_of::<Relocation>()) }
     }
 
+    /// Its calls of a function that another image defines.
     pub fn imports<'a>(&'a self, name: &'a CStr) -> impl Iterator<Item = Import<'a>> {
         let tables = self.table(DT_SYMTAB).zip(self.table(DT_STRTAB));
-        let is_named = move |relocation: &&Relocation| {
-            // SAFETY: a relocation's symbol is in the symbol table, and its name is in the string table.
+        let is_named = move |index: u32| {
+            // SAFETY: each index below is a relocation's, or comes before the hash table's first, so it is in the
+            // symbol table. Its name is in the string table.
             tables.is_some_and(|(symbols, strings)| unsafe {
-                let symbol = &*(symbols as *const Elf64_Sym).add(relocation.symbol as usize);
+                let symbol = &*(symbols as *const Elf64_Sym).add(index as usize);
                 libc::strcmp((strings as *const c_char).add(symbol.st_name as usize), name.as_ptr()) == 0
             })
         };
+        // A library's undefined symbols come before those in its hash table, and are far fewer than its relocations.
+        let hashes = self.table(DT_GNU_HASH).filter(|_| !self.path.is_empty());
+        // SAFETY: the table's second word is the index of its first symbol.
+        let undefined = hashes.map(|table| 0..unsafe { (table as *const u32).add(1).read() });
+        let may_import = undefined.is_none_or(|mut indices| indices.any(is_named));
         // The relocations without a symbol come first, and are most of them.
         let of_data =
             self.relocations(DT_RELA, DT_RELASZ).iter().skip(self.dynamic(DT_RELACOUNT).unwrap_or(0));
         of_data
             .chain(self.relocations(DT_JMPREL, DT_PLTRELSZ))
+            .take_while(move |_| may_import)
             .filter(|relocation| matches!(relocation.kind, R_X86_64_GLOB_DAT | R_X86_64_JUMP_SLOT))
-            .filter(is_named)
+            .filter(move |relocation| is_named(relocation.symbol))
             .map(|relocation| Import { image: self, address: self.base.wrapping_add(relocation.offset) })
     }
 

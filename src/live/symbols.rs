@@ -23,25 +23,30 @@ const MAX_REMEMBERED: usize = 1024;
 
 /// A child that was forked while this was set has the symbol cache in an unknown state, and does without it.
 static IS_CACHE_IN_USE: AtomicBool = AtomicBool::new(false);
+/// Also says that the list of mapped files is of this turn of the checker.
 static IS_CACHE_FILLED: AtomicBool = AtomicBool::new(false);
 
 /// Senders wait for it, since reading a large program's debug information takes long.
 pub fn symbolizer(queue: &'static Queue) -> Symbolizer {
-    let known = RefCell::new(FxHashMap::default());
+    let (known, files) = (RefCell::new(FxHashMap::default()), RefCell::new(Vec::new()));
     Box::new(move |id| {
         let mut known = known.borrow_mut();
         if known.len() >= MAX_REMEMBERED {
             known.clear();
         }
-        let look_up = || queue.while_busy(|| stacks::get(id).map(symbolize).unwrap_or_default());
-        Backtrace::clone(known.entry(id).or_insert_with(look_up))
+        let look_up = || {
+            if !IS_CACHE_FILLED.swap(true, SeqCst) || files.borrow().is_empty() {
+                // Not `dladdr`: the offending thread may be in a library's constructor, and hold the loader's lock.
+                files.replace(mapped_files());
+            }
+            stacks::get(id).map(|stack| symbolize(stack, &files.borrow())).unwrap_or_default()
+        };
+        Backtrace::clone(known.entry(id).or_insert_with(|| queue.while_busy(look_up)))
     })
 }
 
 /// Python and native frames as one stack, from the call into the runtime up to `main`.
-fn symbolize(stack: &Stack) -> Backtrace {
-    // Not `dladdr`: the offending thread may be in a library's constructor, and hold the loader's lock.
-    let files = mapped_files();
+fn symbolize(stack: &Stack, files: &[Mapping]) -> Backtrace {
     let file_of = |address| files.iter().find(|file| file.addresses.contains(&address));
     let sdk = super::tracer().map(|tracer| tracer.identity().path.as_str());
     let is_runtime = |file: &Mapping| is_rocm_runtime(file.name()) || Some(file.path.as_str()) == sdk;
@@ -103,7 +108,6 @@ fn describe(address: usize, file: Option<&Mapping>) -> Vec<Frame> {
     }
     let mut frames = Vec::new();
     with_cache(|| {
-        IS_CACHE_FILLED.store(true, SeqCst);
         backtrace::resolve(address as *mut c_void, |symbol| {
             let Some(name) = symbol.name() else { return };
             let source = symbol.filename().map(|source| source.display().to_string()).zip(symbol.lineno());
