@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::Guard;
 use crate::event::Name;
+use crate::sorted::sorted_by_key;
 
 pub struct FunctionName {
     pub name: Name,
@@ -25,8 +26,7 @@ pub fn function_names(guard: &Guard) -> &'static [FunctionName] {
         let setup = guard.setup();
         let contracts = setup.layers[0].contracts.iter().filter(|_| setup.settings.supervised);
         let patterns = contracts.filter_map(|contract| contract.region.as_ref()).filter(|it| !it.is_regex());
-        let mut names: Vec<_> = patterns.map(|pattern| pattern.as_str()).collect();
-        names.sort_unstable();
+        let mut names = sorted_by_key(patterns.map(|pattern| pattern.as_str()), |&name| name);
         names.dedup();
         names
             .into_iter()

@@ -24,11 +24,13 @@ impl Object {
 
     /// Those that were opened with `RTLD_LOCAL` too.
     pub fn all_libraries() -> Vec<Self> {
-        let mut paths = Vec::<PathBuf>::new();
-        image::for_each(|image| paths.push(OsStr::from_bytes(image.path).into()));
-        // The executable, which has no name, may export stubs of ROCm's functions.
-        paths.retain(|path| !path.as_os_str().is_empty());
-        paths.iter().filter_map(|path| Self::loaded(path)).collect()
+        library_paths().iter().filter_map(|path| Self::loaded(path)).collect()
+    }
+
+    /// The first library whose file's name starts so.
+    pub fn loaded_by_prefix(prefix: &str) -> Option<Self> {
+        let has_prefix = |name: &OsStr| name.as_bytes().starts_with(prefix.as_bytes());
+        Self::loaded(library_paths().iter().find(|path| path.file_name().is_some_and(has_prefix))?)
     }
 
     pub fn loaded(path: &Path) -> Option<Self> {
@@ -62,6 +64,14 @@ impl Object {
         // SAFETY: the library is never closed, so the function outlasts its `Symbol`.
         Some(*unsafe { self.0.get::<F>(name) }.ok()?)
     }
+}
+
+fn library_paths() -> Vec<PathBuf> {
+    let mut paths = Vec::<PathBuf>::new();
+    image::for_each(|image| paths.push(OsStr::from_bytes(image.path).into()));
+    // The executable, which has no name, may export stubs of ROCm's functions.
+    paths.retain(|path| !path.as_os_str().is_empty());
+    paths
 }
 
 /// The file that some code or data was loaded from.

@@ -15,6 +15,7 @@ use crate::report::store::{self, ReportFile, SUMMARY_FILE};
 use crate::report::text::{self, Style};
 use crate::report::{Ending, FORMAT, Finding, Process, Report, Verdict};
 use crate::rules;
+use crate::sorted::sorted_by;
 
 /// Read once, so that a forked child stays in the job whatever became of the environment.
 fn ticket() -> Option<&'static Ticket> {
@@ -125,7 +126,8 @@ impl Output {
             // Some may have been unloaded since the last report.
             let mut libraries = process::rocm_libraries();
             libraries.extend(self.process.libraries.drain(..).chain(sdk.map(|sdk| sdk.path.clone())));
-            self.process.libraries.extend(libraries);
+            self.process.libraries = sorted_by(libraries, String::cmp);
+            self.process.libraries.dedup();
         }
         report.process = self.process.clone();
         report.simulated = sdk.is_some_and(|sdk| sdk.is_simulated);

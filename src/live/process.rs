@@ -1,6 +1,5 @@
 //! What the system says of this process: its clock and its libraries.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::ops::Range;
 
@@ -55,6 +54,6 @@ pub fn is_rocm_runtime(file_name: &str) -> bool {
 }
 
 /// Wheels bundle their own, so these are often not the ones that the user installed.
-pub fn rocm_libraries() -> BTreeSet<String> {
+pub fn rocm_libraries() -> Vec<String> {
     mapped_files().into_iter().filter(|file| is_rocm_runtime(file.name())).map(|file| file.path).collect()
 }

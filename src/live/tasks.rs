@@ -3,7 +3,6 @@
 //! A copy ends when the GPU lowers its completion signal. The watchdog reads that word, and so asks nothing of HIP
 //! or HSA, and changes nothing in the copy.
 
-use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::time::Duration;
 
@@ -11,6 +10,7 @@ use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::event::{Activity, Task};
+use crate::sorted::sorted_by_key;
 
 const BUCKETS: usize = 1024;
 /// A copy allocates nothing unless more signals than this are watched.
@@ -53,7 +53,7 @@ struct WatchedCopy {
 struct Watched {
     last_id: u64,
     copies: FxHashMap<GpuWord, WatchedCopy>,
-    host_functions: BTreeMap<u64, Task>,
+    host_functions: FxHashMap<u64, Task>,
     queues: FxHashSet<HardwareQueue>,
     copies_ended: u64,
     host_functions_ended: u64,
@@ -153,11 +153,9 @@ impl Tasks {
         });
         // SAFETY: the same holds for each queue.
         let packets = queues.iter().map(|queue| unsafe { queue.read_index.read() } as u64);
-        let mut tasks: Vec<_> =
-            copies.values().map(|copy| copy.task).chain(host_functions.values().copied()).collect();
-        tasks.sort_unstable_by_key(|task| task.id);
+        let tasks = copies.values().map(|copy| copy.task).chain(host_functions.values().copied());
         Some(Activity {
-            tasks,
+            tasks: sorted_by_key(tasks, |task| task.id),
             copies_ended: *copies_ended,
             host_functions_ended: *host_functions_ended,
             packets_read: packets.fold(0, u64::wrapping_add),

@@ -1,6 +1,6 @@
 //! Calls as rows of rocprofv3's API tables. Only exports need them.
 
-use std::collections::BTreeMap;
+use rustc_hash::FxHashMap;
 
 use super::bindings::*;
 use super::callback;
@@ -19,7 +19,7 @@ pub const HSA_KINDS: [(sdk_kind_t, Domain); 4] = [
 
 /// The functions of HIP and HSA, by the numbers that this SDK gives them.
 #[derive(Default)]
-pub struct Names(BTreeMap<(sdk_kind_t, sdk_operation_t), (Domain, &'static str)>);
+pub struct Names(FxHashMap<(sdk_kind_t, sdk_operation_t), (Domain, &'static str)>);
 
 impl Names {
     pub fn new(library: &Library) -> Self {

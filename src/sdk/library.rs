@@ -7,7 +7,7 @@ use std::{fs, ptr};
 
 use super::bindings::*;
 use crate::live::loader::{Object, Origin};
-use crate::live::{self, Identity, ffi};
+use crate::live::{Identity, ffi};
 
 /// The function type inside one of the bindings' nullable pointers.
 pub trait Nullable {
@@ -86,11 +86,7 @@ impl Library {
     /// # Safety
     /// `F` is the function's type.
     pub unsafe fn hsa_function<F: Copy>(&self, name: &CStr) -> Option<F> {
-        let hsa = || {
-            let hsa =
-                live::mapped_files().into_iter().find(|file| file.name().starts_with("libhsa-runtime64"))?;
-            Object::loaded(hsa.path.as_ref())
-        };
+        let hsa = || Object::loaded_by_prefix("libhsa-runtime64");
         // SAFETY: both look the same name up, whose type is `F`.
         unsafe { self.object.function(name).or_else(|| hsa()?.function(name)) }
     }

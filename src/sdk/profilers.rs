@@ -2,7 +2,6 @@
 //!
 //! A listed tool starts the SDK, and an SDK before 1.3.2 takes no tool after that. The shim prevents this where it can.
 
-use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
@@ -14,7 +13,7 @@ use crate::live::{image, say};
 const FIRST_SDK_THAT_TAKES_LATE_TOOLS: u32 = 10_302;
 
 /// The profilers that the SDK could find by itself when the guard started it.
-static ADMITTED: OnceLock<BTreeSet<PathBuf>> = OnceLock::new();
+static ADMITTED: OnceLock<Vec<PathBuf>> = OnceLock::new();
 
 /// A profiler that made the SDK start comes first, with `priority` 0, and any later one is refused with no guard too.
 pub fn note_start(version: u32, priority: u32) {
@@ -29,7 +28,7 @@ pub fn note_start(version: u32, priority: u32) {
 
 pub fn warn_of_refused() {
     let Some(admitted) = ADMITTED.get() else { return };
-    for profiler in profilers().difference(admitted) {
+    for profiler in profilers().iter().filter(|path| !admitted.contains(path)) {
         say(format_args!(
             "warning: the profiler in {} got no GPU events, because the guard had started rocprofiler-sdk before it \
              registered. Load it before the first HIP call, under `rocprof-guard run` or after `import rocprof_guard`",
@@ -39,12 +38,12 @@ pub fn warn_of_refused() {
 }
 
 /// The libraries that register with the SDK by a call. Proton looks that function up, and is known by its name.
-fn profilers() -> BTreeSet<PathBuf> {
-    let mut found = BTreeSet::new();
+fn profilers() -> Vec<PathBuf> {
+    let mut found = Vec::new();
     image::for_each(|image| {
         let registers = image.imports(c"rocprofiler_force_configure").next().is_some();
         if (registers || image.path.ends_with(b"/libproton.so")) && !image.path.is_empty() {
-            found.insert(OsStr::from_bytes(image.path).into());
+            found.push(OsStr::from_bytes(image.path).into());
         }
     });
     found

@@ -122,24 +122,22 @@ extern "C" fn enter() {
     )
 }
 
-unsafe extern "C-unwind" fn dispatch(stub: usize, registers: *const u64, return_slot: *const u64) -> u64 {
+unsafe extern "C-unwind" fn dispatch(
+    stub: usize,
+    registers: &[u64; REGISTERS],
+    return_slot: *const u64,
+) -> u64 {
     // A stub is put in a table only after its entry is set.
     let Some(wrapped) = WRAPPED.get(stub).and_then(AtomicCell::load) else { std::process::abort() };
-    // SAFETY: `enter` saved six registers, and the caller put the function's other words above the return address.
-    let word = |index: usize| unsafe {
-        match index {
-            0..REGISTERS => registers.add(index).read(),
-            _ if index < wrapped.words => return_slot.add(1 + index - REGISTERS).read(),
-            _ => 0,
-        }
-    };
     // SAFETY: it is the return address of the call in progress, and `Invocation` does not outlive that.
     let caller = unsafe { live::ReturnSlot::new(return_slot.cast()) };
-    wrapped.handler.handle(&Invocation {
-        words: std::array::from_fn(word),
-        original: wrapped.original,
-        caller,
-    })
+    let mut invocation = Invocation { words: [0; MAX_WORDS], original: wrapped.original, caller };
+    invocation.words[..REGISTERS].copy_from_slice(registers);
+    for (index, word) in invocation.words.iter_mut().take(wrapped.words).skip(REGISTERS).enumerate() {
+        // SAFETY: the caller put the function's other words above the return address.
+        *word = unsafe { return_slot.add(1 + index).read() };
+    }
+    wrapped.handler.handle(&invocation)
 }
 
 /// The address of a function that gives each call to `handler`. None if the pool is used up.

@@ -1,7 +1,5 @@
 //! Joins events into records: a range's two ends, a call's entry and return, a counter record's values.
 
-use std::collections::BTreeMap;
-
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -9,6 +7,7 @@ use super::record::{Call, Frame, Kind, Operation, Record};
 use crate::event::{
     ApiCall, CounterId, DispatchId, Domain, Event, Function, FunctionId, Name, Nanos, RangeId, Span, ThreadId,
 };
+use crate::sorted::sorted_by_key;
 
 /// rocprofv3's JSON finds a marker's text by its correlation id, so each needs one. Those that are made up
 /// count from here, far above the SDK's.
@@ -19,8 +18,8 @@ type Sink<'a> = &'a mut dyn FnMut(&Record);
 #[derive(Default)]
 pub struct Assembler {
     values: FxHashMap<DispatchId, SmallVec<[(CounterId, f64); 8]>>,
-    threads: BTreeMap<ThreadId, Thread>,
-    started: BTreeMap<RangeId, Range>,
+    threads: FxHashMap<ThreadId, Thread>,
+    started: FxHashMap<RangeId, Range>,
     functions: FxHashMap<FunctionId, Function>,
     unknown_function: Function,
     made_up_correlations: u64,
@@ -105,7 +104,7 @@ impl Assembler {
 
     /// Ends all that is still open, so that the range or function which hung is in the files.
     pub fn close(&mut self, at: Nanos, sink: Sink) {
-        for (id, thread) in std::mem::take(&mut self.threads) {
+        for (id, thread) in sorted_by_key(self.threads.drain(), |&(id, _)| id) {
             thread.ranges.iter().rev().for_each(|range| sink(&range.closed(Operation::PUSHED_RANGE, at)));
             thread
                 .calls
@@ -113,7 +112,7 @@ impl Assembler {
                 .rev()
                 .for_each(|&call| sink(&Record::Left { frame: self.frame(id, call), at }));
         }
-        for range in std::mem::take(&mut self.started).values() {
+        for (_, range) in sorted_by_key(self.started.drain(), |&(id, _)| id) {
             sink(&range.closed(Operation::STARTED_RANGE, at));
         }
     }

@@ -3,11 +3,14 @@
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
+use rustc_hash::FxHashMap;
+
 use crate::event::{
     Agent, AgentId, CodeObject, Counter, CounterId, Event, KernelId, KernelSymbol, Name, Nanos, Span,
     ThreadId, demangle,
 };
 use crate::report::{Process, Report};
+use crate::sorted::sorted_by_key;
 
 /// Stands for the node of an agent that the SDK never announced.
 pub const UNKNOWN_NODE: u32 = u32::MAX;
@@ -22,7 +25,7 @@ pub struct Catalog {
     pub code_objects: BTreeMap<u64, CodeObject>,
     pub counter_sets: BTreeMap<AgentId, Vec<Counter>>,
     /// Of the threads that are alive.
-    pub thread_names: BTreeMap<ThreadId, Name>,
+    pub thread_names: FxHashMap<ThreadId, Name>,
     /// The earliest and latest time seen.
     pub times: Span,
     unknown_kernel: Kernel,
@@ -73,7 +76,7 @@ impl Catalog {
             kernels: BTreeMap::new(),
             code_objects: BTreeMap::new(),
             counter_sets: BTreeMap::new(),
-            thread_names: BTreeMap::new(),
+            thread_names: FxHashMap::default(),
             times: Span::default(),
             unknown_kernel: Kernel::default(),
             counter_names: BTreeMap::new(),
@@ -85,7 +88,7 @@ impl Catalog {
             Event::Agent(agent) => {
                 self.agents.retain(|known| known.id != agent.id);
                 self.agents.push((**agent).clone());
-                self.agents.sort_by_key(|agent| agent.node);
+                self.agents = sorted_by_key(self.agents.drain(..), |agent| agent.node);
             }
             Event::Kernel(symbol) => {
                 self.kernels.insert(symbol.id, Kernel { symbol: (**symbol).clone(), name: OnceCell::new() });

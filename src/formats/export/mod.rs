@@ -28,6 +28,7 @@ pub use self::staging::{pid_of_export, pid_of_partial};
 use crate::config::{Export, Settings};
 use crate::event::{Event, Source};
 use crate::report::{Process, Report};
+use crate::sorted::sorted_by_key;
 
 /// One format.
 trait Writer: Send {
@@ -80,8 +81,7 @@ impl Exporter {
         let needs_folder =
             || io::Error::new(io::ErrorKind::InvalidInput, "`export` needs an `output` folder");
         let folder = settings.output.as_deref().ok_or_else(needs_folder)?;
-        let mut formats = settings.export.clone();
-        formats.sort_by_key(|&format| format as u8);
+        let mut formats = sorted_by_key(settings.export.clone(), |&format| format as u8);
         formats.dedup();
         if formats.contains(&Export::Rocpd) {
             // Here, and not on the checker thread. A failure is reported when the database is created.

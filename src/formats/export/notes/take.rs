@@ -10,6 +10,7 @@ use super::{Anomaly, Gating, Launch, MAX_ENTRIES, Notes, Stretch};
 use crate::event::{Dispatch, DispatchId, Event, Nanos, Source};
 use crate::report::{Report, RuleId};
 use crate::rules;
+use crate::sorted::sorted_by_key;
 
 #[derive(Default)]
 pub struct NoteTaker {
@@ -75,7 +76,7 @@ impl NoteTaker {
             let anomaly = if pending.is_reused { Anomaly::Reused } else { Anomaly::Unfinished };
             pending.note(anomaly, catalog)
         }));
-        notes.launches.sort_by_key(|launch| launch.dispatch_id);
+        notes.launches = sorted_by_key(notes.launches, |launch| launch.dispatch_id);
         let counters = catalog.counter_sets.iter().map(|(&agent, set)| {
             (catalog.logical_node(agent), set.iter().map(|counter| counter.name.clone()).collect())
         });

@@ -4,9 +4,9 @@ mod fork;
 mod info;
 mod sql;
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::io::Result;
 
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::json;
 
 pub use self::fork::{BetweenForks, after_fork, before_fork};
@@ -17,6 +17,7 @@ use super::record::{Annotation, Call, Frame, Kind, Operation, Record};
 use super::staging::{Part, Staging};
 use super::{Run, notes};
 use crate::event::{Copy, CounterId, Dispatch, DispatchId, QueueId, Span, ThreadId};
+use crate::sorted::sorted_by_key;
 
 const NO_EXTDATA: &str = "{}";
 
@@ -25,9 +26,9 @@ struct Database {
     /// Events other than dispatches.
     events: u64,
     last_thread: Option<ThreadId>,
-    queues: BTreeSet<QueueId>,
+    queues: FxHashSet<QueueId>,
     /// Counter values hang on a dispatch's row. These have values, and so far no completion to give them one.
-    rowless: BTreeMap<DispatchId, (Dispatch, Span)>,
+    rowless: FxHashMap<DispatchId, (Dispatch, Span)>,
     counted_twice: Vec<u64>,
 }
 
@@ -56,14 +57,14 @@ impl Database {
             sql: Sql::create(&staging.path(Part::Rocpd), catalog.process.pid)?,
             events: 0,
             last_thread: None,
-            queues: BTreeSet::new(),
-            rowless: BTreeMap::new(),
+            queues: FxHashSet::default(),
+            rowless: FxHashMap::default(),
             counted_twice: Vec::new(),
         })
     }
 
     fn close(mut self, catalog: &Catalog, notes: &str) -> Result<()> {
-        while let Some((_, (dispatch, span))) = self.rowless.pop_first() {
+        for (_, (dispatch, span)) in sorted_by_key(self.rowless.drain(), |&(id, _)| id) {
             self.kernel(&dispatch, span, catalog)?;
         }
         info::write(&mut self.sql, catalog)?;
