@@ -10,7 +10,7 @@ HIP = -pthread -L$(ROCM_PATH)/lib -Wl,-rpath,$(ROCM_PATH)/lib -lamdhip64
 LIBS = $(HIP) -lrocprofiler-sdk-roctx
 OLD_ROCTX := $(firstword $(wildcard $(ROCM_PATH)/lib/libroctx64.so.4 $(shell $(CXX) -print-file-name=libroctx64.so.4)))
 PER_THREAD = -DHIP_API_PER_THREAD_DEFAULT_STREAM
-HOST = $(addprefix $(OUT)/,main.o launches.o regions.o endings.o)
+HOST = $(addprefix $(OUT)/,main.o launches.o regions.o endings.o bounds.o)
 
 all: $(OUT)/scenes $(OUT)/scenes-linked $(OUT)/scenes-per-thread $(OUT)/waits $(if $(OLD_ROCTX),$(OUT)/old-roctx)
 

@@ -6,7 +6,7 @@
 
 int main(int argc, char** argv) {
     Scenes all;
-    for (const Scenes& group : {launch_scenes(), region_scenes(), call_scenes(), ending_scenes()}) {
+    for (const Scenes& group : {launch_scenes(), region_scenes(), call_scenes(), ending_scenes(), bound_scenes()}) {
         all.insert(all.end(), group.begin(), group.end());
     }
     const std::string_view wanted = argc > 1 ? argv[1] : "";

@@ -19,6 +19,7 @@ Scenes launch_scenes();
 Scenes region_scenes();
 Scenes call_scenes();
 Scenes ending_scenes();
+Scenes bound_scenes();
 
 // Exit statuses, apart from the guard's 86 and 87.
 constexpr int HIP_FAILED = 70;

@@ -297,6 +297,13 @@ impl Extent {
         let rows = self.rows.as_ref().map_or(1, |rows| rows.height.saturating_mul(rows.depth));
         self.width.saturating_mul(rows)
     }
+
+    /// From the first byte to the last at an end with this pitch, with the gaps between rows.
+    pub fn span(&self, pitch: Pitch) -> u64 {
+        let Some(rows) = self.rows.as_ref().filter(|_| self.bytes() > 0) else { return self.bytes() };
+        let in_slice = (rows.height - 1).saturating_mul(pitch.row).saturating_add(self.width);
+        in_slice.saturating_add((rows.depth - 1).saturating_mul(pitch.slice))
+    }
 }
 
 /// What the host waits for, or asks about.

@@ -28,12 +28,8 @@ impl Operand {
         }
         let rows = extent.rows.as_deref();
         let pitch = rows.map(|rows| if is_source { rows.from } else { rows.to });
-        let last_row = rows.zip(pitch).map_or(0, |(rows, pitch)| {
-            let in_slice = (rows.height - 1).saturating_mul(pitch.row);
-            in_slice.saturating_add((rows.depth - 1).saturating_mul(pitch.slice))
-        });
         let verb = if is_source { "reads" } else { "writes" };
-        Some(Self { address, bytes: last_row.saturating_add(extent.width), side, verb, pitch })
+        Some(Self { address, bytes: extent.span(pitch.unwrap_or_default()), side, verb, pitch })
     }
 
     /// None for an empty copy, and for an array or a symbol, whose address the call does not give.

@@ -110,9 +110,8 @@ impl Wrapper {
     #[cold]
     #[inline(never)]
     fn observe_with(&'static self, zones: &RedZones, invocation: &Invocation, outermost: &Outermost) -> u64 {
-        let function = &self.function.call;
-        let result = self.observe(invocation, outermost, || zones.forward(function, invocation));
-        zones.after_call(function, invocation, result);
+        let result = self.observe(invocation, outermost, || zones.forward(self.function, invocation));
+        zones.after_call(&self.function.call, invocation, result);
         result
     }
 

@@ -18,5 +18,6 @@ mod command;
 mod counters;
 mod dispatches;
 mod endings;
+mod red_zones;
 mod regions;
 pub mod rig;

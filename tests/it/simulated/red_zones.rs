@@ -48,3 +48,26 @@ fn the_guards_own_calls_leave_no_trace() {
         assert_eq!(padded(&format!("{halt}{contract}"), script).passes().stdout, "7\n8\n9\n101\n");
     }
 }
+
+#[test]
+fn a_copy_or_fill_that_ends_in_a_zone_is_refused_as_it_is_with_none() {
+    let calls = |bytes: u32| {
+        [
+            format!("fill a {bytes} 7"),
+            format!("copy pinned a {bytes}"),
+            format!("copy a device {bytes} via=hipMemcpy2DAsync"),
+            format!("copy device a {bytes} via=hipMemcpy3D"),
+            format!("graph {{ fill a {bytes} 7 }}"),
+            format!("graph {{ copy device a {bytes} }}"),
+        ]
+    };
+    let script = |call| format!("malloc 1000 as=a; launch add; try {{ {call} }}; last-error; sync; free a");
+    for call in calls(1000) {
+        assert_eq!(padded("", &script(call)).passes().stdout, "0\n");
+    }
+    for call in calls(1001) {
+        let ran = padded("", &script(call)).fails(&["out-of-bounds"]);
+        // A second finding would be of a written zone.
+        assert_eq!((ran.stdout.as_str(), ran.report().findings.len()), ("1\n", 1), "{ran}");
+    }
+}

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::pools::Pools;
 use super::runtime::Runtime;
 use crate::event::{Damage, RED_ZONE_BYTES as ZONE};
 
@@ -21,6 +22,10 @@ pub struct Block {
     pub address: u64,
     pub bytes: u64,
     pub device: u32,
+    /// The pitch that HIP chose for its rows.
+    pub pitch: Option<u64>,
+    /// The pool of a stream-ordered allocation.
+    pub pool: Option<u64>,
     /// Another process padded it, and checks it.
     pub is_imported: bool,
 }
@@ -28,6 +33,11 @@ pub struct Block {
 impl Block {
     pub fn base(&self) -> u64 {
         self.address - ZONE
+    }
+
+    /// The program's bytes from `address` on. There are none in a zone.
+    pub fn room_at(&self, address: u64) -> u64 {
+        address.checked_sub(self.address).map_or(0, |offset| self.bytes.saturating_sub(offset))
     }
 
     fn zones(&self) -> [u64; 2] {
@@ -41,10 +51,14 @@ pub struct Blocks {
     by_address: BTreeMap<u64, Block>,
     /// The guard's stream on each device.
     streams: BTreeMap<u32, u64>,
+    pub pools: Pools,
 }
 
 impl Blocks {
     pub fn insert(&mut self, block: Block) {
+        if let Some(pool) = block.pool {
+            self.pools.add_zones(pool);
+        }
         self.by_address.insert(block.address, block);
     }
 
@@ -55,7 +69,11 @@ impl Blocks {
     }
 
     pub fn take(&mut self, address: u64) -> Option<Block> {
-        self.by_address.remove(&self.around(address)?.address)
+        let block = self.by_address.remove(&self.around(address)?.address)?;
+        if let Some(pool) = block.pool {
+            self.pools.remove_zones(pool);
+        }
+        Some(block)
     }
 
     pub fn own(&self) -> Vec<Block> {
@@ -64,6 +82,8 @@ impl Blocks {
 
     /// `hipDeviceReset` frees a device's memory and destroys its streams.
     pub fn forget_device(&mut self, device: u32) {
+        let freed = self.by_address.values().filter(|block| block.device == device);
+        freed.filter_map(|block| block.pool).for_each(|pool| self.pools.forget(pool));
         self.by_address.retain(|_, block| block.device != device);
         self.streams.remove(&device);
     }
@@ -124,7 +144,7 @@ impl Blocks {
         let (bytes, device) = (hip.size_at(base)?.checked_sub(2 * ZONE)?, hip.device()?);
         // SAFETY: the allocation is longer than a zone. HIP refuses a copy that would pass its end.
         let content = unsafe { self.read(base, device, hip) }?;
-        let block = Block { address: base + ZONE, bytes, device, is_imported: true };
+        let block = Block { address: base + ZONE, bytes, device, pitch: None, pool: None, is_imported: true };
         (content[..RECOGNISED_BY] == PATTERN[..RECOGNISED_BY]).then(|| {
             self.insert(block);
             block

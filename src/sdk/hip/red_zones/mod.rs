@@ -1,6 +1,8 @@
 //! `red_zones`: pads device allocations with a known pattern, and looks for writes to it.
 
 mod blocks;
+mod bounds;
+mod pools;
 mod queries;
 mod runtime;
 
@@ -10,14 +12,18 @@ use std::thread::{self, ThreadId};
 
 use blocks::{Block, Blocks};
 use parking_lot::{Mutex, RwLock};
+use pools::{USED_AT_MOST, USED_NOW};
 use runtime::Runtime;
 
 use crate::event::{Damage, Event, HipFunction, RED_ZONE_BYTES as ZONE, Role, StreamHandle};
-use crate::hip::MAX_WORDS;
+use crate::hip::{Function, MAX_WORDS};
 use crate::live::{self, ffi};
 use crate::sdk::wrap::{Invocation, Table};
 
 static RED_ZONES: OnceLock<RedZones> = OnceLock::new();
+
+/// An address that is not null, and in no allocation.
+const NOWHERE: u64 = 8;
 
 pub struct RedZones {
     hip: Runtime,
@@ -56,16 +62,34 @@ fn is_success(result: u64) -> bool {
 
 impl RedZones {
     /// Makes the program's call, with the padding added to it or taken out of its answer.
-    pub fn forward(&self, function: &'static HipFunction, invocation: &Invocation) -> u64 {
-        let words = invocation.words();
+    pub fn forward(&self, row: &'static Function, invocation: &Invocation) -> u64 {
+        let (function, words) = (&row.call, invocation.words());
         if self.is_inherited() {
             return invocation.forward();
+        }
+        if ffi::shield(false, || self.reaches_into_zone(row, words)) {
+            return self.hip.refuse();
+        }
+        let subject = queries::subject(function.name);
+        let block = subject.and_then(|word| self.blocks.lock().around(words[word]));
+        if let Some((word, block)) = subject.zip(block)
+            && block.room_at(words[word]) == 0
+        {
+            // SAFETY: HIP only looks the pointer up, and finds nothing, as it would with no zone there.
+            return unsafe { invocation.forward_with(word, NOWHERE) };
         }
         match function.name {
             // Memory for a signal must have the size of one.
             "hipExtMallocWithFlags" if words[2] as u32 == 2 => invocation.forward(),
             "hipMalloc" | "hipExtMallocWithFlags" => self.allocate(invocation, Shape::Linear, None),
-            "hipMallocAsync" => self.allocate(invocation, Shape::Linear, Some(words[2])),
+            "hipMallocAsync" => {
+                let result = self.allocate(invocation, Shape::Linear, Some(words[2]));
+                self.follow_pool(function, words, result)
+            }
+            "hipMallocFromPoolAsync"
+            | "hipMemPoolGetAttribute"
+            | "hipMemPoolSetAttribute"
+            | "hipMemPoolDestroy" => self.follow_pool(function, words, invocation.forward()),
             "hipMallocPitch" | "hipMemAllocPitch" => self.allocate(invocation, Shape::Rows, None),
             "hipMalloc3D" => self.allocate(invocation, Shape::Slices, None),
             "hipFree" | "hipHostFree" | "hipFreeHost" | "hipIpcCloseMemHandle" => {
@@ -84,14 +108,44 @@ impl RedZones {
             }
             name => {
                 let result = invocation.forward();
-                let subject = queries::subject(name).filter(|_| is_success(result));
-                if let Some(block) = subject.and_then(|word| self.blocks.lock().around(words[word])) {
+                if let Some(block) = block.filter(|_| is_success(result)) {
                     // SAFETY: this is the call that has just succeeded.
                     unsafe { queries::correct(name, words, &block) };
                 }
                 result
             }
         }
+    }
+
+    fn reaches_into_zone(&self, function: &Function, words: &[u64; MAX_WORDS]) -> bool {
+        bounds::needs(function, words).iter().any(|need| need.is_met_only_by_padding(&self.blocks.lock()))
+    }
+
+    /// Keeps a pool's figures, or corrects them, after a call that gave `result`.
+    fn follow_pool(&self, function: &HipFunction, words: &[u64; MAX_WORDS], result: u64) -> u64 {
+        let raise_peak = |pool| {
+            // SAFETY: HIP has just allocated from the pool.
+            if let Some(used) = unsafe { self.hip.used_bytes(pool) } {
+                self.blocks.lock().pools.raise_peak(pool, used);
+            }
+        };
+        match (function.name, words[1] as u32) {
+            _ if !is_success(result) => {}
+            // HIP returns from an empty allocation before it looks at the stream or the pool.
+            ("hipMallocAsync" | "hipMallocFromPoolAsync", _) if words[1] == 0 => {}
+            // SAFETY: HIP has just accepted the stream.
+            ("hipMallocAsync", _) => unsafe { self.hip.pool_of(words[2]) }.map_or((), raise_peak),
+            ("hipMallocFromPoolAsync", _) => raise_peak(words[2]),
+            ("hipMemPoolDestroy", _) => self.blocks.lock().pools.forget(words[0]),
+            ("hipMemPoolSetAttribute", USED_AT_MOST) => self.blocks.lock().pools.reset_peak(words[0]),
+            // SAFETY: HIP has just written one word there.
+            ("hipMemPoolGetAttribute", attribute @ (USED_NOW | USED_AT_MOST)) => unsafe {
+                let answer = (words[2] as *const u64).read_unaligned();
+                queries::store(words[2], self.blocks.lock().pools.correct(words[0], attribute, answer));
+            },
+            _ => {}
+        }
+        result
     }
 
     fn is_inherited(&self) -> bool {
@@ -141,8 +195,15 @@ impl RedZones {
         }
         // SAFETY: the call has succeeded, so HIP has written its results, and has accepted the stream.
         ffi::shield(None, || unsafe {
-            let (base, bytes) = ((words[0] as *const u64).read_unaligned(), shape.bytes(words));
-            let block = Block { address: base + ZONE, bytes, device: self.hip.device()?, is_imported: false };
+            let (bytes, pitch) = shape.bytes_and_pitch(words);
+            let block = Block {
+                address: (words[0] as *const u64).read_unaligned() + ZONE,
+                bytes,
+                device: self.hip.device()?,
+                pitch,
+                pool: stream.and_then(|stream| self.hip.pool_of(stream)),
+                is_imported: false,
+            };
             // Earlier work on the stream may still be using this memory.
             stream.map_or(Some(()), |stream| self.hip.wait_for_stream(stream))?;
             let mut blocks = self.blocks.lock();
@@ -265,17 +326,18 @@ impl Shape {
         Some((outermost, words[outermost].checked_add((2 * ZONE).div_ceil(unit))?))
     }
 
-    /// What the program asked for.
+    /// What the program asked for, and the pitch that HIP chose.
     ///
     /// # Safety
     /// The call has succeeded.
-    unsafe fn bytes(self, words: &[u64; MAX_WORDS]) -> u64 {
+    unsafe fn bytes_and_pitch(self, words: &[u64; MAX_WORDS]) -> (u64, Option<u64>) {
+        let (place, rows) = match self {
+            Self::Linear => return (words[1], None),
+            Self::Rows => (words[1], words[3]),
+            Self::Slices => (words[0] + 8, words[7] * words[8]),
+        };
         // SAFETY: HIP has just written the pitch there.
-        let pitch_at = |place: u64| unsafe { (place as *const u64).read_unaligned() };
-        match self {
-            Self::Linear => words[1],
-            Self::Rows => pitch_at(words[1]) * words[3],
-            Self::Slices => pitch_at(words[0] + 8) * words[7] * words[8],
-        }
+        let pitch = unsafe { (place as *const u64).read_unaligned() };
+        (pitch * rows, Some(pitch))
     }
 }

@@ -3,11 +3,12 @@
 use super::blocks::Block;
 use crate::hip::MAX_WORDS;
 
-/// The word of the pointer that a function asks about, if its answer can show the padding.
+/// The word of the pointer whose allocation a function looks up.
 pub fn subject(function: &str) -> Option<usize> {
     match function {
-        "hipMemPtrGetInfo" => Some(0),
-        "hipMemGetAddressRange" | "hipPointerGetAttribute" => Some(2),
+        "hipMemPtrGetInfo" | "hipFree" | "hipFreeAsync" | "hipHostFree" | "hipFreeHost" => Some(0),
+        "hipPointerGetAttributes" | "hipIpcGetMemHandle" => Some(1),
+        "hipMemGetAddressRange" | "hipPointerGetAttribute" | "hipPointerSetAttribute" => Some(2),
         "hipDrvPointerGetAttributes" => Some(3),
         _ => None,
     }
@@ -25,10 +26,11 @@ pub unsafe fn correct(function: &str, words: &[u64; MAX_WORDS], block: &Block) {
                 store(words[1], block.bytes);
             }
             "hipPointerGetAttribute" => correct_attribute(words[1] as u32, words[0], block),
-            _ => (0..words[0] as u32 as usize).for_each(|index| {
+            "hipDrvPointerGetAttributes" => (0..words[0] as u32 as usize).for_each(|index| {
                 let (attributes, places) = (words[1] as *const u32, words[2] as *const u64);
                 correct_attribute(attributes.add(index).read(), places.add(index).read(), block);
             }),
+            _ => {}
         }
     }
 }

@@ -1,5 +1,7 @@
 //! The guard's own HIP calls. They go past its wrappers, so no rule sees them, and they leave no error set.
+//! `refuse` alone leaves one.
 
+use super::pools::USED_NOW;
 use crate::hip::{self, MAX_WORDS};
 use crate::sdk::hip::nesting;
 use crate::sdk::wrap::{self, Table};
@@ -14,6 +16,9 @@ pub struct Runtime {
     peek_error: usize,
     clear_error: usize,
     address_range: Option<usize>,
+    stream_device: Option<usize>,
+    current_pool: Option<usize>,
+    pool_attribute: Option<usize>,
 }
 
 fn address_of<T>(place: &mut T) -> u64 {
@@ -36,6 +41,9 @@ impl Runtime {
             peek_error: find("hipPeekAtLastError")?,
             clear_error: find("hipGetLastError")?,
             address_range: find("hipMemGetAddressRange"),
+            stream_device: find("hipStreamGetDevice"),
+            current_pool: find("hipDeviceGetMemPool"),
+            pool_attribute: find("hipMemPoolGetAttribute"),
         })
     }
 
@@ -61,6 +69,34 @@ impl Runtime {
         let mut device = 0;
         // SAFETY: HIP writes one `int`.
         unsafe { self.call(self.get_device, &[address_of(&mut device)]) }.map(|()| device)
+    }
+
+    /// Gives `hipErrorInvalidValue`, and makes it the thread's last error.
+    pub fn refuse(&self) -> u64 {
+        // SAFETY: `hipGetDevice` takes one pointer, and refuses a null one.
+        unsafe { wrap::call(self.get_device, &[0; MAX_WORDS]) }
+    }
+
+    /// The pool from which `hipMallocAsync` serves a stream.
+    ///
+    /// # Safety
+    /// `stream` has not been destroyed.
+    pub unsafe fn pool_of(&self, stream: u64) -> Option<u64> {
+        let (mut device, mut pool) = (0_u32, 0_u64);
+        // SAFETY: the first writes one `int`, and the second one handle.
+        unsafe {
+            self.call(self.stream_device?, &[stream, address_of(&mut device)])?;
+            self.call(self.current_pool?, &[address_of(&mut pool), device.into()]).map(|()| pool)
+        }
+    }
+
+    /// # Safety
+    /// `pool` has not been destroyed.
+    pub unsafe fn used_bytes(&self, pool: u64) -> Option<u64> {
+        let mut bytes = 0_u64;
+        // SAFETY: this attribute is one word.
+        unsafe { self.call(self.pool_attribute?, &[pool, USED_NOW.into(), address_of(&mut bytes)]) }
+            .map(|()| bytes)
     }
 
     /// Runs `work` with another current device.

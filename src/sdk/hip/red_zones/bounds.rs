@@ -1,0 +1,93 @@
+//! Finds the calls that HIP would refuse if the allocation had no padding.
+//!
+//! HIP 7.2 checks some calls loosely, and those must still pass: it leaves out the gaps between the rows of a fill or
+//! a graph's node.
+
+use super::blocks::Blocks;
+use crate::event::{Extent, GraphOp, HipStatus, Op, Pitch, Role, Side};
+use crate::hip::{Function, MAX_WORDS};
+use crate::sdk::hip::process::Returned;
+
+/// What a call needs of the allocation that holds `address`.
+pub struct Need {
+    address: u64,
+    /// From `address` on.
+    bytes: u64,
+    /// The rows of a fill, which HIP compares with the whole allocation.
+    rows: Option<FilledRows>,
+}
+
+struct FilledRows {
+    pitch: u64,
+    height: u64,
+    is_node: bool,
+}
+
+impl Need {
+    fn linear(address: u64, bytes: u64) -> Self {
+        Self { address, bytes, rows: None }
+    }
+
+    pub fn is_met_only_by_padding(&self, blocks: &Blocks) -> bool {
+        let Some(block) = blocks.around(self.address).filter(|_| self.bytes > 0) else { return false };
+        let has_too_many_rows = self.rows.as_ref().is_some_and(|rows| {
+            let is_checked = rows.is_node || block.pitch == Some(rows.pitch);
+            is_checked && rows.pitch.saturating_mul(rows.height) > block.bytes
+        });
+        self.bytes > block.room_at(self.address) || has_too_many_rows
+    }
+}
+
+/// For a call that is about to be made.
+pub fn needs(function: &Function, words: &[u64; MAX_WORDS]) -> Vec<Need> {
+    let name = function.call.name;
+    match function.call.role {
+        Role::Copy | Role::Fill => needs_of(&decode(function, words), false),
+        Role::Tracked if name.contains("Graph") => match decode(function, words) {
+            Op::Graph(GraphOp::AddNode { work, .. } | GraphOp::SetNode { work, .. }) => needs_of(&work, true),
+            _ => Vec::new(),
+        },
+        _ => match name.trim_end_matches("_v2") {
+            "hipMemAdvise" | "hipMemPrefetchAsync" => vec![Need::linear(words[0], words[1])],
+            "hipStreamWriteValue32"
+            | "hipStreamWriteValue64"
+            | "hipStreamWaitValue32"
+            | "hipStreamWaitValue64" => vec![Need::linear(words[1], 1)],
+            _ => Vec::new(),
+        },
+    }
+}
+
+fn decode(function: &Function, words: &[u64; MAX_WORDS]) -> Op {
+    // SAFETY: with any status but success, each read is checked.
+    function.decode(words, &unsafe { Returned::with(HipStatus::NOT_READY) }).1
+}
+
+fn needs_of(op: &Op, is_node: bool) -> Vec<Need> {
+    match op {
+        Op::Fill { address, extent, .. } => {
+            let rows = extent.rows.as_ref().map(|rows| FilledRows {
+                pitch: rows.to.row,
+                height: rows.height,
+                is_node,
+            });
+            vec![Need { address: *address, bytes: extent.bytes(), rows }]
+        }
+        Op::Copy(copy) if !has_overlapping_rows(&copy.extent) => {
+            let rows = copy.extent.rows.as_deref().copied().unwrap_or_default();
+            let need = |(address, side, pitch): (u64, Side, Pitch)| {
+                let bytes = if is_node { copy.extent.bytes() } else { copy.extent.span(pitch) };
+                (side != Side::Opaque).then(|| Need::linear(address, bytes))
+            };
+            let ends = [(copy.to, copy.to_side, rows.to), (copy.from, copy.from_side, rows.from)];
+            ends.into_iter().filter_map(need).collect()
+        }
+        Op::Several { parts, .. } => parts.iter().flat_map(|(_, part)| needs_of(part, is_node)).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// HIP refuses such a copy whatever the allocation, and has an error code for it.
+fn has_overlapping_rows(extent: &Extent) -> bool {
+    extent.rows.as_ref().is_some_and(|rows| rows.to.row.min(rows.from.row) < extent.width)
+}
