@@ -1,4 +1,4 @@
-// Scenes that print what HIP says about the ends and sizes of allocations, which padding must not change.
+// Scenes that print what HIP says about the starts, ends and sizes of allocations, which padding must not change.
 #include <cstdint>
 
 #include "scenes.hpp"
@@ -70,6 +70,13 @@ void overruns(int) {
     SHOW(hipGraphAddMemcpyNode1D(&node, graph, nullptr, 0, line, large, 1000, hipMemcpyDeviceToDevice));
     SHOW(hipGraphMemcpyNodeSetParams1D(node, line, large, 1001, hipMemcpyDeviceToDevice));
 
+    hipStream_t stream = new_stream();
+    require(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+    SHOW(hipMemset2DAsync(line, 100, 0, 10, 10, stream));
+    SHOW(hipMemset2DAsync(line, 100, 0, 10, 11, stream));
+    SHOW(hipMemcpy3DAsync(&shifted, stream));
+    SHOW(hipStreamEndCapture(stream, &graph));
+
     for (char* pointer : {line + 999, line + 1000}) {
         void* start = nullptr;
         size_t size = 0;
@@ -80,6 +87,33 @@ void overruns(int) {
     }
     SHOW(hipFree(line + 1000));
     SHOW(hipFree(line));
+}
+
+// It needs kernels that take longer than a call.
+void fill_waits(int) {
+    char *line = bytes(1024), *marked = bytes(1024);
+    void* fine = nullptr;
+    hipPitchedPtr box{};
+    const int yes = 1;
+    require(hipExtMallocWithFlags(&fine, 1024, hipDeviceMallocFinegrained));
+    require(hipMalloc3D(&box, {100, 4, 4}));
+    require(hipPointerSetAttribute(&yes, HIP_POINTER_ATTRIBUTE_SYNC_MEMOPS, marked));
+    const auto behind_kernel = [&](const char* name, auto fill) {
+        launch_add(reinterpret_cast<float*>(line));
+        require(fill());
+        std::printf("%s %s\n", name, hipStreamQuery(nullptr) == hipSuccess ? "waits" : "returns");
+        wait_for_gpu();
+    };
+    behind_kernel("inside", [&] { return hipMemset(line + 4, 0, 4); });
+    behind_kernel("fine-grained", [&] { return hipMemset(fine, 0, 4); });
+    behind_kernel("marked", [&] { return hipMemset(marked, 0, 4); });
+    behind_kernel("start", [&] { return hipMemset(line, 0, 4); });
+    behind_kernel("2D", [&] { return hipMemset2D(box.ptr, box.pitch, 0, 100, 4); });
+    behind_kernel("3D", [&] { return hipMemset3D(box, 0, {100, 4, 4}); });
+    behind_kernel("words", [&] { return hipMemsetD32(line, 77, 2); });
+    int word = 0;
+    require(hipMemcpy(&word, line + 4, sizeof word, hipMemcpyDeviceToHost));
+    std::printf("%d\n", word);
 }
 
 void pool_usage(int) {
@@ -104,6 +138,10 @@ void pool_usage(int) {
     then_show(hipMallocAsync(&second, 500, stream));
     then_show(hipFree(first));
     then_show(hipFreeAsync(second, stream));
+    for (hipStream_t given : {hipStream_t{}, hipStreamLegacy, hipStreamPerThread}) {
+        then_show(hipMallocAsync(&first, 4000, given));
+        then_show(hipFreeAsync(first, given));
+    }
     launch_add(device_memory());
     wait_for_gpu();
 }
@@ -113,6 +151,7 @@ void pool_usage(int) {
 Scenes bound_scenes() {
     return {
         {"overruns", "calls that just fit an allocation or just pass its end; prints each status", overruns},
+        {"fill-waits", "blocking fills behind a kernel; prints which of them waited", fill_waits},
         {"pool-usage", "stream-ordered allocations; prints the pool's used bytes after each", pool_usage},
     };
 }

@@ -21,3 +21,16 @@ fn a_pools_used_bytes_leave_out_the_zones() {
     assert!(unguarded.starts_with("1000 1000\n3000 3000\n1000 3000\n"), "{unguarded}");
     assert_eq!(under_run("--red-zones").play("scenes", "pool-usage").exits(0).stdout, unguarded);
 }
+
+#[test]
+fn the_same_fills_wait() {
+    needs!(Faults);
+    let expected = "inside waits\nfine-grained waits\nmarked returns\n\
+                    start returns\n2D returns\n3D returns\nwords returns\n77\n";
+    for run in [on_gpu(), under_run("--red-zones")] {
+        assert_eq!(
+            run.env("VGPU_KERNEL_NS", "150000000").play("scenes", "fill-waits").exits(0).stdout,
+            expected
+        );
+    }
+}

@@ -71,3 +71,14 @@ fn a_copy_or_fill_that_ends_in_a_zone_is_refused_as_it_is_with_none() {
         assert_eq!((ran.stdout.as_str(), ran.report().findings.len()), ("1\n", 1), "{ran}");
     }
 }
+
+#[test]
+fn a_fill_waits_unless_it_is_from_the_start() {
+    let script = |place| {
+        format!(
+            "malloc 64 as=a; launch add; host-function {{ sleep 500; print ran }}; fill {place} 4 7 via=hipMemset; print filled; sync"
+        )
+    };
+    assert_eq!(padded("", &script("a")).passes().stdout, "filled\nran\n");
+    assert_eq!(padded("", &script("a+4")).passes().stdout, "ran\nfilled\n");
+}

@@ -26,6 +26,8 @@ pub struct Block {
     pub pitch: Option<u64>,
     /// The pool of a stream-ordered allocation.
     pub pool: Option<u64>,
+    /// Whether HIP waits for a blocking fill of it does not depend on the offset, or is not known.
+    pub keeps_blocking_fills: bool,
     /// Another process padded it, and checks it.
     pub is_imported: bool,
 }
@@ -74,6 +76,10 @@ impl Blocks {
             self.pools.remove_zones(pool);
         }
         Some(block)
+    }
+
+    pub fn keep_blocking_fills(&mut self, address: u64) {
+        self.by_address.entry(address).and_modify(|block| block.keeps_blocking_fills = true);
     }
 
     pub fn own(&self) -> Vec<Block> {
@@ -144,7 +150,15 @@ impl Blocks {
         let (bytes, device) = (hip.size_at(base)?.checked_sub(2 * ZONE)?, hip.device()?);
         // SAFETY: the allocation is longer than a zone. HIP refuses a copy that would pass its end.
         let content = unsafe { self.read(base, device, hip) }?;
-        let block = Block { address: base + ZONE, bytes, device, pitch: None, pool: None, is_imported: true };
+        let block = Block {
+            address: base + ZONE,
+            bytes,
+            device,
+            pitch: None,
+            pool: None,
+            keeps_blocking_fills: true,
+            is_imported: true,
+        };
         (content[..RECOGNISED_BY] == PATTERN[..RECOGNISED_BY]).then(|| {
             self.insert(block);
             block

@@ -4,9 +4,9 @@
 //! a graph's node.
 
 use super::blocks::Blocks;
-use crate::event::{Extent, GraphOp, HipStatus, Op, Pitch, Role, Side};
+use crate::event::{Extent, GraphOp, Op, Pitch, Role, Side, StreamHandle};
 use crate::hip::{Function, MAX_WORDS};
-use crate::sdk::hip::process::Returned;
+use crate::sdk::hip::process::Memory;
 
 /// What a call needs of the allocation that holds `address`.
 pub struct Need {
@@ -38,12 +38,16 @@ impl Need {
     }
 }
 
-/// For a call that is about to be made.
-pub fn needs(function: &Function, words: &[u64; MAX_WORDS]) -> Vec<Need> {
+/// For a call that is about to be made. Work on a stream that `is_captured` becomes a node.
+pub fn needs(function: &Function, words: &[u64; MAX_WORDS], is_captured: impl Fn(u64) -> bool) -> Vec<Need> {
+    let decode = || function.decode(words, &Memory::CHECKED);
     let name = function.call.name;
     match function.call.role {
-        Role::Copy | Role::Fill => needs_of(&decode(function, words), false),
-        Role::Tracked if name.contains("Graph") => match decode(function, words) {
+        Role::Copy | Role::Fill => {
+            let (stream, op) = decode();
+            needs_of(&op, op.is_queued() && stream != StreamHandle::NULL && is_captured(stream.0))
+        }
+        Role::Tracked if name.contains("Graph") => match decode().1 {
             Op::Graph(GraphOp::AddNode { work, .. } | GraphOp::SetNode { work, .. }) => needs_of(&work, true),
             _ => Vec::new(),
         },
@@ -56,11 +60,6 @@ pub fn needs(function: &Function, words: &[u64; MAX_WORDS]) -> Vec<Need> {
             _ => Vec::new(),
         },
     }
-}
-
-fn decode(function: &Function, words: &[u64; MAX_WORDS]) -> Op {
-    // SAFETY: with any status but success, each read is checked.
-    function.decode(words, &unsafe { Returned::with(HipStatus::NOT_READY) }).1
 }
 
 fn needs_of(op: &Op, is_node: bool) -> Vec<Need> {

@@ -2,18 +2,21 @@
 
 mod blocks;
 mod bounds;
+mod fills;
 mod pools;
 mod queries;
 mod runtime;
+mod shape;
 
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
 use std::thread::{self, ThreadId};
 
 use blocks::{Block, Blocks};
+use fills::AsyncFills;
 use parking_lot::{Mutex, RwLock};
-use pools::{USED_AT_MOST, USED_NOW};
 use runtime::Runtime;
+use shape::Shape;
 
 use crate::event::{Damage, Event, HipFunction, RED_ZONE_BYTES as ZONE, Role, StreamHandle};
 use crate::hip::{Function, MAX_WORDS};
@@ -27,6 +30,7 @@ const NOWHERE: u64 = 8;
 
 pub struct RedZones {
     hip: Runtime,
+    async_fills: AsyncFills,
     blocks: Mutex<Blocks>,
     /// The streams on which a capture was begun, with the thread for a per-thread stream. A wait would break a
     /// capture, so the guard calls HIP only while there is none, and holds this lock meanwhile.
@@ -44,8 +48,10 @@ pub unsafe fn start(table: &Table) -> Result<(), &'static str> {
     if RED_ZONES.get().is_none() && live::guard().is_some_and(|guard| guard.settings().red_zones) {
         // SAFETY: the caller promises the same of the table.
         let hip = unsafe { Runtime::of(table) }.ok_or("red_zones needs a function that this HIP lacks")?;
+        // SAFETY: likewise, and nothing has wrapped the table since.
+        let async_fills = unsafe { AsyncFills::of(table) };
         let (blocks, captures, owner) = Default::default();
-        RED_ZONES.get_or_init(|| RedZones { hip, blocks, captures, owner });
+        RED_ZONES.get_or_init(|| RedZones { hip, async_fills, blocks, captures, owner });
     }
     Ok(())
 }
@@ -81,7 +87,13 @@ impl RedZones {
         match function.name {
             // Memory for a signal must have the size of one.
             "hipExtMallocWithFlags" if words[2] as u32 == 2 => invocation.forward(),
-            "hipMalloc" | "hipExtMallocWithFlags" => self.allocate(invocation, Shape::Linear, None),
+            "hipMalloc" => self.allocate(invocation, Shape::Linear, None),
+            "hipExtMallocWithFlags" => {
+                const FINE_GRAINED_OR_UNCACHED: u64 = 1;
+                let shape =
+                    if words[2] & FINE_GRAINED_OR_UNCACHED == 0 { Shape::Linear } else { Shape::FineGrained };
+                self.allocate(invocation, shape, None)
+            }
             "hipMallocAsync" => {
                 let result = self.allocate(invocation, Shape::Linear, Some(words[2]));
                 self.follow_pool(function, words, result)
@@ -106,9 +118,14 @@ impl RedZones {
             _ if matches!(function.role, Role::BeginCapture | Role::EndCapture) => {
                 self.follow_capture(function, invocation)
             }
+            _ if function.role == Role::Fill => self.fill(row, invocation),
             name => {
                 let result = invocation.forward();
                 if let Some(block) = block.filter(|_| is_success(result)) {
+                    // Only `SYNC_MEMOPS` can be set. HIP then treats all fills alike, whatever their offset.
+                    if name == "hipPointerSetAttribute" {
+                        self.blocks.lock().keep_blocking_fills(block.address);
+                    }
                     // SAFETY: this is the call that has just succeeded.
                     unsafe { queries::correct(name, words, &block) };
                 }
@@ -118,34 +135,33 @@ impl RedZones {
     }
 
     fn reaches_into_zone(&self, function: &Function, words: &[u64; MAX_WORDS]) -> bool {
-        bounds::needs(function, words).iter().any(|need| need.is_met_only_by_padding(&self.blocks.lock()))
+        // SAFETY: the program's own call is about to give HIP the same stream.
+        let is_captured = |stream| self.has_capture() && unsafe { self.hip.is_capturing(stream) };
+        bounds::needs(function, words, is_captured)
+            .iter()
+            .any(|need| need.is_met_only_by_padding(&self.blocks.lock()))
     }
 
-    /// Keeps a pool's figures, or corrects them, after a call that gave `result`.
-    fn follow_pool(&self, function: &HipFunction, words: &[u64; MAX_WORDS], result: u64) -> u64 {
-        let raise_peak = |pool| {
-            // SAFETY: HIP has just allocated from the pool.
-            if let Some(used) = unsafe { self.hip.used_bytes(pool) } {
-                self.blocks.lock().pools.raise_peak(pool, used);
-            }
+    fn fill(&self, function: &Function, invocation: &Invocation) -> u64 {
+        let words = invocation.words();
+        let is_quick = |address| {
+            self.blocks
+                .lock()
+                .around(address)
+                .is_some_and(|block| block.address == address && !block.keeps_blocking_fills)
         };
-        match (function.name, words[1] as u32) {
-            _ if !is_success(result) => {}
-            // HIP returns from an empty allocation before it looks at the stream or the pool.
-            ("hipMallocAsync" | "hipMallocFromPoolAsync", _) if words[1] == 0 => {}
-            // SAFETY: HIP has just accepted the stream.
-            ("hipMallocAsync", _) => unsafe { self.hip.pool_of(words[2]) }.map_or((), raise_peak),
-            ("hipMallocFromPoolAsync", _) => raise_peak(words[2]),
-            ("hipMemPoolDestroy", _) => self.blocks.lock().pools.forget(words[0]),
-            ("hipMemPoolSetAttribute", USED_AT_MOST) => self.blocks.lock().pools.reset_peak(words[0]),
-            // SAFETY: HIP has just written one word there.
-            ("hipMemPoolGetAttribute", attribute @ (USED_NOW | USED_AT_MOST)) => unsafe {
-                let answer = (words[2] as *const u64).read_unaligned();
-                queries::store(words[2], self.blocks.lock().pools.correct(words[0], attribute, answer));
+        match self.async_fills.of_blocking(function) {
+            // During a capture, HIP refuses the blocking form.
+            // SAFETY: these are the program's own arguments to the blocking form.
+            Some(fill) if is_quick(words[fill.address]) && !self.has_capture() => unsafe {
+                fill.call(*words)
             },
-            _ => {}
+            _ => invocation.forward(),
         }
-        result
+    }
+
+    fn has_capture(&self) -> bool {
+        !self.captures.read_recursive().is_empty()
     }
 
     fn is_inherited(&self) -> bool {
@@ -202,6 +218,7 @@ impl RedZones {
                 device: self.hip.device()?,
                 pitch,
                 pool: stream.and_then(|stream| self.hip.pool_of(stream)),
+                keeps_blocking_fills: matches!(shape, Shape::FineGrained),
                 is_imported: false,
             };
             // Earlier work on the stream may still be using this memory.
@@ -302,42 +319,4 @@ fn report(damages: Vec<Damage>, during: During<'_>) {
             }
         });
     });
-}
-
-/// How a call gives its size. Each writes its pointer through its first word.
-#[derive(Clone, Copy)]
-enum Shape {
-    Linear,
-    /// A place for the pitch, then a width and a height.
-    Rows,
-    /// A `hipExtent` on the stack. The pitch follows the pointer.
-    Slices,
-}
-
-impl Shape {
-    /// The word of the outermost dimension, and its value with room for two zones. None if it is empty or overflows.
-    fn padded(self, words: &[u64; MAX_WORDS]) -> Option<(usize, u64)> {
-        let (outermost, unit) = match self {
-            Self::Linear => (1, 1),
-            Self::Rows => (3, words[2]),
-            Self::Slices => (8, words[6].checked_mul(words[7])?),
-        };
-        let unit = Some(unit).filter(|&unit| unit > 0 && words[outermost] > 0)?;
-        Some((outermost, words[outermost].checked_add((2 * ZONE).div_ceil(unit))?))
-    }
-
-    /// What the program asked for, and the pitch that HIP chose.
-    ///
-    /// # Safety
-    /// The call has succeeded.
-    unsafe fn bytes_and_pitch(self, words: &[u64; MAX_WORDS]) -> (u64, Option<u64>) {
-        let (place, rows) = match self {
-            Self::Linear => return (words[1], None),
-            Self::Rows => (words[1], words[3]),
-            Self::Slices => (words[0] + 8, words[7] * words[8]),
-        };
-        // SAFETY: HIP has just written the pitch there.
-        let pitch = unsafe { (place as *const u64).read_unaligned() };
-        (pitch * rows, Some(pitch))
-    }
 }

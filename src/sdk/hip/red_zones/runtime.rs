@@ -2,6 +2,7 @@
 //! `refuse` alone leaves one.
 
 use super::pools::USED_NOW;
+use crate::event::StreamHandle;
 use crate::hip::{self, MAX_WORDS};
 use crate::sdk::hip::nesting;
 use crate::sdk::wrap::{self, Table};
@@ -17,6 +18,7 @@ pub struct Runtime {
     clear_error: usize,
     address_range: Option<usize>,
     stream_device: Option<usize>,
+    is_capturing: Option<usize>,
     current_pool: Option<usize>,
     pool_attribute: Option<usize>,
 }
@@ -42,6 +44,7 @@ impl Runtime {
             clear_error: find("hipGetLastError")?,
             address_range: find("hipMemGetAddressRange"),
             stream_device: find("hipStreamGetDevice"),
+            is_capturing: find("hipStreamIsCapturing"),
             current_pool: find("hipDeviceGetMemPool"),
             pool_attribute: find("hipMemPoolGetAttribute"),
         })
@@ -77,15 +80,30 @@ impl Runtime {
         unsafe { wrap::call(self.get_device, &[0; MAX_WORDS]) }
     }
 
+    /// # Safety
+    /// `stream` has not been destroyed.
+    pub unsafe fn is_capturing(&self, stream: u64) -> bool {
+        const ACTIVE: u32 = 1;
+        let mut status = 0_u32;
+        if let Some(function) = self.is_capturing {
+            // SAFETY: HIP writes one `int`.
+            unsafe { self.call(function, &[stream, address_of(&mut status)]) };
+        }
+        status == ACTIVE
+    }
+
     /// The pool from which `hipMallocAsync` serves a stream.
     ///
     /// # Safety
     /// `stream` has not been destroyed.
     pub unsafe fn pool_of(&self, stream: u64) -> Option<u64> {
-        let (mut device, mut pool) = (0_u32, 0_u64);
+        let (mut device, mut pool) = (self.device()?, 0_u64);
         // SAFETY: the first writes one `int`, and the second one handle.
         unsafe {
-            self.call(self.stream_device?, &[stream, address_of(&mut device)])?;
+            // The default streams are the current device's. HIP 7.2 crashes if asked about `hipStreamLegacy`.
+            if stream > StreamHandle::PER_THREAD.0 {
+                self.call(self.stream_device?, &[stream, address_of(&mut device)])?;
+            }
             self.call(self.current_pool?, &[address_of(&mut pool), device.into()]).map(|()| pool)
         }
     }
