@@ -43,7 +43,7 @@ def parse_arguments() -> argparse.Namespace:
         help="then run the guard and the idle tool in turn this long",
     )
     add("--idle-seconds", type=positive, default=5, help="how long to watch each idle program")
-    add("--library", type=Path, help="a librocprof_guard.so to measure, in place of a new release build")
+    add("--library", type=Path, help="a librocprof_guard.so to measure, in place of a new build")
     return parser.parse_args()
 
 

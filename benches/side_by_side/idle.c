@@ -1,7 +1,8 @@
 /* The floor for a tool: it subscribes to what the guard does, and its callbacks do nothing.
  *
  * IDLE_SUBSCRIPTIONS names the file in which lister.c listed the guard's. IDLE_COUNTER names a counter to collect.
- * With IDLE_HIP_CALLS it subscribes to HIP's calls instead, which the guard sees by wrapping them. */
+ * With IDLE_HIP_CALLS it subscribes to HIP's calls instead, which the guard sees by wrapping them.
+ * With IDLE_BUFFERED it takes dispatches as buffered records instead, which tell only of completions. */
 #include <rocprofiler-sdk/registration.h>
 #include <rocprofiler-sdk/rocprofiler.h>
 #include <string.h>
@@ -78,8 +79,24 @@ static int subscribe_to_calls(void) {
     return rocprofiler_start_context(context);
 }
 
+static void ignore_records(rocprofiler_context_id_t, rocprofiler_buffer_id_t, rocprofiler_record_header_t **, size_t,
+                           void *, uint64_t) {}
+
+static int subscribe_to_records(void) {
+    const size_t bytes = 1 << 18;
+    rocprofiler_context_id_t context = {0};
+    rocprofiler_buffer_id_t buffer = {0};
+    MUST(rocprofiler_create_context(&context));
+    MUST(rocprofiler_create_buffer(context, bytes, bytes / 2, ROCPROFILER_BUFFER_POLICY_LOSSLESS, ignore_records, NULL,
+                                   &buffer));
+    MUST(rocprofiler_configure_buffer_tracing_service(context, ROCPROFILER_BUFFER_TRACING_KERNEL_DISPATCH, NULL, 0,
+                                                      buffer));
+    return rocprofiler_start_context(context);
+}
+
 static int initialize(rocprofiler_client_finalize_t, void *) {
     if (getenv("IDLE_HIP_CALLS")) return subscribe_to_calls();
+    if (getenv("IDLE_BUFFERED")) return subscribe_to_records();
     FILE *list = open_named("IDLE_SUBSCRIPTIONS", "r");
     subscribe(list);
     fclose(list);

@@ -42,8 +42,8 @@ def prepare(library: Path | None) -> Rig:
 
 
 def _build_guard() -> Path:
-    _build(PROJECT, "cargo", "build", "--release", "--lib", "--no-default-features", "--features", "command")
-    return TARGET / "release/librocprof_guard.so"
+    _build(PROJECT, "cargo", "rustc", "--profile=library", "--lib", "--crate-type=cdylib", "--no-default-features")
+    return TARGET / "library/librocprof_guard.so"
 
 
 def _build_programs(rocm: Path) -> Path:

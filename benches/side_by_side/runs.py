@@ -29,6 +29,7 @@ class Tool(Enum):
     GUARD = "guard"
     CALLS = "calls only"
     CALLBACKS = "empty callbacks on HIP calls"
+    BUFFERED = "buffered dispatch records"
     ROCPROFV3 = "rocprofv3 + pandas"
 
 
@@ -150,6 +151,8 @@ class Runner:
             settings |= {"ROCPROF_GUARD_RULES": self._rules(tool), "ROCPROF_GUARD_OUTPUT": self._out}
         if tool is Tool.CALLBACKS:
             settings["IDLE_HIP_CALLS"] = "1"
+        if tool is Tool.BUFFERED:
+            settings["IDLE_BUFFERED"] = "1"
         if tool is Tool.IDLE:
             settings["IDLE_SUBSCRIPTIONS"] = self._subscriptions
             settings |= {"IDLE_COUNTER": COUNTER} if self._case.counts else {}
