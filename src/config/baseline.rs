@@ -5,8 +5,6 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use serde::Serialize;
-use toml_parser::Source;
-use toml_parser::lexer::TokenKind;
 
 use super::value::{Document, Parsed, Value, find};
 use super::{ConfigError, file, read_text, variable_name};
@@ -16,8 +14,6 @@ use crate::report::{Baseline, LaunchSet};
 const FORMAT: u64 = 1;
 /// Room for many regions of kernels whose names run to kilobytes.
 const MAX_BYTES: usize = 16 << 20;
-/// Parsing takes time and memory for each token. A kernel's line has four.
-const MAX_TOKENS: usize = 500_000;
 const HEADER: &str =
     "# Recorded by rocprof-guard. Each [[launches.ARCH.REGION]] is one accepted entry of a region.\n";
 
@@ -38,7 +34,9 @@ pub fn save_baseline(path: &Path, recorded: &Baseline) -> io::Result<()> {
     }
     let body = toml::to_string(&Stored { format: FORMAT, launches }).map_err(io::Error::other)?;
     let text = format!("{HEADER}{body}");
-    check_size(&text).map_err(|cause| io::Error::other(format!("{}: {cause}", path.display())))?;
+    if text.len() > MAX_BYTES {
+        return Err(io::Error::other(format!("{}: {}", path.display(), file::too_large(MAX_BYTES))));
+    }
     // Through a symbolic link, not over it.
     write_atomically(&path.canonicalize().unwrap_or_else(|_| path.to_owned()), text.as_bytes())
 }
@@ -46,25 +44,11 @@ pub fn save_baseline(path: &Path, recorded: &Baseline) -> io::Result<()> {
 /// `None` if there is no such file.
 pub(crate) fn read(path: &Path) -> Parsed<Option<Baseline>> {
     let origin = path.to_string_lossy();
-    match read_text(path, MAX_BYTES).and_then(|text| check_size(&text).map(|()| text)) {
+    match read_text(path, MAX_BYTES) {
         Ok(text) if text.trim().is_empty() => Ok(None),
         Ok(text) => parse(&Document::parse(&text, &origin)?.root()).map(Some),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         Err(error) => Err(ConfigError::new(origin, format!("cannot read the baseline: {error}"))),
-    }
-}
-
-fn check_size(text: &str) -> io::Result<()> {
-    let mut tokens = Source::new(text).lex().filter(|token| token.kind() != TokenKind::Whitespace);
-    if text.len() > MAX_BYTES {
-        Err(io::Error::other(file::too_large(MAX_BYTES)))
-    } else if tokens.nth(MAX_TOKENS).is_some() {
-        Err(io::Error::other(format!(
-            "it is over the limit of {MAX_TOKENS} TOML tokens, or about {} lines",
-            MAX_TOKENS / 4
-        )))
-    } else {
-        Ok(())
     }
 }
 

@@ -25,7 +25,9 @@ pub fn merge(reports: Vec<Report>, extra: Vec<Finding>) -> Summary {
     // With a report lost or cut short, nobody can say that there was no work.
     let is_explained = extra.iter().any(|finding| {
         [rules::NOT_LOADED.id, rules::BAD_INPUT.id, rules::INCOMPLETE.id].contains(&finding.rule)
-    }) || reports.iter().any(|report| report.ending == Ending::Running);
+    }) || reports.iter().any(|report| {
+        report.ending == Ending::Running || report.findings.iter().any(|it| it.rule == rules::NOT_LOADED)
+    });
     let no_work = (!is_explained && !reports.iter().any(|report| report.did_work)).then(|| no_work(&reports));
 
     let has_many = reports.len() > 1;

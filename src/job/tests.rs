@@ -215,3 +215,10 @@ fn junit_has_a_case_for_each_rule_and_keeps_names_as_text() {
             .any(|it| it.attribute("message").is_some_and(|it| it.starts_with("k<\"a\" & ]]>")))
     );
 }
+
+#[test]
+fn a_process_with_no_sdk_explains_why_no_work_was_seen() {
+    let summary = merge(vec![with(idle(1), Finding::new(rules::NOT_LOADED, "no SDK"))], Vec::new());
+    let found: Vec<_> = summary.findings.iter().map(|finding| finding.rule).collect();
+    assert_eq!((summary.verdict, found), (Verdict::Inconclusive, vec![rules::NOT_LOADED.id]));
+}

@@ -61,14 +61,12 @@ fn a_file_that_is_no_baseline_of_ours_is_never_saved_over() {
 }
 
 #[test]
-fn a_baseline_that_would_be_slow_to_load_is_neither_saved_nor_read() {
+fn a_baseline_of_many_lines_opens_whole() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("baseline.toml");
     let mut baseline = one_entry("gfx90a", "step", "k");
-    let shape = &mut baseline.get_mut("gfx90a").unwrap().get_mut("step").unwrap()[0];
-    shape.extend((0..125_000).map(|number| (number.to_string(), 1)));
-    assert_says(save_baseline(&path, &baseline).unwrap_err(), &["baseline.toml", "about 125000 lines"]);
-    fs::write(&path, format!("format = 1\nlaunches.a.b = [{}]", "{},".repeat(170_000))).unwrap();
-    let flags = [("baseline", path.display().to_string())];
-    assert_says(Rules::load(None, &flags).unwrap_err(), &["baseline.toml", "500000 TOML tokens"]);
+    let launches = &mut baseline.get_mut("gfx90a").unwrap().get_mut("step").unwrap()[0];
+    launches.extend((0..150_000).map(|number| (number.to_string(), 1)));
+    save_baseline(&path, &baseline).unwrap();
+    assert!(load(&path) == baseline);
 }
