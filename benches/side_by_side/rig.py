@@ -1,4 +1,4 @@
-"""Finds ROCm and the GPU, and builds what the benchmark runs. examples/scenes/README.md has the variables."""
+"""Finds ROCm and the GPU, and builds what the benchmark runs. docs/contributing.md has the variables."""
 
 from __future__ import annotations
 

@@ -1,7 +1,7 @@
 //! The guard on the real HIP, HSA and rocprofiler-sdk, watching the programs in `examples/scenes`.
 //!
 //! These tests run wherever `ROCM_PATH` has an SDK, and count as ignored elsewhere.
-//! `examples/scenes/README.md` lists the variables that steer them.
+//! `docs/contributing.md` lists the variables that steer them.
 
 /// Ends the test, saying why, unless the machine has what it needs.
 macro_rules! needs {
