@@ -37,7 +37,7 @@ def cargo(root: str, *arguments: str) -> dict[str, str]:
 class CargoHook(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         if version == "editable":
-            raise RuntimeError("an editable install is not offered; see Development in docs/python.md")
+            raise RuntimeError("an editable install is not offered; see Python in docs/contributing.md")
         profile = os.environ.get("WHEEL_CARGO_PROFILE", "release")
         # The command finds the library in the package, so it need not carry a copy.
         built = cargo(self.root, "build", f"--profile={profile}", "--features=command")

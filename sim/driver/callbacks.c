@@ -132,7 +132,7 @@ static void play_code(const line_t *line) {
         sim_announce_code_object(sim_started, line->phase, 0, code_object, text_field(line, "uri"), image_of(line));
     } else if (line->operation == SDK_OP_CODE_OBJECT_KERNEL_SYMBOL) {
         uint64_t id = number_field(line, "kernel_id");
-        sim_announce_symbol(sim_started, line->phase, code_object, id, text_field(line, "name"));
+        sim_announce_symbol(sim_started, line->phase, code_object, id, text_field(line, "name"), 0);
     }
 }
 

@@ -37,12 +37,14 @@ void sim_announce_code_object(sim_contexts_t contexts, sdk_phase_t phase, int gp
     sim_announce(contexts, SDK_KIND_CODE_OBJECT, SDK_OP_CODE_OBJECT_LOAD, phase, &data);
 }
 
+static uint32_t declared_scratch(const sim_kernel_t *kernel) { return kernel->is_recursive ? 0 : kernel->scratch_bytes; }
+
 void sim_announce_symbol(sim_contexts_t contexts, sdk_phase_t phase, uint64_t code_object, uint64_t id,
-                         const char *symbol) {
+                         const char *symbol, uint32_t scratch_bytes) {
     sdk_kernel_symbol_data_t data = {
         .size = sizeof data, .kernel_id = id, .code_object_id = code_object, .kernel_name = symbol,
         .kernel_object = code_object << 32 | id << 6, .kernarg_segment_size = 280, .kernarg_segment_alignment = 16,
-        .sgpr_count = 16, .arch_vgpr_count = 8,
+        .private_segment_size = scratch_bytes, .sgpr_count = 16, .arch_vgpr_count = 8,
     };
     sim_announce(contexts, SDK_KIND_CODE_OBJECT, SDK_OP_CODE_OBJECT_KERNEL_SYMBOL, phase, &data);
 }
@@ -52,7 +54,8 @@ static void announce(const sim_module_t *module, sim_contexts_t contexts, sdk_ph
         if (!module->ids[gpu]) continue;
         sim_announce_code_object(contexts, phase, gpu, module->ids[gpu], module->uri, module->image);
         for (const sim_kernel_t *kernel = module->kernels; kernel; kernel = kernel->next_in_module) {
-            sim_announce_symbol(contexts, phase, module->ids[gpu], kernel->ids[gpu], kernel->symbol);
+            sim_announce_symbol(contexts, phase, module->ids[gpu], kernel->ids[gpu], kernel->symbol,
+                                declared_scratch(kernel));
         }
     }
 }
@@ -70,7 +73,8 @@ static void load(sim_module_t *module, int gpu) {
     module->ids[gpu] = ++last_code_object_id;
     sim_announce_code_object(sim_started, SDK_PHASE_LOAD, gpu, module->ids[gpu], module->uri, module->image);
     for (sim_kernel_t *kernel = module->kernels; kernel; kernel = kernel->next_in_module) {
-        sim_announce_symbol(sim_started, SDK_PHASE_LOAD, module->ids[gpu], ++last_kernel_id, kernel->symbol);
+        sim_announce_symbol(sim_started, SDK_PHASE_LOAD, module->ids[gpu], ++last_kernel_id, kernel->symbol,
+                            declared_scratch(kernel));
         kernel->ids[gpu] = last_kernel_id;
     }
 }

@@ -41,6 +41,7 @@ sim_kernel_t *sim_new_kernel(const char *name, const char *parameters) {
     const sim_parameter_t *given = kernel->parameters;
     kernel->is_store_at = strstr(name, "store_at") && kernel->parameter_count == 3 && given[0].size == 8 &&
                           given[1].size == 8 && given[2].size >= 4;
+    kernel->is_recursive = strstr(name, "recursive");
     return kernel;
 }
 
@@ -75,7 +76,7 @@ static void pack_parameter(FILE *out, sim_parameter_t parameter, const char *val
 static void pack_kernel(FILE *out, const sim_kernel_t *kernel) {
     /* The runtime's own arguments follow the program's, and have no place in a launch's `args`. */
     sim_parameter_t hidden = {SIM_VALUE, round_up(end_of_parameters(kernel), 8), 4};
-    pack_map(out, 4);
+    pack_map(out, 5);
     PACK_PAIR(out, ".args", array, kernel->parameter_count + 1);
     for (size_t i = 0; i < kernel->parameter_count; i++) {
         sim_parameter_t given = kernel->parameters[i];
@@ -85,6 +86,8 @@ static void pack_kernel(FILE *out, const sim_kernel_t *kernel) {
     PACK_PAIR(out, ".kernarg_segment_size", number, hidden.offset + hidden.size);
     PACK_PAIR(out, ".name", text, kernel->name);
     PACK_PAIR(out, ".symbol", text, kernel->symbol);
+    pack_text(out, ".uses_dynamic_stack");
+    fputc(kernel->is_recursive ? 0xc3 : 0xc2, out);
 }
 
 static void pack_metadata(FILE *out, const sim_kernel_t *kernels) {

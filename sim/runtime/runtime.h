@@ -52,6 +52,8 @@ struct sim_kernel {
     /* A copy of it that a script has loaded as a module. */
     sim_kernel_t *in_module;
     bool is_store_at;
+    /* Its scratch is a dynamic stack, which its symbol does not declare. */
+    bool is_recursive;
     uint32_t scratch_bytes;
     uint64_t duration_us;
     /* 0 until it is loaded on that GPU. */
@@ -85,7 +87,7 @@ void sim_announce_code(sim_contexts_t contexts, sdk_phase_t phase);
 void sim_announce_code_object(sim_contexts_t contexts, sdk_phase_t phase, int gpu, uint64_t id, const char *uri,
                               sim_image_t image);
 void sim_announce_symbol(sim_contexts_t contexts, sdk_phase_t phase, uint64_t code_object, uint64_t id,
-                         const char *symbol);
+                         const char *symbol, uint32_t scratch_bytes);
 
 /* ---- compiler.c: the calls that hipcc adds to a program ---- */
 

@@ -162,6 +162,7 @@ impl Checker {
             Event::Agent(ref agent) => state.add_agent(agent),
             Event::Kernel(ref symbol) => state.kernels.add(symbol),
             Event::KernelNamed { id, name } => state.kernels.name(id, name),
+            Event::DynamicStack(id) => state.kernels.note_dynamic_stack(id),
             Event::CounterSet { agent, ref counters } => state.counters.expect(agent, counters),
             Event::Gate(window) => state.set_window(window),
             Event::CodeLoaded { thread, stack, ref object } => {

@@ -144,6 +144,8 @@ pub enum Event {
         id: KernelId,
         name: &'static str,
     },
+    /// The kernel that calls mean by this id has a stack whose size only its dispatches show.
+    DynamicStack(KernelId),
     /// The process has loaded this framework, which waits for the GPU without calling HIP.
     WaitsOutsideHip(&'static str),
     /// The test that the process runs from now on.

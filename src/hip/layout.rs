@@ -31,13 +31,19 @@ impl Parameter {
     }
 }
 
-/// The parameters of a kernel that can hold an address.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Layout(Box<[Parameter]>);
+/// What a code object's metadata says of a kernel.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Layout {
+    /// Those that can hold an address.
+    parameters: Box<[Parameter]>,
+    /// Its dispatches take more scratch memory than its symbol says.
+    pub has_dynamic_stack: bool,
+}
 
 impl Layout {
     pub fn new(parameters: impl IntoIterator<Item = Parameter>) -> Self {
-        Self(parameters.into_iter().filter(Parameter::can_hold_address).collect())
+        let parameters = parameters.into_iter().filter(Parameter::can_hold_address).collect();
+        Self { parameters, has_dynamic_stack: false }
     }
 
     /// For a source that has only the parameters' sizes: each one of 8 bytes is taken for a pointer.
@@ -51,7 +57,7 @@ impl Layout {
     }
 
     pub fn parameters(&self) -> &[Parameter] {
-        &self.0
+        &self.parameters
     }
 
     /// `word` gives the 8 bytes at an offset into one argument. It is asked for none outside the argument.
@@ -59,7 +65,7 @@ impl Layout {
     #[inline(always)]
     pub fn pointers(&self, word: impl Fn(&Parameter, u32) -> u64) -> SmallVec<[Pointer; 3]> {
         let mut pointers = SmallVec::new();
-        for parameter in &self.0 {
+        for parameter in &self.parameters {
             let position = parameter.position as usize;
             if let Some(access) = parameter.pointer {
                 pointers.push(Pointer::new(word(parameter, 0), position, PointerKind::Parameter, access));

@@ -9,8 +9,8 @@ use object::LittleEndian;
 use object::elf::{FileHeader64, NoteHeader32, PT_NOTE};
 use object::read::elf::{FileHeader, NoteHeader, ProgramHeader};
 use rmp::Marker;
-use rmp::decode::{read_array_len, read_bin_len, read_int, read_map_len, read_str_len};
-use rustc_hash::FxHashMap;
+use rmp::decode::{read_array_len, read_bin_len, read_bool, read_int, read_map_len, read_str_len};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::layout::{Layout, Parameter};
 use crate::event::Access;
@@ -65,20 +65,16 @@ impl Layouts {
     }
 
     fn read_note(&mut self, mut note: RangeReader<'_>) -> Option<()> {
-        let mut shared = FxHashMap::<Vec<Parameter>, Arc<Layout>>::default();
-        let mut parameters = Vec::new();
+        let mut shared = FxHashSet::<Arc<Layout>>::default();
         for _ in 0..note.parse(|bytes| read_map_len(bytes).ok())? {
             if !note.parse(|bytes| Some(text(bytes)? == b"amdhsa.kernels"))? {
                 note.parse(skip)?;
                 continue;
             }
             for _ in 0..note.parse(|bytes| read_array_len(bytes).ok())? {
-                let Some(name) = note.parse(|bytes| kernel(bytes, &mut parameters))? else { continue };
-                let layout = shared.get(&parameters).cloned().unwrap_or_else(|| {
-                    let layout = Arc::new(Layout::new(parameters.iter().copied()));
-                    shared.insert(parameters.clone(), layout.clone());
-                    layout
-                });
+                let Some((name, layout)) = note.parse(kernel)? else { continue };
+                let layout = shared.get(&layout).cloned().unwrap_or_else(|| Arc::new(layout));
+                shared.insert(layout.clone());
                 self.0.insert(name, layout);
             }
         }
@@ -157,13 +153,14 @@ fn notes(image: &dyn Image) -> Option<Vec<RangeReader<'_>>> {
     Some(found)
 }
 
-/// Reads a kernel's entry into `parameters`. Gives the hash of its name, if the entry is understood.
-fn kernel(bytes: &mut &[u8], parameters: &mut Vec<Parameter>) -> Option<Option<u64>> {
-    let (mut name, mut is_understood) = (None, true);
-    parameters.clear();
+/// Reads a kernel's entry. Gives the hash of its name and its layout, if the entry is understood.
+fn kernel(bytes: &mut &[u8]) -> Option<Option<(u64, Layout)>> {
+    let (mut name, mut parameters, mut has_dynamic_stack, mut is_understood) =
+        (None, Vec::new(), false, true);
     for _ in 0..read_map_len(bytes).ok()? {
         match text(bytes)? {
             b".name" => name = Some(hash(text(bytes)?)),
+            b".uses_dynamic_stack" => has_dynamic_stack = read_bool(bytes).ok()?,
             b".args" => {
                 for position in 0..read_array_len(bytes).ok()? {
                     match argument(bytes, position)? {
@@ -179,7 +176,9 @@ fn kernel(bytes: &mut &[u8], parameters: &mut Vec<Parameter>) -> Option<Option<u
             _ => skip(bytes)?,
         }
     }
-    Some(name.filter(|_| is_understood))
+    let mut layout = Layout::new(parameters);
+    layout.has_dynamic_stack = has_dynamic_stack;
+    Some(name.filter(|_| is_understood).map(|name| (name, layout)))
 }
 
 enum Argument {

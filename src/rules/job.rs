@@ -70,7 +70,7 @@ pub const TIMEOUT: Rule = Rule {
     needs: &[],
     history: History::Any,
     text: "\
-The command ran past `run --timeout`, so its process group was ended. The finding names the work that was in flight, its
+The command ran past `run --timeout`, so it and its descendants were ended. The finding names the work that was in flight, its
 launch site and the stacks of the blocked threads. A process with its own SIGTERM handler gives those stacks only if it
 had stood still for 5 s.",
 };

@@ -24,14 +24,21 @@ pub struct Kernel {
     pub is_named_by_calls: bool,
     pub launches: u64,
     pub dispatches: u64,
-    /// Per work-item, as its symbol says. A dispatch can take more, for a dynamic stack.
+    /// Per work-item, as its symbol says.
     pub scratch_bytes: Option<u32>,
+    /// Its dispatches take more scratch than that.
+    has_dynamic_stack: bool,
     pub time: Nanos,
 }
 
 impl Kernel {
     fn new(name: Arc<str>) -> Self {
         Self { is_helper: event::is_helper(&name), name, ..Self::default() }
+    }
+
+    /// Whether only a dispatch can show how much scratch it takes.
+    pub fn is_scratch_in_doubt(&self) -> bool {
+        self.has_dynamic_stack || self.scratch_bytes.is_none()
     }
 }
 
@@ -91,6 +98,11 @@ impl Kernels {
         known.index = Some(index);
         let kernel = &mut self.launched[index.0 as usize];
         (kernel.is_named_by_calls, kernel.scratch_bytes) = (true, known.scratch_bytes);
+    }
+
+    pub fn note_dynamic_stack(&mut self, id: KernelId) {
+        let index = self.index_of(id);
+        self.launched[index.0 as usize].has_dynamic_stack = true;
     }
 
     #[inline(always)]

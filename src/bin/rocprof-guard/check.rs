@@ -124,7 +124,10 @@ fn list_runs(checked: &Checked) {
 fn list_unexamined(summary: &Summary, rules: &Rules) {
     let unexamined = summary.examined.iter().filter(|&(&rule, count)| count.is_none() && rules.is_on(rule));
     let is_built_in = |id: &&str| !id.starts_with("contract-") && !id.starts_with("rank-");
-    let ids: Vec<_> = unexamined.map(|(rule, _)| rule.as_str()).filter(is_built_in).collect();
+    // An export's notes carry findings of rules that its tables cannot feed.
+    let has_no_finding = |id: &&str| summary.findings.iter().all(|finding| finding.rule.as_str() != *id);
+    let ids: Vec<_> =
+        unexamined.map(|(rule, _)| rule.as_str()).filter(is_built_in).filter(has_no_finding).collect();
     if !ids.is_empty() {
         console::note(format_args!("not examined, for lack of data in the files: {}", ids.join(", ")));
     }

@@ -99,7 +99,7 @@ pub fn run(args: Args) -> Result<i32, Failure> {
     }
     console::print_line(
         "\nThe guard passed the sound run and caught all three faults. To watch a program of your own:\n\n    \
-         rocprof-guard run -- ./app",
+         rocprof-guard run -c -- ./app",
     )?;
     Ok(0)
 }

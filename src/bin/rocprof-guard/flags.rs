@@ -30,7 +30,7 @@ pub struct RuleFlags {
     /// Collect these counters, such as SQ_WAVES. Counting runs kernels one at a time
     #[arg(long, value_name = "NAME,...")]
     counters: Vec<String>,
-    /// End a process whose GPU has work and has completed nothing for this long
+    /// End a process whose GPU work or HIP call has made no progress for this long
     #[arg(long, value_name = "DURATION")]
     hang_timeout: Option<String>,
     /// Raise this signal before a hung process is ended; QUIT asks rocr-debug-agent for its wave dump

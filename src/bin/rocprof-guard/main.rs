@@ -30,7 +30,7 @@ use failure::Failure;
 const EXIT_STATUS: &str = "Exit status: 0 pass, 86 fail, 87 inconclusive, 2 bad usage or rules file.
 `run` passes on the command's own status if that is not 0.";
 
-/// Checks that an AMD GPU program's work was complete, valid and within the rules that you wrote
+/// Finds an AMD GPU program's bugs, and checks that its work was complete, valid and within your contracts
 #[derive(Parser)]
 #[command(name = "rocprof-guard", version, after_help = EXIT_STATUS)]
 #[command(arg_required_else_help = true, args_conflicts_with_subcommands = true)]

@@ -263,6 +263,7 @@ impl Plan {
         is_suspect
             || tally.all_launches() > self.max_launches
             || launched.scratch_bytes(state) > self.max_scratch_bytes
+            || (self.max_scratch_bytes < u64::MAX && launched.is_scratch_in_doubt(state))
     }
 
     pub fn count_call(&mut self, call: &PythonCall, tally: &mut Tally, state: &State) {

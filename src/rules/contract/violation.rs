@@ -8,7 +8,7 @@ use super::entry_info::EntryInfo;
 use super::plan::{self, Plan, Tally};
 use crate::config::Contract;
 use crate::event::{Dispatch, Effect, Evidence, Nanos, StackId, ThreadId};
-use crate::report::text::quantity;
+use crate::report::text::{quantity, short_name};
 use crate::report::words::{duration, list};
 use crate::report::{Finding, Place, Rule, Severity};
 use crate::rules::Findings;
@@ -33,6 +33,11 @@ impl<'a> Launched<'a> {
         let bytes =
             self.dispatch.map(|dispatch| dispatch.scratch_bytes).or(state.kernels[self.kernel].scratch_bytes);
         bytes.unwrap_or(0).into()
+    }
+
+    /// Whether it can take more scratch than [`Self::scratch_bytes`], and no dispatch will tell.
+    pub fn is_scratch_in_doubt(&self, state: &State) -> bool {
+        !state.shows(Evidence::Dispatches) && state.kernels[self.kernel].is_scratch_in_doubt()
     }
 
     fn stack(&self) -> StackId {
@@ -197,8 +202,21 @@ impl<'a> Violations<'a> {
                 broken("max_scratch_bytes", &|| {
                     format!("which uses {scratch} bytes of scratch per work-item, of at most {max}")
                 });
+            } else if contract.max_scratch_bytes.is_some() && launched.is_scratch_in_doubt(violations.state) {
+                violations.unknown_scratch(contract, launched);
             }
             violations.launch_count(contract, launched, tally);
+        });
+    }
+
+    fn unknown_scratch(&mut self, contract: &Contract, launched: &Launched<'_>) {
+        let state = self.state;
+        self.raise(CONTRACT_UNEXAMINED, contract, launched.kernel, launched.stack(), |who| {
+            let name = short_name(&state.kernels[launched.kernel].name);
+            let message = format!("{who} launched {name}, whose use of scratch only its dispatch would show");
+            Finding::new(CONTRACT_UNEXAMINED, message)
+                .help("trace dispatches to judge max_scratch_bytes")
+                .at(launched.place(state))
         });
     }
 

@@ -51,8 +51,10 @@ impl Kernel {
             Some(module) => code::layout_in_module(module, self.name),
             None => code::layout_in_program(self.name),
         };
-        if found.is_none() {
-            self.searched_at.store(loads, SeqCst);
+        match &found {
+            None => self.searched_at.store(loads, SeqCst),
+            Some(layout) if layout.has_dynamic_stack => live::announce(Event::DynamicStack(self.id)),
+            Some(_) => {}
         }
         found.map(|layout| self.layout.get_or_init(|| layout))
     }

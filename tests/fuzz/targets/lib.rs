@@ -1,4 +1,4 @@
-//! What the fuzz targets share. `docs/files.md` says how to run them.
+//! What the fuzz targets share. `docs/contributing.md` says how to run them.
 
 use std::fs;
 use std::sync::LazyLock;

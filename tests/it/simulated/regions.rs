@@ -137,6 +137,15 @@ fn a_graph_counts_at_each_replay_and_not_at_capture() {
 }
 
 #[test]
+fn calls_alone_bound_the_scratch_that_a_kernel_declares_and_no_dynamic_stack() {
+    let rules = "trace_dispatches = false\n[[contract]]\nmax_scratch_bytes = 64";
+    let launch = |words: &str| Run::script(&format!("launch {words}; sync")).rules(rules).run();
+    launch("spiller scratch=64").passes();
+    launch("spiller scratch=65").fails(&["contract-kernel"]);
+    launch("recursive scratch=65").ends(Verdict::Inconclusive, &["contract-unexamined"]);
+}
+
+#[test]
 fn scratch_is_bounded_for_each_dispatch() {
     let script = "range step { launch add; launch spiller scratch=512 }";
     under_step_contract("max_scratch_bytes = 512", script).passes();

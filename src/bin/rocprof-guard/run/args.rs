@@ -29,7 +29,7 @@ pub struct Args {
     /// The time between SIGTERM and SIGKILL
     #[arg(long, value_name = "DURATION", value_parser = parse_duration, default_value = "2s")]
     pub kill_after: Duration,
-    /// The ROCm to use [default: ROCM_PATH, OUTPUT_ARTIFACTS_DIR, this command's prefix, /opt/rocm, pip wheels]
+    /// The ROCm to use [default: the one that the program loads]
     #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     pub rocm_path: Option<PathBuf>,
     /// Let the command write core files
