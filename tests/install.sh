@@ -8,7 +8,7 @@ trap 'rm -rf "$work"' EXIT
 scratch=$work/scratch
 
 # What is tested is what gets installed, not its speed. The three builds share their dependencies.
-export CARGO_TARGET_DIR=$scratch/target CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CFLAGS=-O0
+export CARGO_TARGET_DIR=$scratch/target CARGO_PROFILE_RELEASE_OPT_LEVEL=0
 export CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16 CARGO_PROFILE_LIBRARY_OPT_LEVEL=0 CARGO_PROFILE_LIBRARY_LTO=false
 export XDG_CACHE_HOME=$work/cache
 
@@ -41,10 +41,12 @@ install_from_git() {
     grep -q 'Compiling rocprof-guard' "$log" || fail "git: nothing was compiled"
 }
 
-# Staged under one prefix and used under another, as a package would be.
+# Staged under one prefix and used under another, as a package would be. Its library is optimised as a user's is.
 install_with_make() {
+    unset CARGO_PROFILE_LIBRARY_OPT_LEVEL CARGO_PROFILE_LIBRARY_LTO
     make --silent install CARGO="cargo --quiet" DESTDIR="$work/stage" PREFIX=/opt/guard
     mv "$work/stage/opt/guard" "$work/make"
+    cp -a "$(find "$CARGO_TARGET_DIR/release" -type d -name simulator -print -quit)" "$work/simulator"
 }
 
 # check WAY FOLDER: the installation's library is under FOLDER, and its demo runs.
@@ -58,6 +60,13 @@ check() {
     for text in 'pass' 'error[hang]' 'simulated'; do
         grep -qF "$text" demo.log || { cat demo.log; fail "$1: the demo did not say $text"; }
     done
+}
+
+check_export_by_library_alone() {
+    cp "$work/make/lib/librocprof_guard.so" .
+    ROCP_TOOL_LIBRARIES=./librocprof_guard.so ROCPROF_GUARD_OUTPUT=out ROCPROF_GUARD_EXPORT=rocpd \
+        "$work/simulator/bin/rocprof-sim" plain 3
+    "$work/make/bin/rocprof-guard" check out/*.db || fail "the library alone wrote no sound database"
 }
 
 make_repository
@@ -76,4 +85,5 @@ check crate "$XDG_CACHE_HOME"
 rm -r "$XDG_CACHE_HOME"
 check git "$XDG_CACHE_HOME"
 check make "$work/make/lib"
+check_export_by_library_alone
 step "all three installations work"

@@ -3,12 +3,12 @@
 #[cfg(feature = "regenerate-bindings")]
 mod bindings;
 mod carried;
+mod relocations;
 mod shim;
 mod simulator;
 mod sqlite;
 
-use std::path::{Path, PathBuf};
-use std::{env, error::Error, fs, process::Command};
+use std::{env, error::Error, fs, path::PathBuf, process::Command};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
@@ -16,14 +16,11 @@ fn main() -> Result {
     println!("cargo::rerun-if-changed=packaging/build");
     // The SDK calls the library until the process ends, so `dlclose` must not unmap it.
     println!("cargo::rustc-link-arg-cdylib=-Wl,-z,nodelete");
-    // Cargo also hands these arguments to the cdylibs of dependents, which must not take our name.
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    // Cargo also hands these arguments to the cdylibs of dependents, which must not take our name or needs.
     if option_env!("CARGO_PRIMARY_PACKAGE").is_some() {
         println!("cargo::rustc-link-arg-cdylib=-Wl,-soname,{}", carried::LIBRARY);
-    }
-    let out = PathBuf::from(env::var("OUT_DIR")?);
-    if has_packed_relocations(&out)? {
-        // The SDK parses each ordinary relocation at each start, and there are over 10,000.
-        println!("cargo::rustc-link-arg-cdylib=-Wl,-z,pack-relative-relocs");
+        relocations::pack(&out)?;
     }
     #[cfg(feature = "regenerate-bindings")]
     bindings::regenerate()?;
@@ -37,13 +34,6 @@ fn main() -> Result {
         cfg!(all(feature = "command", feature = "carry-library")) && env::var("PROFILE")? == "release";
     let library = if carries { carried::build(&out)? } else { Vec::new() };
     Ok(fs::write(out.join("carried-library"), library)?)
-}
-
-/// Whether the glibc that the library is built for can load them.
-fn has_packed_relocations(out: &Path) -> Result<bool> {
-    let probe = out.join("glibc.c");
-    fs::write(&probe, "#include <features.h>\n#if __GLIBC_PREREQ(2, 36)\nhas_relr\n#endif\n")?;
-    Ok(String::from_utf8(cc::Build::new().file(probe).try_expand()?)?.contains("has_relr"))
 }
 
 fn run(command: &mut Command) -> Result {

@@ -127,7 +127,8 @@ impl Image<'_> {
         let hashes = self.table(DT_GNU_HASH).filter(|_| !self.path.is_empty());
         // SAFETY: the table's second word is the index of its first symbol.
         let undefined = hashes.map(|table| 0..unsafe { (table as *const u32).add(1).read() });
-        let may_import = undefined.is_none_or(|mut indices| indices.any(is_named));
+        // For a library that exports nothing, GNU ld 2.40 gives 1.
+        let may_import = undefined.is_none_or(|mut indices| indices.len() <= 1 || indices.any(is_named));
         // The relocations without a symbol come first, and are most of them.
         let of_data =
             self.relocations(DT_RELA, DT_RELASZ).iter().skip(self.dynamic(DT_RELACOUNT).unwrap_or(0));

@@ -76,6 +76,19 @@ fn no_abrupt_exit_hides_a_failure_however_it_is_bound() {
 }
 
 #[test]
+fn an_exit_in_a_library_that_exports_nothing_hides_no_failure() {
+    let source = "#include <signal.h>\n#include <unistd.h>\n\
+        static void leave(int number) { _exit(number == 0); }\n\
+        __attribute__((constructor)) static void start(void) { signal(SIGUSR1, leave); }";
+    let library = compile("quiet.c", source, &["-shared", "-fPIC", "-Wl,-z,now"]);
+    let source = "#include <hip/hip_runtime.h>\n#include <signal.h>\n\
+        int main(void) { sim_launch(\"kernel\"); raise(SIGUSR1); return 5; }";
+    let program = compile("raises.c", source, &[]);
+    let run = Run::guarded(&program).env("LD_PRELOAD", &library.path).rules("[[contract]]\nmax_launches = 0");
+    run.run().fails(&["contract-launches"]);
+}
+
+#[test]
 fn a_verdict_survives_a_crash_in_the_runtimes_shutdown() {
     for fault in ["crash-before-finalize", "crash-after-finalize"] {
         let report = Run::scene("no-wait 5").fault(fault).run().exits(139).report();
