@@ -60,7 +60,8 @@ impl Checker {
         let mut findings = lasting.since(&mut self.checkpoints.counts);
         findings.extend(pending.iter().cloned());
 
-        let is_idle = std::mem::replace(&mut self.checkpoints.work, state.work()) == state.work();
+        let work = state.work_of_program();
+        let is_idle = std::mem::replace(&mut self.checkpoints.work, work) == work;
         if is_idle && findings.iter().all(|finding| finding.severity < Severity::Inconclusive) {
             findings.push(Finding::new(rules::NO_GPU_WORK, "no GPU work was seen since the last checkpoint"));
         }

@@ -18,7 +18,8 @@ impl Checker {
     pub fn report(&self, ending: Ending) -> Report {
         let (state, checks) = (&self.state, &self.observers.checks);
         let (contracts, mut findings) = (&checks.contract.check, self.observers.findings.for_conclusions());
-        let did_work = state.work() > 0 || findings.has_error() || contracts.have_judged_calls(state);
+        let did_work =
+            state.work_of_program() > 0 || findings.has_error() || contracts.have_judged_calls(state);
         let is_cut_short = matches!(ending, Ending::Running | Ending::Stopped) || state.faulted;
         let moment = if is_cut_short { Moment::CutShort } else { Moment::End(ending) };
         if did_work {

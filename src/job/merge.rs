@@ -116,6 +116,8 @@ fn findings_that_count(report: &mut Report, used: &Used) -> Vec<Finding> {
         rule if rule == rules::NO_GPU_WORK => false,
         rule if WITHOUT_WORK.iter().any(|&own| rule == own) => true,
         rule if rule == rules::INCOMPLETE => report.did_work || report.ending == Ending::Running,
+        // A mistake in a call needs no GPU work to show.
+        _ if finding.place.call.is_some() && finding.place.contract.is_none() => true,
         _ => report.did_work && !used.refutes(finding),
     });
     // A snapshot lags its process, so one that shows no work proves nothing either.

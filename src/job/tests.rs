@@ -222,3 +222,12 @@ fn a_process_with_no_sdk_explains_why_no_work_was_seen() {
     let found: Vec<_> = summary.findings.iter().map(|finding| finding.rule).collect();
     assert_eq!((summary.verdict, found), (Verdict::Inconclusive, vec![rules::NOT_LOADED.id]));
 }
+
+#[test]
+fn a_warning_about_a_call_counts_in_a_process_with_no_gpu_work() {
+    let place = Place { call: Some("hipMalloc".into()), ..Place::default() };
+    let warned = with(idle(2), Finding::new(rules::CAPTURE_BROKEN, "broken").at(place));
+    let summary = merge(vec![worker(1, 3), warned], Vec::new());
+    let found: Vec<_> = summary.findings.iter().map(|finding| finding.rule).collect();
+    assert_eq!((summary.verdict, found), (Verdict::Pass, vec![rules::CAPTURE_BROKEN.id]));
+}

@@ -84,6 +84,8 @@ pub struct Launches {
     /// Launch calls that were not captured, failed ones too.
     pub calls: u64,
     pub replays: u64,
+    /// Dispatches of the guard's own.
+    pub by_guard: u64,
     /// Launches of the program's own kernels.
     pub own: u64,
     serial: u64,
@@ -160,6 +162,7 @@ impl State {
     ) {
         let unpaired = Unpaired { dispatch: *dispatch, kernel, window };
         if origin == Origin::Guard && self.kernels[kernel].is_helper {
+            self.launches.by_guard += 1;
             return;
         }
         if origin == Origin::Launch && self.shows(Evidence::LaunchCalls) {

@@ -134,6 +134,13 @@ impl State {
         enqueued + completed + counted + self.launches.calls + self.launches.replays + self.transfers
     }
 
+    /// The same without the guard's own copies of red zones, which are no evidence about the program.
+    pub fn work_of_program(&self) -> u64 {
+        let Totals { enqueued, completed, counted, .. } = self.totals;
+        self.work()
+            - [enqueued, completed, counted].map(|all| all.min(self.launches.by_guard)).iter().sum::<u64>()
+    }
+
     pub fn set_window(&mut self, window: Window) {
         self.window = window;
         self.windows_seen[window as usize] = true;

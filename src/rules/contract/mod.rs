@@ -71,7 +71,7 @@ impl Check for Contracts {
         ];
         match clauses.into_iter().find(|(own, ..)| rule == *own) {
             Some((_, is_shown, has_clause)) => {
-                is_shown.then(|| self.judged(state.work() > 0, state, has_clause))
+                is_shown.then(|| self.judged(state.work_of_program() > 0, state, has_clause))
             }
             None => Some(self.all.len() as u64),
         }

@@ -38,6 +38,12 @@ fn halt_on_error_names_the_one_kernel() {
 }
 
 #[test]
+fn the_guards_own_copies_are_no_gpu_work() {
+    let ran = padded("require_gpu_work = true", "malloc 64 as=a; free a").exits(87);
+    assert_eq!(ran.rules(), ["no-gpu-work"]);
+}
+
+#[test]
 fn the_guards_own_calls_leave_no_trace() {
     let contract = "[[contract]]\nregion = 'step'\nhelpers = true\nlaunches = 2\nforbid = ['host-sync', 'device-to-host', 'host-to-device']";
     let script = "launch add; range step { malloc 4000 as=a; launch store_at args=a,0,7; launch store_at args=a,999,8 }

@@ -72,16 +72,14 @@ fn needs_of(op: &Op, is_node: bool) -> Vec<Need> {
             });
             vec![Need { address: *address, bytes: extent.bytes(), rows }]
         }
+        // HIP does not check the linear end of every copy to or from an array.
+        Op::Copy(copy) if copy.to_side == Side::Opaque || copy.from_side == Side::Opaque => Vec::new(),
         Op::Copy(copy) if !has_overlapping_rows(&copy.extent) => {
             let rows = copy.extent.rows.as_deref().copied().unwrap_or_default();
-            let need = |(address, side, pitch): (u64, Side, Pitch)| {
-                let bytes = if is_node { copy.extent.bytes() } else { copy.extent.span(pitch) };
-                (side != Side::Opaque).then(|| Need::linear(address, bytes))
-            };
-            let ends = [(copy.to, copy.to_side, rows.to), (copy.from, copy.from_side, rows.from)];
-            ends.into_iter().filter_map(need).collect()
+            let bytes = |pitch: Pitch| if is_node { copy.extent.bytes() } else { copy.extent.span(pitch) };
+            vec![Need::linear(copy.to, bytes(rows.to)), Need::linear(copy.from, bytes(rows.from))]
         }
-        Op::Several { parts, .. } => parts.iter().flat_map(|(_, part)| needs_of(part, is_node)).collect(),
+        // HIP makes a batch's copies up to the one that it refuses, so the guard cannot refuse it whole.
         _ => Vec::new(),
     }
 }
