@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Installs the project in each of the three ways, then uses each installation with the sources and builds gone.
+# It leaves the optimised library in target/optimised.
 set -euo pipefail
 
 project=$(cd "$(dirname "$0")/.." && pwd)
@@ -46,7 +47,6 @@ install_with_make() {
     unset CARGO_PROFILE_LIBRARY_OPT_LEVEL CARGO_PROFILE_LIBRARY_LTO
     make --silent install CARGO="cargo --quiet" DESTDIR="$work/stage" PREFIX=/opt/guard
     mv "$work/stage/opt/guard" "$work/make"
-    cp -a "$(find "$CARGO_TARGET_DIR/release" -type d -name simulator -print -quit)" "$work/simulator"
 }
 
 # check WAY FOLDER: the installation's library is under FOLDER, and its demo runs.
@@ -60,13 +60,6 @@ check() {
     for text in 'pass' 'error[hang]' 'simulated'; do
         grep -qF "$text" demo.log || { cat demo.log; fail "$1: the demo did not say $text"; }
     done
-}
-
-check_export_by_library_alone() {
-    cp "$work/make/lib/librocprof_guard.so" .
-    ROCP_TOOL_LIBRARIES=./librocprof_guard.so ROCPROF_GUARD_OUTPUT=out ROCPROF_GUARD_EXPORT=rocpd \
-        "$work/simulator/bin/rocprof-sim" plain 3
-    "$work/make/bin/rocprof-guard" check out/*.db || fail "the library alone wrote no sound database"
 }
 
 make_repository
@@ -85,5 +78,5 @@ check crate "$XDG_CACHE_HOME"
 rm -r "$XDG_CACHE_HOME"
 check git "$XDG_CACHE_HOME"
 check make "$work/make/lib"
-check_export_by_library_alone
+install -D -t "$project/target/optimised" "$work/make/lib/librocprof_guard.so"
 step "all three installations work"

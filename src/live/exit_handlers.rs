@@ -7,7 +7,7 @@ use std::ffi::{c_int, c_void};
 use std::io::{self, PipeReader, PipeWriter, Read};
 use std::ops::Range;
 use std::os::fd::AsRawFd;
-use std::{mem, ptr, slice};
+use std::{hint, mem, ptr, slice};
 
 use super::image;
 
@@ -73,8 +73,10 @@ impl Handlers {
     fn newest_block(&self) -> Option<*mut Block> {
         static MARK: u8 = 1;
         extern "C" fn nothing(_: *mut c_void) {}
+        // LLVM removes the registration of a handler that it can see to be empty.
+        let handler = hint::black_box(nothing as extern "C" fn(*mut c_void));
         // SAFETY: the library is never unloaded, so the handler lasts.
-        unsafe { __cxa_atexit(nothing, &MARK, &MARK) };
+        unsafe { __cxa_atexit(handler, &MARK, &MARK) };
         let mark = ptr::from_ref(&MARK).addr();
         let is_marked = |block: &Block| {
             let mut entries = block.entries.iter().take(block.used);

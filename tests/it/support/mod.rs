@@ -24,9 +24,10 @@ pub fn project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
-/// The built `librocprof_guard.so`, which `cargo test` leaves beside the test executable.
+/// The built `librocprof_guard.so`, which `cargo test` leaves beside the test executable, or `TEST_LIBRARY`.
 pub fn library() -> PathBuf {
-    env::current_exe().unwrap().with_file_name("librocprof_guard.so")
+    let beside = || env::current_exe().unwrap().with_file_name("librocprof_guard.so");
+    env::var_os("TEST_LIBRARY").map_or_else(beside, PathBuf::from)
 }
 
 /// The built `rocprof-guard` command, in a folder with [`library`]. `cargo test` leaves an older one beside its own.
