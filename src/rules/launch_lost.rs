@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Check, Findings, Moment, Tick};
-use crate::event::{Evidence, Source};
+use crate::event::{Evidence, Source, ThreadId};
 use crate::report::{Finding, History, Place, Rule, RuleId, Severity};
 use crate::state::{KernelLaunch, State};
 
@@ -43,8 +43,15 @@ const GRACE: Duration = Duration::from_secs(1);
 pub struct LostLaunches {
     /// The serial of the last launch that was reported while the program ran.
     reported: u64,
-    /// When launches up to this serial were seen to lack their dispatches.
-    suspected: Option<(u64, Duration)>,
+    suspicion: Option<Suspicion>,
+}
+
+/// Launches up to `serial` were seen to lack their dispatches.
+struct Suspicion {
+    serial: u64,
+    since: Duration,
+    /// The launch calls that were open then. On a shared queue, the dispatches can be held up in one of them.
+    open_calls: Vec<(ThreadId, u64)>,
 }
 
 impl Check for LostLaunches {
@@ -57,12 +64,24 @@ impl Check for LostLaunches {
         // With `AMD_DIRECT_DISPATCH=0`, HIP's own threads dispatch, and can be any time behind.
         let launches = &state.launches;
         let is_prompt = launches.has_prompt_dispatch && !launches.has_late_dispatch && !is_backed_up(state);
-        match self.suspected {
-            _ if !is_prompt || !launches.has_undispatched() => self.suspected = None,
-            None => self.suspected = launches.undispatched().last().map(|(last, _)| (last.serial, tick.now)),
-            Some((serial, since)) if tick.now >= since + GRACE => {
-                self.report(serial, Severity::Error, state, findings);
-                (self.reported, self.suspected) = (self.reported.max(serial), None);
+        let open_calls = || {
+            tick.calls
+                .iter()
+                .filter(|call| call.function.role.is_launch())
+                .map(|call| (call.thread, call.serial))
+        };
+        match &self.suspicion {
+            _ if !is_prompt || !launches.has_undispatched() => self.suspicion = None,
+            None => {
+                let suspect =
+                    |serial| Suspicion { serial, since: tick.now, open_calls: open_calls().collect() };
+                self.suspicion = launches.undispatched().last().map(|(last, _)| suspect(last.serial));
+            }
+            Some(Suspicion { serial, since, open_calls: earlier })
+                if tick.now >= *since + GRACE && !open_calls().any(|call| earlier.contains(&call)) =>
+            {
+                self.report(*serial, Severity::Error, state, findings);
+                (self.reported, self.suspicion) = (self.reported.max(*serial), None);
             }
             Some(_) => {}
         }

@@ -95,7 +95,7 @@ pub struct Launches {
     unclaimed: FxHashMap<KernelIndex, Backlog<Unpaired>>,
     /// Dispatches of the program's own kernels that no call names. They may answer calls whose kernel is not known.
     strays: u64,
-    /// Whether any launch had its dispatch within its call, and any outside all launch calls.
+    /// Whether any launch had its dispatch within its call, and any had it elsewhere.
     pub has_prompt_dispatch: bool,
     pub has_late_dispatch: bool,
 }
@@ -307,6 +307,7 @@ impl State {
     #[inline]
     pub fn end_launch_call(&mut self, thread: ThreadId, listener: &mut impl Listener) {
         while let Some(unpaired) = self.threads.get(thread).dispatched_in_call.pop_front() {
+            self.launches.has_late_dispatch |= self.kernels[unpaired.kernel].is_named_by_calls;
             self.pair_elsewhere(unpaired, listener);
         }
     }

@@ -19,6 +19,34 @@ fn a_launch_without_a_dispatch_is_lost_with_its_kernel_and_line() {
 }
 
 #[test]
+fn a_dispatch_that_a_slow_call_of_another_thread_holds_up_is_not_lost() {
+    let function = &crate::hip::function("hipLaunchKernel").unwrap().call;
+    let slow = [OpenCall { thread: OTHER, function, serial: 1, stack: StackId::default(), page_faults: 0 }];
+    for (still_open, expected) in [(&slow[..], &[][..]), (&[], &["error launch-lost"])] {
+        let mut story = Story::new("");
+        story.run(ADD);
+        story.launch(ADD);
+        story.tick(0, &slow);
+        story.tick(5, still_open);
+        assert_eq!(named(&story.checker.take_news()), expected);
+    }
+}
+
+#[test]
+fn once_a_call_has_shown_anothers_dispatch_a_loss_is_judged_only_at_the_end() {
+    let mut story = Story::new("");
+    story.launch(ADD);
+    let earlier = story.draft(ADD);
+    story.show(earlier, Origin::Launch);
+    story.run(ADD);
+    story.complete(earlier);
+    story.launch(ADD);
+    [0, 5].into_iter().for_each(|now| _ = story.tick(now, &[]));
+    assert_eq!(story.checker.take_news(), []);
+    story.gives(&["error launch-lost"]);
+}
+
+#[test]
 fn a_dispatch_of_another_kernel_hides_no_loss() {
     let mut story = Story::new("");
     story.launch(ADD);
