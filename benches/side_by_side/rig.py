@@ -42,7 +42,15 @@ def prepare(library: Path | None) -> Rig:
 
 
 def _build_guard() -> Path:
-    _build(PROJECT, "cargo", "rustc", "--profile=library", "--lib", "--crate-type=cdylib", "--no-default-features")
+    _build(
+        PROJECT,
+        "cargo",
+        "rustc",
+        "--profile=library",
+        "--lib",
+        "--crate-type=cdylib",
+        "--no-default-features",
+    )
     return TARGET / "library/librocprof_guard.so"
 
 
