@@ -67,6 +67,21 @@ void devices(int launches) {
     }
 }
 
+// No call here has "Peer" in its name.
+void relay(int launches) {
+    int gpus = 0;
+    require(hipGetDeviceCount(&gpus));
+    float* before = nullptr;
+    for (int gpu = 0; gpu < gpus; ++gpu) {
+        require(hipSetDevice(gpu));
+        float* data = own_memory();
+        if (before) require(hipMemcpy(data, before, 4096, hipMemcpyDeviceToDevice));
+        launch_add(data, launches);
+        wait_for_gpu();
+        before = data;
+    }
+}
+
 void launch_calls(int) {
     launch_in_each_way(device_memory());
     wait_for_gpu();
@@ -194,6 +209,7 @@ Scenes launch_scenes() {
         {"crowd", "16 threads of N steps of one launch, on streams that share queues", crowd},
         {"per-thread-streams", "4 threads of N launches, on hipStreamPerThread", per_thread_streams},
         {"devices", "N launches on each GPU", devices},
+        {"relay", "N launches on each GPU, on data copied from the GPU before it", relay},
         {"pipeline", "N rounds of an upload, a launch and a download, on two streams with events", pipeline},
         {"launch-calls", "5 launches, each through another HIP call", launch_calls},
         {"cooperative", "N cooperative launches", cooperative},

@@ -6,8 +6,9 @@
 
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
-use super::ring_wrap;
+use super::tracer::SDK;
 use super::wrap::{Handler, Invocation, Table};
+use super::{ring_wrap, runtimes};
 use crate::event::{Event, Task, TaskKind};
 use crate::live::{self, GpuWord, Guard, HardwareQueue, ffi};
 
@@ -16,6 +17,8 @@ const SIGNAL_VALUE_OFFSET: u64 = 8;
 /// Of `write_dispatch_id` and `read_dispatch_id` in `amd_queue_t`, which begins with the `hsa_queue_t`.
 const WRITE_INDEX_OFFSET: u64 = 56;
 const READ_INDEX_OFFSET: u64 = 128;
+/// `HSA_QUEUE_TYPE_COOPERATIVE`.
+const COOPERATIVE: u32 = 2;
 /// Enough for each of these functions.
 const WORDS: usize = 10;
 
@@ -90,7 +93,7 @@ impl Handler for Hook {
             && REFERENCES.fetch_update(SeqCst, SeqCst, |count| count.checked_sub(1)).unwrap_or(0) <= 1;
         let words = invocation.words();
         let forward = || match self {
-            Self::CreateQueue => ring_wrap::with_room_for(words[1] as u32, || invocation.forward()),
+            Self::CreateQueue => create_queue(invocation),
             _ => invocation.forward(),
         };
         let Some(guard) = live::guard() else { return forward() };
@@ -152,6 +155,17 @@ impl Hook {
         });
         Some(value_of(signal))
     }
+}
+
+/// Steers round two faults of ROCm, whether or not a guard is running.
+fn create_queue(invocation: &Invocation) -> u64 {
+    let words = invocation.words();
+    let (packets, kind) = (words[1] as u32, words[2] as u32);
+    let status = ring_wrap::with_room_for(packets, || invocation.forward());
+    if let (0, COOPERATIVE, Some(sdk)) = (status as u32, kind, SDK.get()) {
+        runtimes::keep_hsa_up(sdk);
+    }
+    status
 }
 
 fn value_of(signal: u64) -> GpuWord {

@@ -74,11 +74,12 @@ pub fn code_loaded(sdk: &Sdk) {
     }
 }
 
-/// After a cooperative launch or a peer copy, dispatch tracing makes HSA 7.2 crash in its shutdown. One more
-/// reference keeps it from shutting down, and the program's own destructors still run.
+/// HIP makes a cooperative queue for a cooperative launch or a copy between GPUs. Under dispatch tracing SDK 1.0 never
+/// destroys it, and HSA 7.2 then crashes in its shutdown. One more reference keeps HSA from shutting down, and the
+/// program's own destructors still run.
 pub fn keep_hsa_up(sdk: &Sdk) {
-    if sdk.dispatches.is_some() && sdk.runtimes.is_hsa_up() && !sdk.runtimes.is_hsa_held.swap(true, SeqCst) {
-        // SAFETY: the type is the function's. HSA is up, so the call only counts a reference.
+    if sdk.dispatches.is_some() && !sdk.runtimes.is_hsa_held.swap(true, SeqCst) {
+        // SAFETY: the type is the function's. HSA has just made a queue, so the call only counts a reference.
         unsafe {
             if let Some(init) = sdk.library.hsa_function::<unsafe extern "C" fn() -> u32>(c"hsa_init") {
                 init();

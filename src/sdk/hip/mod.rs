@@ -27,7 +27,6 @@ use red_zones::RedZones;
 
 use super::bindings::SDK_KIND_HIP_RUNTIME_API;
 use super::library::Library;
-use super::runtimes;
 use super::tracer::{Context, SDK};
 use super::wrap::{Handler, Invocation, Table};
 use crate::event::{Event, HipCall, HipStatus, Op, Role, StackId};
@@ -44,8 +43,6 @@ thread_local! {
 
 struct Wrapper {
     function: &'static Function,
-    /// See [`runtimes::keep_hsa_up`].
-    breaks_shutdown: bool,
     /// Its stack is taken before the call, for the watchdog. Calls that programs make all the time do without.
     shows_stack: bool,
     host_function: Option<host_functions::Passed>,
@@ -58,10 +55,6 @@ pub(super) unsafe fn wrap_runtime(table: &Table, sdk: &Library) -> Result<(), &'
     let padding = unsafe { red_zones::start(table) };
     let wrapper = |function: &'static Function| Wrapper {
         function,
-        breaks_shutdown: function.call.role != Role::Other
-            && ["Cooperative", "MemcpyPeer", "Memcpy3DPeer"]
-                .iter()
-                .any(|part| function.call.name.contains(part)),
         shows_stack: function.call.role != Role::Other && !function.call.name.ends_with("LastError"),
         host_function: host_functions::Passed::by(function),
     };
@@ -196,11 +189,6 @@ impl Wrapper {
         invocation: &Invocation,
         call: &Outermost,
     ) {
-        if self.breaks_shutdown
-            && let Some(sdk) = SDK.get()
-        {
-            runtimes::keep_hsa_up(sdk);
-        }
         let role = self.function.call.role;
         let is_silent = status.is_success()
             && (role == Role::Other

@@ -63,6 +63,16 @@ fn the_verdict_on_a_cooperative_launch_survives_the_runtime_shutting_down() {
     }
 }
 
+/// A copy between GPUs uses a cooperative queue too.
+#[test]
+fn a_program_that_copies_between_gpus_exits_cleanly() {
+    needs!(Sdk);
+    for program in ["scenes", "scenes-linked"] {
+        let run = alone().play(program, "relay 3").env("VGPU_COUNT", "2").exits(0);
+        assert!(launches(&run.clean_report(), ADD) >= 3);
+    }
+}
+
 fn hanging(program: &str, arguments: &str) -> Run {
     alone().play(program, arguments).env("VGPU_HANG_AT", "2").env("ROCPROF_GUARD_HANG_TIMEOUT", "2s")
 }
