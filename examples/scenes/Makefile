@@ -7,7 +7,7 @@ OUT ?= build
 
 FLAGS = -std=c++17 -O1 -g -Wall -fPIC -I$(ROCM_PATH)/include
 HIP = -pthread -L$(ROCM_PATH)/lib -Wl,-rpath,$(ROCM_PATH)/lib -lamdhip64
-LIBS = $(HIP) -lrocprofiler-sdk-roctx
+LIBS = $(HIP) -lrocprofiler-sdk-roctx -ldl
 OLD_ROCTX := $(firstword $(wildcard $(ROCM_PATH)/lib/libroctx64.so.4 $(shell $(CXX) -print-file-name=libroctx64.so.4)))
 PER_THREAD = -DHIP_API_PER_THREAD_DEFAULT_STREAM
 HOST = $(addprefix $(OUT)/,main.o launches.o regions.o endings.o bounds.o)
@@ -26,7 +26,7 @@ $(OUT)/scenes-per-thread: $(HOST) $(OUT)/calls-per-thread.o $(OUT)/kernels-per-t
 	$(CXX) $^ -o $@ $(LIBS)
 
 $(OUT)/waits: $(OUT)/waits.o
-	$(CXX) $^ -o $@ $(LIBS) -ldl
+	$(CXX) $^ -o $@ $(LIBS)
 
 $(OUT)/old-roctx: $(OUT)/old_roctx.o $(OUT)/kernels.o
 	$(CXX) $^ -o $@ $(HIP) $(OLD_ROCTX)

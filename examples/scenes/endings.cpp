@@ -1,6 +1,8 @@
 // The ways in which a process ends.
+#include <dlfcn.h>
 #include <sys/wait.h>
 
+#include <atomic>
 #include <csignal>
 #include <cstdlib>
 
@@ -47,6 +49,27 @@ void wandering(int launches) {
     std::printf("done");
 }
 
+std::atomic<bool> is_handler_running;
+
+// It is destroyed when HIP's own static objects are.
+struct HandlerCheck {
+    ~HandlerCheck() {
+        if (is_handler_running) _exit(HANDLER_LATE);
+    }
+} handler_check;
+
+void late_handler(int launches) {
+    work(launches);
+    using Schedule = int (*)(void (*)(void*), void*);
+    const auto schedule = reinterpret_cast<Schedule>(dlsym(RTLD_DEFAULT, "hsa_amd_async_function"));
+    const auto handler = [](void*) {
+        usleep(200'000);
+        is_handler_running = false;
+    };
+    is_handler_running = true;
+    if (!schedule || schedule(handler, nullptr) != 0) std::abort();
+}
+
 }  // namespace
 
 Scenes ending_scenes() {
@@ -56,6 +79,7 @@ Scenes ending_scenes() {
         {"quick-exit", "N launches, then _exit(0)", quick_exit_0},
         {"terminated", "N launches, then SIGTERM", terminated},
         {"fork", "N launches before and after a child that only exits; 71 if the child dies", forking},
+        {"late-handler", "N launches, then holds up HSA's handler thread; 72 if exit overtakes it", late_handler},
         {"wandering", "N launches, then changes folder and leaves text in stdout's buffer", wandering},
     };
 }

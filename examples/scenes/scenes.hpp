@@ -24,6 +24,7 @@ Scenes bound_scenes();
 // Exit statuses, apart from the guard's 86 and 87.
 constexpr int HIP_FAILED = 70;
 constexpr int CHILD_FAILED = 71;
+constexpr int HANDLER_LATE = 72;
 
 // Leaves by _exit, since the runtime may never finish shutting down after a GPU error.
 inline void require(hipError_t status, const char* file = __builtin_FILE(), int line = __builtin_LINE()) {

@@ -6,6 +6,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
+use super::handler_thread;
 use super::tracer::Sdk;
 use crate::event::Source;
 use crate::live::{self, ffi};
@@ -16,11 +17,16 @@ const FIRST_SDK_THAT_GIVES_UP: u32 = 10_300;
 /// What those SDKs allow a queue where they do wait.
 const PATIENCE: Duration = Duration::from_secs(5);
 
-/// [`live::expect_exit`], followed by the wait if this SDK needs it.
+/// [`live::expect_exit`], followed by the waits that dispatch tracing needs.
 pub fn expect_exit(sdk: &Sdk) {
-    if sdk.library.version >= FIRST_SDK_THAT_GIVES_UP && sdk.dispatches.is_some() {
-        // SAFETY: the library is never unloaded, so the handler lasts. Handlers run in reverse order.
-        unsafe { libc::atexit(wait) };
+    if sdk.dispatches.is_some() {
+        // SAFETY: the library is never unloaded, so the handlers last. They run in reverse order.
+        unsafe {
+            libc::atexit(handler_thread::catch_up);
+            if sdk.library.version >= FIRST_SDK_THAT_GIVES_UP {
+                libc::atexit(wait);
+            }
+        }
     }
     live::expect_exit();
 }

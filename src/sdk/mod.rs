@@ -13,6 +13,7 @@ mod dispatches;
 mod exit_wait;
 mod faults;
 mod gate;
+mod handler_thread;
 mod hip;
 mod hsa;
 mod hsa_memory;

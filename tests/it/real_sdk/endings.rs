@@ -73,6 +73,15 @@ fn a_program_that_copies_between_gpus_exits_cleanly() {
     }
 }
 
+/// HIP frees finished commands on that thread, with the help of its static objects.
+#[test]
+fn exit_lets_the_handler_thread_catch_up_before_static_objects_go() {
+    needs!(Sdk);
+    for program in ["scenes", "scenes-linked"] {
+        assert_eq!(launches(&alone().play(program, "late-handler 3").exits(0).clean_report(), ADD), 3);
+    }
+}
+
 fn hanging(program: &str, arguments: &str) -> Run {
     alone().play(program, arguments).env("VGPU_HANG_AT", "2").env("ROCPROF_GUARD_HANG_TIMEOUT", "2s")
 }
