@@ -53,7 +53,8 @@ impl Check for FailedLaunches {
             self.settle(|it| it.site.thread == thread, Severity::Warning, state, findings);
         }
 
-        let Some(failure) = Failure::of(call, state) else { return };
+        // After a GPU fault HIP refuses every launch, and `gpu-fault` has named the cause.
+        let Some(failure) = Failure::of(call, state).filter(|_| !state.faulted) else { return };
         self.failures += 1;
         let is_same = |other: &&mut Failure| {
             (other.site.thread, other.site.stack, other.kernel) == (thread, call.hip.stack, failure.kernel)

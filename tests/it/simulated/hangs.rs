@@ -76,6 +76,11 @@ fn a_memory_fault_is_reported_and_hip_still_returns_its_error() {
 }
 
 #[test]
+fn a_launch_that_is_refused_because_of_a_memory_fault_is_not_blamed() {
+    Run::script("launch add 2; try { sync }; launch").fault("memory-fault@2").run().fails(&["gpu-fault"]);
+}
+
+#[test]
 fn after_a_memory_fault_exit_does_not_wait_for_ever() {
     let ran = Run::script("launch add 2").fault("memory-fault@2").run().fails(&["gpu-fault"]);
     assert_eq!(culprit(&ran, "gpu-fault"), Some(2));
