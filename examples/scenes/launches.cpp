@@ -67,7 +67,7 @@ void devices(int launches) {
     }
 }
 
-// No call here has "Peer" in its name.
+// Copies between GPUs with plain hipMemcpy, and not with hipMemcpyPeer.
 void relay(int launches) {
     int gpus = 0;
     require(hipGetDeviceCount(&gpus));
