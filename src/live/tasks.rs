@@ -4,9 +4,10 @@
 //! or HSA, and changes nothing in the copy.
 
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
-use std::time::Duration;
+use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
+use std::thread;
+use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::event::{Activity, Task};
@@ -60,6 +61,7 @@ struct Watched {
 }
 
 pub struct Tasks {
+    /// Not parking_lot's, which allocates when a thread first waits for it.
     watched: Mutex<Watched>,
     /// How many watched signals fall in each bucket. A launch writes other signals, and passes by without the lock.
     buckets: Box<[AtomicU32]>,
@@ -72,12 +74,29 @@ impl Tasks {
         Self { watched: Mutex::new(watched), buckets: (0..BUCKETS).map(|_| AtomicU32::new(0)).collect() }
     }
 
+    fn lock(&self) -> MutexGuard<'_, Watched> {
+        self.watched.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Gives up after [`PATIENCE`].
+    fn try_lock(&self) -> Option<MutexGuard<'_, Watched>> {
+        let began = Instant::now();
+        loop {
+            match self.watched.try_lock() {
+                Ok(watched) => return Some(watched),
+                Err(TryLockError::Poisoned(error)) => return Some(error.into_inner()),
+                Err(TryLockError::WouldBlock) if began.elapsed() >= PATIENCE => return None,
+                Err(TryLockError::WouldBlock) => thread::sleep(Duration::from_micros(50)),
+            }
+        }
+    }
+
     /// Watches a copy that is about to begin. `task` is given its id, which is also returned.
     ///
     /// # Safety
     /// `signal` stays mapped until [`Self::forget_signal`] is called for it, or [`Self::forget_all`].
     pub unsafe fn watch_copy(&self, signal: GpuWord, task: impl FnOnce(u64) -> Task) -> u64 {
-        let mut watched = self.watched.lock();
+        let mut watched = self.lock();
         watched.last_id += 1;
         // SAFETY: nothing can have forgotten the signal yet.
         let copy = WatchedCopy { task: task(watched.last_id), before: unsafe { signal.read() } };
@@ -93,7 +112,7 @@ impl Tasks {
     pub fn forget_signal(&self, signal: GpuWord) {
         let bucket = &self.buckets[signal.bucket()];
         if bucket.load(SeqCst) > 0 {
-            let mut watched = self.watched.lock();
+            let mut watched = self.lock();
             if watched.copies.remove(&signal).is_some() {
                 watched.copies_ended += 1;
                 bucket.fetch_sub(1, SeqCst);
@@ -104,16 +123,16 @@ impl Tasks {
     /// # Safety
     /// Both indices stay mapped until [`Self::forget_queue`] is called for the queue, or [`Self::forget_all`].
     pub unsafe fn watch_queue(&self, queue: HardwareQueue) {
-        self.watched.lock().queues.insert(queue);
+        self.lock().queues.insert(queue);
     }
 
     pub fn forget_queue(&self, queue: HardwareQueue) {
-        self.watched.lock().queues.remove(&queue);
+        self.lock().queues.remove(&queue);
     }
 
     /// Forgets every signal and queue.
     pub fn forget_all(&self) {
-        let mut watched = self.watched.lock();
+        let mut watched = self.lock();
         watched.copies.clear();
         watched.queues.clear();
         self.buckets.iter().for_each(|bucket| bucket.store(0, SeqCst));
@@ -121,7 +140,7 @@ impl Tasks {
 
     /// `task` is given its id, which is also returned.
     pub fn begin_host_function(&self, task: impl FnOnce(u64) -> Task) -> u64 {
-        let mut watched = self.watched.lock();
+        let mut watched = self.lock();
         watched.last_id += 1;
         let id = watched.last_id;
         watched.host_functions.insert(id, task(id));
@@ -129,7 +148,7 @@ impl Tasks {
     }
 
     pub fn end_host_function(&self, id: u64) {
-        let mut watched = self.watched.lock();
+        let mut watched = self.lock();
         watched.host_functions.remove(&id);
         watched.host_functions_ended += 1;
     }
@@ -137,11 +156,11 @@ impl Tasks {
     pub(super) fn has_unread_packets(&self) -> bool {
         // SAFETY: the queue is still watched, and the lock keeps it from being forgotten meanwhile.
         let is_behind = |queue: &HardwareQueue| unsafe { queue.read_index.read() < queue.write_index.read() };
-        self.watched.try_lock_for(PATIENCE).is_some_and(|watched| watched.queues.iter().any(is_behind))
+        self.try_lock().is_some_and(|watched| watched.queues.iter().any(is_behind))
     }
 
     pub(super) fn look(&self) -> Option<Activity> {
-        let mut watched = self.watched.try_lock_for(PATIENCE)?;
+        let mut watched = self.try_lock()?;
         let Watched { copies, host_functions, queues, copies_ended, host_functions_ended, .. } =
             &mut *watched;
         copies.retain(|signal, copy| {

@@ -7,18 +7,23 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 void *__libc_malloc(size_t), *__libc_calloc(size_t, size_t), *__libc_realloc(void *, size_t);
 void *__libc_memalign(size_t, size_t);
 
 static atomic_uintptr_t code_start, code_size;
-static atomic_long allocations;
+static atomic_long allocations, stall_us;
 
 static void note(void *caller) {
     char thread[16] = "";
     if ((uintptr_t)caller - code_start >= code_size) return;
     prctl(PR_GET_NAME, thread);
-    if (strcmp(thread, "rocprof-guard") != 0) allocations++;
+    if (strcmp(thread, "rocprof-guard") != 0) {
+        allocations++;
+    } else if (stall_us) {
+        usleep(stall_us);
+    }
 }
 
 #define NOTE() note(__builtin_return_address(0))
@@ -57,7 +62,24 @@ static void step(hipStream_t stream, hipGraphExec_t graph) {
     roctxRangePop();
 }
 
-int main(void) {
+/* The watchdog allocates as it lists the copies in flight. It is held up there, so the next copy waits for its lock. */
+static void copy_beside_a_slow_watchdog(void) {
+    static char host[1 << 20];
+    void *device;
+    hipMalloc(&device, sizeof host);
+    for (volatile int i = 0; i < 150; i++) {
+        if (i == 3) dl_iterate_phdr(find_guard, NULL);
+        if (i == 50) stall_us = 2000;
+        sim_launch("kernel");
+        hipMemcpy(device, host, sizeof host, hipMemcpyDefault);
+    }
+    stall_us = 0;
+    printf("%ld\n", allocations);
+    hipFree(device);
+}
+
+int main(int count, char **arguments) {
+    if (count > 1 && strcmp(arguments[1], "contend") == 0) return copy_beside_a_slow_watchdog(), 0;
     hipStream_t stream;
     hipGraph_t captured;
     hipGraphExec_t graph;

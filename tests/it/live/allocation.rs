@@ -15,3 +15,10 @@ fn a_steady_step_allocates_nothing_in_any_callback() {
         assert!(counts[1] > 0, "a new range name is copied, so the count must see that{ran}");
     }
 }
+
+#[test]
+fn a_copy_that_waits_for_the_watchdog_allocates_nothing() {
+    let program = compile("counts.c", include_str!("allocation.c"), &[]);
+    let ran = Run::guarded(&program).arg("contend").env("SIM_KERNEL_US", "5000").run().passes();
+    assert_eq!(ran.stdout, "0\n", "{ran}");
+}
