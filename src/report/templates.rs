@@ -37,9 +37,13 @@ pub fn bare_name(function: &str) -> String {
 
 /// Each character with the number of angle brackets around it. A bracket is outside its own pair.
 fn depths(name: &str) -> impl Iterator<Item = (char, usize)> {
-    name.char_indices().scan(0_usize, |depth, (at, character)| {
+    let mut before_brackets = "";
+    name.char_indices().scan(0_usize, move |depth, (at, character)| {
         let before = &name[..at];
-        let is_operator = before.trim_end_matches(['<', '>']).ends_with("operator") || before.ends_with('-');
+        if !before.ends_with(['<', '>']) {
+            before_brackets = before;
+        }
+        let is_operator = before_brackets.ends_with("operator") || before.ends_with('-');
         match character {
             '<' if !is_operator => *depth += 1,
             '>' if !is_operator => *depth = depth.saturating_sub(1),
@@ -105,6 +109,12 @@ mod tests {
             format!("{start}float, float, MulFunctor<float> >, array<char*, 3ul> >(...)")
         );
         assert_eq!(shorten(KERNEL, 10), format!("{start}...>, array<...> >(...)"));
+    }
+
+    #[test]
+    fn a_long_run_of_brackets_is_shortened() {
+        let name = format!("a{}{}", "<".repeat(100_000), ">".repeat(100_000));
+        assert_eq!(shorten(&name, 5), "a<<...>>");
     }
 
     #[test]
