@@ -105,7 +105,8 @@ impl<'a> Reports<'a> {
 /// Sent over a socket together with that socket, it is closed by the kernel's collector of such cycles instead.
 fn close_in_background(descriptor: OwnedFd) -> io::Result<()> {
     let (sender, receiver) = UnixDatagram::pair()?;
-    let rights = [ControlMessage::ScmRights(&[descriptor.as_raw_fd(), receiver.as_raw_fd()])];
+    let descriptors = [descriptor.as_raw_fd(), receiver.as_raw_fd()];
+    let rights = [ControlMessage::ScmRights(&descriptors)];
     sendmsg::<()>(sender.as_raw_fd(), &[IoSlice::new(&[0])], &rights, MsgFlags::empty(), None)?;
     // Before the sockets, so that theirs is the last reference.
     drop(descriptor);
