@@ -10,7 +10,7 @@ use crate::config::{Settings, save_baseline};
 use crate::event::{Event, Source};
 use crate::formats::export::Exporter;
 use crate::report::account;
-use crate::report::channel::{Message, Ticket};
+use crate::report::channel::{Message, Sent, Ticket};
 use crate::report::store::{self, ReportFile, SUMMARY_FILE};
 use crate::report::text::{self, Style};
 use crate::report::{Ending, FORMAT, Finding, Process, Report, Verdict};
@@ -30,7 +30,9 @@ pub fn report_refusal(reason: &str) {
     let (verdict, process) = (Verdict::of(&findings), Process::current());
     let report =
         Report { format: FORMAT, verdict, findings, ending: Ending::Exited, process, ..Report::default() };
-    ticket.send(&Message::new(&report, &[]));
+    if let Some(sent) = ticket.send(&Message::new(&report, &[])) {
+        sent.wait_until_stored();
+    }
 }
 
 pub struct Output {
@@ -134,11 +136,11 @@ impl Output {
     }
 
     /// Sends or writes the report, and then has `to_print` printed, by `run` if it can be reached.
-    pub fn store(&mut self, report: &Report, to_print: &[Finding], settings: &Settings) {
+    pub fn store(&mut self, report: &Report, to_print: &[Finding], settings: &Settings) -> Option<Sent> {
         let mut stored = Ok(());
-        let mut is_sent = false;
+        let sent = self.ticket.and_then(|ticket| ticket.send(&Message::new(report, to_print)));
+        let is_sent = sent.is_some();
         if let Some(ticket) = self.ticket {
-            is_sent = ticket.send(&Message::new(report, to_print));
             if !is_sent {
                 stored = self.file.write(&ticket.folder, report);
             }
@@ -164,6 +166,7 @@ impl Output {
         {
             say(format_args!("warning: no report: {error}"));
         }
+        sent
     }
 
     pub fn record_baseline(&self, report: &Report, settings: &Settings) {

@@ -241,7 +241,9 @@ impl Session {
         self.may_hang_later = ending == Ending::Finalized
             && self.with_checker(|checker| checker.has_unseen_work()) == Some(true);
         let report = self.report(ending, setup);
-        self.output.store(&report, &[], settings);
+        if let Some(sent) = self.output.store(&report, &[], settings) {
+            sent.wait_until_stored();
+        }
 
         // What was found along the way counts even in a process that launched nothing.
         let has_findings = self.told.iter().any(|finding| finding.severity > Severity::Warning);

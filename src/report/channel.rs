@@ -9,7 +9,7 @@
 
 use std::borrow::Cow;
 use std::fmt::{self, Display};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
@@ -22,7 +22,7 @@ use serde::{Deserialize, Serialize};
 use super::{Finding, Report};
 
 /// `run` reads at once unless it is stopped, and the program must not stop with it.
-const SEND_TIMEOUT: TimeVal = TimeVal::new(2, 0);
+const TIMEOUT: TimeVal = TimeVal::new(2, 0);
 
 #[derive(Serialize, Deserialize)]
 pub struct Message<'a> {
@@ -53,17 +53,31 @@ impl Address {
         format!("rocprof-guard-{}", self.job)
     }
 
-    fn send(&self, sender_and_message: &[u8]) -> io::Result<()> {
+    fn send(&self, sender_and_message: &[u8]) -> io::Result<Sent> {
         let socket = socket::socket(AddressFamily::Unix, SockType::Stream, SockFlag::SOCK_CLOEXEC, None)?;
         // It bounds `connect` too.
-        socket::setsockopt(&socket, sockopt::SendTimeout, &SEND_TIMEOUT)?;
+        socket::setsockopt(&socket, sockopt::SendTimeout, &TIMEOUT)?;
+        socket::setsockopt(&socket, sockopt::ReceiveTimeout, &TIMEOUT)?;
         let address = UnixAddr::new_abstract(self.socket_name().as_bytes())?;
         while let Err(error) = socket::connect(socket.as_raw_fd(), &address) {
             if error != Errno::EINTR {
                 return Err(error.into());
             }
         }
-        UnixStream::from(socket).write_all(&[self.secret.as_bytes(), sender_and_message].concat())
+        let mut stream = UnixStream::from(socket);
+        stream.write_all(&[self.secret.as_bytes(), sender_and_message].concat())?;
+        Ok(Sent(stream))
+    }
+}
+
+/// The connection of a message that `run` has been sent.
+pub struct Sent(UnixStream);
+
+impl Sent {
+    /// For a process's last report: the job's next step may read or clean the output folder.
+    /// `run` closes the connection once it has written the report there.
+    pub fn wait_until_stored(mut self) {
+        let _ = self.0.read_to_end(&mut Vec::new());
     }
 }
 
@@ -99,13 +113,13 @@ impl Ticket {
         [&self.address].into_iter().chain(&self.enclosing)
     }
 
-    /// Says whether a `run` took the message.
-    pub fn send(&self, message: &Message) -> bool {
+    /// None if no `run` took the message.
+    pub fn send(&self, message: &Message) -> Option<Sent> {
         let process = &message.report.process;
         let mut bytes = format!(" pid {} at {}\n", process.pid, process.started_ns.unwrap_or(0)).into_bytes();
-        let is_encoded = serde_json::to_writer(&mut bytes, message).is_ok();
+        serde_json::to_writer(&mut bytes, message).ok()?;
         bytes.push(b'\n');
-        is_encoded && self.addresses().any(|address| address.send(&bytes).is_ok())
+        self.addresses().find_map(|address| address.send(&bytes).ok())
     }
 }
 

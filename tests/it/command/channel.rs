@@ -4,6 +4,7 @@ use std::io::Write;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixStream};
 
+use rocprof_guard::job::read_folder;
 use rocprof_guard::report::channel::{Address, Message, Ticket};
 use rocprof_guard::report::{Ending, FORMAT, Report};
 
@@ -19,6 +20,14 @@ fn a_cleaned_folder_changes_no_verdict_and_gets_its_reports_back() {
         run_shell("", &format!("{FAILS}; sleep 0.1; rm -r out; $SIM plain 2")).run().job_ends(86, UNFINISHED);
     assert_eq!(ran.reports().len(), 2);
     run_shell("", "$SIM plain 3; $SIM plain 2; rm -rf out").run().job_ends(0, &[]).says("5 dispatches");
+}
+
+#[test]
+fn the_report_is_in_the_folder_when_its_process_has_ended_though_run_is_slow() {
+    let slow_run = "kill -STOP $PPID; (sleep 0.3; kill -CONT $PPID) &";
+    let ran =
+        run_shell("", &format!("{slow_run} $SIM plain 3; cp -r out early; wait")).run().job_ends(0, &[]);
+    assert_eq!(read_folder(&ran.path("early")).unwrap().reports, ran.reports());
 }
 
 #[test]
@@ -109,11 +118,11 @@ fn a_process_that_is_no_part_of_the_job_gives_it_no_evidence() {
 fn silent_connections_hold_up_nobody_and_half_a_report_is_no_pass() {
     let (running, ticket) = waiting_job();
     let _silent: Vec<_> = (0..200).map(|_| connect(&ticket.address)).collect();
-    assert!(ticket.send(&Message::new(&passing_report(), &[])));
+    assert!(ticket.send(&Message::new(&passing_report(), &[])).is_some());
     running.wait().job_ends(0, &[]);
 
     let (running, ticket) = waiting_job();
-    assert!(ticket.send(&Message::new(&passing_report(), &[])));
+    assert!(ticket.send(&Message::new(&passing_report(), &[])).is_some());
     write!(connect(&ticket.address), "{} pid 7 at 1\n{{\"report\":", ticket.address.secret).unwrap();
     running.wait().job_ends(87, &["incomplete"]).says("report of pid 7 was cut short");
 }

@@ -36,9 +36,10 @@ impl Enclosing {
 
     fn send(&mut self, report: Report) {
         let report = Report { format: FORMAT, process: self.process.clone(), ..report };
-        if !self.ticket.send(&Message { is_printed: true, ..Message::new(&report, &[]) }) {
+        match self.ticket.send(&Message { is_printed: true, ..Message::new(&report, &[]) }) {
+            Some(sent) => sent.wait_until_stored(),
             // The exit status still tells of a failure.
-            let _ = self.file.write(&self.ticket.folder, &report);
+            None => _ = self.file.write(&self.ticket.folder, &report),
         }
     }
 }
