@@ -4,8 +4,7 @@ use std::cell::RefCell;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crossbeam::atomic::AtomicCell;
 use crossbeam::queue::SegQueue;
@@ -19,7 +18,7 @@ use super::setup::Setup;
 use super::slot::Slots;
 use super::steps::Step;
 use super::tasks::Tasks;
-use super::{CATALOG, CURRENT, ffi, tracer, worker};
+use super::{CATALOG, CURRENT, ffi, polling, tracer, worker};
 use crate::check::{Checker, Mark};
 use crate::config::{Contract, Rules, Settings};
 use crate::event::{Coverage, Event, Evidence, Source, coverage_of};
@@ -106,13 +105,13 @@ impl Guard {
 
     /// Waits up to `limit` for the completions and counter records of all that was launched so far.
     pub fn settle(&self, limit: Duration) -> Option<Mark> {
-        let (began, mut nap) = (Instant::now(), Duration::from_micros(20));
         let mark = self.with_checker(|checker| checker.mark())?;
-        while !self.with_checker(|checker| checker.has_settled(mark))? && began.elapsed() < limit {
-            thread::sleep(nap);
-            nap = (2 * nap).min(Duration::from_millis(2));
-        }
-        Some(mark)
+        let mut has_settled = None;
+        polling::wait_while(limit, || {
+            has_settled = self.with_checker(|checker| checker.has_settled(mark));
+            has_settled == Some(false)
+        });
+        has_settled.map(|_| mark)
     }
 
     /// Shows the checker where the threads are, and the copies and host functions in flight.
@@ -122,15 +121,11 @@ impl Guard {
 
     /// Waits up to `limit` for the copies in flight. The watchdog ends the process if one of them hangs.
     pub(super) fn await_copies(&self, limit: Duration) {
-        let (began, mut nap) = (Instant::now(), Duration::from_micros(20));
         let must_wait = |session: &mut Session| {
             session.observe(self);
             !session.is_over() && session.with_checker(|checker| checker.holds_exit()) == Some(true)
         };
-        while self.visit(must_wait) == Some(true) && began.elapsed() < limit {
-            thread::sleep(nap);
-            nap = (2 * nap).min(Duration::from_millis(10));
-        }
+        polling::wait_while(limit, || self.visit(must_wait) == Some(true));
     }
 
     /// Checks the red zones, if there are any, once the work so far has ended or `limit` has passed.
@@ -237,7 +232,7 @@ impl Guard {
             if is_over {
                 break;
             }
-            std::thread::sleep(std::time::Duration::from_millis(1));
+            std::thread::sleep(Duration::from_millis(1));
         }
     }
 

@@ -16,6 +16,7 @@ mod guard;
 pub(crate) mod image;
 pub(crate) mod loader;
 mod output;
+mod polling;
 mod process;
 mod queue;
 mod range_names;
