@@ -113,7 +113,8 @@ fn a_timeout_names_what_was_in_flight() {
         let run =
             run_script(&format!("--timeout {seconds} --kill-after 10"), "range step { launch add 3 }; sync")
                 .fault("hang@2");
-        Some(run.run().exits(86)).filter(|ran| ran.job_finding("timeout").related.len() == 2)
+        Some(run.run().exits(86))
+            .filter(|ran| ran.job_finding("timeout").related.len() == 2 && ran.stderr.contains("2 in flight"))
     });
     let ran = named
         .unwrap()

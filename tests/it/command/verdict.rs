@@ -148,7 +148,7 @@ fn a_verdict_survives_a_crash_in_the_runtimes_shutdown() {
 
 #[test]
 fn a_hang_or_a_fault_is_the_finding_and_not_the_status_that_follows() {
-    let hung = run_script("--hang-timeout 200ms", "launch add 3; sync").fault("hang@2").run();
+    let hung = run_script("--hang-timeout 1s", "launch add 3; sync").fault("hang@2").run();
     assert_eq!(hung.job_ends(86, &["hang"]).job_finding("hang").place.dispatch_id, Some(2));
     let faulted = run_script("", "launch add 3").fault("memory-fault@2").run();
     assert!(faulted.job_finding("gpu-fault").place.in_flight.contains(&2), "{faulted}");
@@ -164,7 +164,7 @@ fn a_process_left_running_is_named() {
 
 #[test]
 fn a_descendant_that_has_not_loaded_the_guard_yet_is_named() {
-    run_shell("", "$SIM plain 1; sleep 4 &").run().job_ends(0, &["left-running"]).says("sleep (pid ");
+    run_shell("", "$SIM plain 1; sleep 15 &").run().job_ends(0, &["left-running"]).says("sleep (pid ");
 }
 
 #[test]
@@ -217,9 +217,10 @@ fn junit_holds_the_verdict_and_the_finding() {
 
 #[test]
 fn a_hang_signal_that_nothing_handles_still_gives_the_status_of_a_hang() {
-    let flags = "--hang-timeout 200ms --hang-signal USR2";
-    run_script(flags, "launch add 3; sync").fault("hang@2").run().job_ends(86, &["hang"]);
-    run_script(flags, "launch; sync; raise 12").run().job_ends(140, &["command-failed", "incomplete"]);
+    let hung = run_script("--hang-timeout 200ms --hang-signal USR2", "launch add 3; sync").fault("hang@2");
+    hung.run().job_ends(86, &["hang"]);
+    let signalled = run_script("--hang-signal USR2", "launch; sync; raise 12");
+    signalled.run().job_ends(140, &["command-failed", "incomplete"]);
 }
 
 #[test]

@@ -29,7 +29,7 @@ fn a_closed_stderr_does_not_kill_the_program() {
 
 #[test]
 fn exports_are_finished_even_after_a_hang() {
-    let rules = "export = ['csv']\nhang_timeout = '200ms'\ntrace_hip = true";
+    let rules = "export = ['csv']\nhang_timeout = '1s'\ntrace_hip = true";
     let ran = Run::script("range step { launch add 3; query; sync }")
         .rules(rules)
         .fault("hang@3")

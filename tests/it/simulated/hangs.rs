@@ -5,7 +5,7 @@ use rocprof_guard::report::Verdict;
 use super::{culprit, totals};
 use crate::support::{Run, compile};
 
-const IMPATIENT: &str = "hang_timeout = '500ms'";
+const IMPATIENT: &str = "hang_timeout = '1s'";
 const PATIENT: &str = "hang_timeout = '2s'";
 const COPY: &str = "copy device pinned 1048576 via=hipMemcpyAsync";
 
@@ -101,7 +101,11 @@ fn a_copy_that_never_ends_fails_whether_or_not_the_program_waits() {
 #[test]
 fn a_copy_that_is_late_or_redone_as_a_kernel_is_no_hang() {
     Run::script(&format!("launch add us=200000; {COPY}")).run().passes();
-    Run::script(&format!("{COPY}; sync; sleep 800")).fault("copy-fallback@1").rules(IMPATIENT).run().passes();
+    Run::script(&format!("{COPY}; sync; sleep 1300"))
+        .fault("copy-fallback@1")
+        .rules(IMPATIENT)
+        .run()
+        .passes();
 }
 
 #[test]

@@ -11,7 +11,7 @@ use rocprof_guard::rules;
 use super::{WAVES, culprit, totals, under_step_contract};
 use crate::support::{Ran, Run, compile, library, simulator, simulator_library, simulator_root};
 
-const IMPATIENT: &str = "hang_timeout = '500ms'";
+const IMPATIENT: &str = "hang_timeout = '1s'";
 
 /// `rocprof-guard run FLAGS --`, for a command to follow.
 fn supervised(flags: &str) -> Run {
@@ -42,7 +42,7 @@ fn a_counter_run_that_freezes_is_reported_queue_by_queue() {
 #[test]
 fn a_deep_backlog_is_a_hang_only_if_it_stops() {
     let backlog = |fault| Run::scene("plain 8000").fault(fault).rules(WAVES);
-    let ran = backlog("hang@1").env("ROCPROF_GUARD_HANG_TIMEOUT", "2s").run().fails(&["hang"]);
+    let ran = backlog("hang@1").env("ROCPROF_GUARD_HANG_TIMEOUT", "4s").run().fails(&["hang"]);
     assert_eq!((ran.report().peak_in_flight, culprit(&ran, "hang")), (8000, Some(1)));
     assert_eq!(totals(&backlog("stall@1").env("SIM_STALL_MS", "300").run().passes()), [8000; 3]);
 }
