@@ -12,6 +12,8 @@ scratch=$work/scratch
 export CARGO_TARGET_DIR=$scratch/target CARGO_PROFILE_RELEASE_OPT_LEVEL=0
 export CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16 CARGO_PROFILE_LIBRARY_OPT_LEVEL=0 CARGO_PROFILE_LIBRARY_LTO=false
 export XDG_CACHE_HOME=$work/cache
+# No variable sets the level of one package.
+plain_sqlite=--config=profile.release.package.libsqlite3-sys.opt-level=0
 
 step() { echo "install.sh: [$SECONDS s] $*"; }
 fail() { echo "install.sh: FAILED: $*" >&2; exit 1; }
@@ -30,22 +32,22 @@ make_repository() {
 install_from_crate() {
     cargo package --quiet --locked --no-verify
     tar -C "$scratch" -xzf "$CARGO_TARGET_DIR"/package/rocprof-guard-*.crate
-    cargo install --quiet --locked --root "$work/crate" --path "$scratch"/rocprof-guard-*
+    cargo install $plain_sqlite --quiet --locked --root "$work/crate" --path "$scratch"/rocprof-guard-*
 }
 
 install_from_git() {
     # Cargo would take the crate's build for this one, and compile nothing. The nested build's dependencies stay too.
     find "$CARGO_TARGET_DIR" -path '*/.fingerprint/rocprof-guard-*' -prune -exec rm -r {} +
     local log=$scratch/git.log
-    cargo install --color never --locked --root "$work/git" --git "file://$scratch/repository" rocprof-guard 2>"$log" ||
-        { cat "$log"; fail "git: cargo install failed"; }
+    cargo install $plain_sqlite --color never --locked --root "$work/git" --git "file://$scratch/repository" \
+        rocprof-guard 2>"$log" || { cat "$log"; fail "git: cargo install failed"; }
     grep -q 'Compiling rocprof-guard' "$log" || fail "git: nothing was compiled"
 }
 
 # Staged under one prefix and used under another, as a package would be. Its library is optimised as a user's is.
 install_with_make() {
     unset CARGO_PROFILE_LIBRARY_OPT_LEVEL CARGO_PROFILE_LIBRARY_LTO
-    make --silent install CARGO="cargo --quiet" DESTDIR="$work/stage" PREFIX=/opt/guard
+    make --silent install CARGO="cargo $plain_sqlite --quiet" DESTDIR="$work/stage" PREFIX=/opt/guard
     mv "$work/stage/opt/guard" "$work/make"
 }
 
