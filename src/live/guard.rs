@@ -222,18 +222,13 @@ impl Guard {
 
     /// Gives the launch calls in progress a moment to return, so that the checker knows their arguments.
     pub(crate) fn await_launches(&self) {
-        const MAX_WAIT_MILLIS: u32 = 200;
+        const LIMIT: Duration = Duration::from_millis(200);
         let open: Vec<_> = self.slots.open_calls().filter(|call| call.function.role.is_launch()).collect();
-        for _ in 0..MAX_WAIT_MILLIS {
-            let is_over = !self
-                .slots
+        polling::wait_while(LIMIT, || {
+            self.slots
                 .open_calls()
-                .any(|call| open.iter().any(|old| (old.thread, old.serial) == (call.thread, call.serial)));
-            if is_over {
-                break;
-            }
-            std::thread::sleep(Duration::from_millis(1));
-        }
+                .any(|call| open.iter().any(|old| (old.thread, old.serial) == (call.thread, call.serial)))
+        });
     }
 
     /// Checks, prints and stores now, because the process may be about to die.

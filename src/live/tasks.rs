@@ -5,11 +5,11 @@
 
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::polling;
 use crate::event::{Activity, Task};
 use crate::sorted::sorted_by_key;
 
@@ -80,15 +80,16 @@ impl Tasks {
 
     /// Gives up after [`PATIENCE`].
     fn try_lock(&self) -> Option<MutexGuard<'_, Watched>> {
-        let began = Instant::now();
-        loop {
-            match self.watched.try_lock() {
-                Ok(watched) => return Some(watched),
-                Err(TryLockError::Poisoned(error)) => return Some(error.into_inner()),
-                Err(TryLockError::WouldBlock) if began.elapsed() >= PATIENCE => return None,
-                Err(TryLockError::WouldBlock) => thread::sleep(Duration::from_micros(50)),
-            }
-        }
+        let mut watched = None;
+        polling::wait_while(PATIENCE, || {
+            watched = match self.watched.try_lock() {
+                Ok(watched) => Some(watched),
+                Err(TryLockError::Poisoned(error)) => Some(error.into_inner()),
+                Err(TryLockError::WouldBlock) => None,
+            };
+            watched.is_none()
+        });
+        watched
     }
 
     /// Watches a copy that is about to begin. `task` is given its id, which is also returned.
